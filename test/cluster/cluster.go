@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/client/clientset/versioned"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/podsweep/podsweep/test/install"
+	"github.com/podsweep/podsweep/test/s3"
+)
+
+const (
+	// Node is the name of the only node.
+	Node = "node"
+	// Host is the address at which both pods and tests reach the API server and any server that a test starts.
+	Host = "10.96.0.1"
+	// APIServer is the API server's URL.
+	APIServer = "https://" + Host + ":443"
+	// S3Address is where the object store listens.
+	S3Address = Host + ":9000"
+	// ContainerdSocket is the path of the container runtime's socket.
+	ContainerdSocket = "/run/containerd/containerd.sock"
+
+	stateDir        = "/run/podsweep"
+	adminKubeconfig = stateDir + "/kubeconfig"
+	startTimeout    = 5 * time.Minute
+)
+
+// Cluster is the running cluster. Its kubectl, helm and podsweep are first on PATH, and KUBECONFIG names its admin.
+type Cluster struct {
+	// Config, Kube and Argo act as the admin, with no rate limit.
+	Config *rest.Config
+	Kube   kubernetes.Interface
+	Argo   versioned.Interface
+	// Certificate is valid for Host and loopback, and is its own authority: Config.CAData.
+	Certificate tls.Certificate
+	S3          *s3.Server
+	Programs    install.Programs
+	// Logs is a directory that outlives the run.
+	Logs string
+
+	apiServer, kubelet *Process
+	ports              atomic.Int32
+	updateHooks        sync.Map
+	postgres           func() error
+}
+
+// Address returns an address on ip that nothing else will be given. The ports lie below the range that the kernel picks from.
+func (c *Cluster) Address(ip string) string {
+	return net.JoinHostPort(ip, strconv.Itoa(20000+int(c.ports.Add(1))))
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	c.postgres = sync.OnceValue(c.startPostgres)
+	for _, args := range [][]string{{"link", "set", "lo", "up"}, {"address", "add", Host + "/32", "dev", "lo"}} {
+		if err := Run(exec.CommandContext(ctx, "ip", args...)).Err(); err != nil {
+			return err
+		}
+	}
+	if err := c.writeCredentials(); err != nil {
+		return err
+	}
+	if err := c.writeConfiguration(); err != nil {
+		return err
+	}
+	var err error
+	if c.S3, err = s3.Start(S3Address); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.startRuntime(ctx) })
+	group.Go(func() error { return c.startKubernetes(ctx) })
+	return group.Wait()
+}
+
+func (c *Cluster) startRuntime(ctx context.Context) error {
+	containerd, err := c.daemon("containerd", "--config=containerd.toml", "--log-level=warn")
+	if err != nil {
+		return err
+	}
+	err = containerd.Await(ctx, func() error {
+		return Run(exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "version")).Err()
+	})
+	if err != nil {
+		return err
+	}
+	return c.loadBaseImages(ctx)
+}
+
+func (c *Cluster) startKubernetes(ctx context.Context) error {
+	if _, err := c.daemon("etcd", etcdFlags...); err != nil {
+		return err
+	}
+	if err := c.StartAPIServer(ctx); err != nil {
+		return err
+	}
+	controllers, err := c.daemon("kube-controller-manager", controllerManagerFlags...)
+	if err != nil {
+		return err
+	}
+	if _, err := c.daemon("kube-scheduler", schedulerFlags...); err != nil {
+		return err
+	}
+	if c.kubelet, err = c.daemon("kubelet", kubeletFlags...); err != nil {
+		return err
+	}
+	crds := filepath.Join(c.Programs.ArgoSource, "manifests/base/crds/minimal")
+	if err := Run(exec.CommandContext(ctx, "kubectl", "create", "--validate=false", "-k", crds)).Err(); err != nil {
+		return err
+	}
+	if err := c.startWebhook(ctx); err != nil {
+		return err
+	}
+	err = controllers.Await(ctx, func() error {
+		_, err := c.Kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.apiServer.Await(ctx, func() error { return c.webhookInEffect(ctx, metav1.NamespaceDefault, injectProbe) }); err != nil {
+		return err
+	}
+	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx) })
+}
+
+func (c *Cluster) nodeReady(ctx context.Context) error {
+	node, err := c.Kube.CoreV1().Nodes().Get(ctx, Node, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && len(node.Spec.Taints) == 0 {
+			return nil
+		}
+	}
+	return fmt.Errorf("the node has taints %v and conditions %v", node.Spec.Taints, node.Status.Conditions)
+}
+
+// StartAPIServer starts a stopped API server and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context) error {
+	if c.apiServer == nil || c.apiServer.Exited() {
+		process, err := c.daemon("kube-apiserver", apiServerFlags...)
+		if err != nil {
+			return err
+		}
+		c.apiServer = process
+	}
+	return c.apiServer.Await(ctx, func() error {
+		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
+}
+
+// StopAPIServer kills the API server. Every test feels that, so a parallel one must not call it.
+func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
+
+// RestartAPIServer stops the API server and starts it again.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.StopAPIServer()
+	return c.StartAPIServer(ctx)
+}
+
+// PauseKubelet freezes the kubelet; containers run on. Every test feels that, so a parallel one must not call it.
+func (c *Cluster) PauseKubelet() { c.kubelet.Signal(syscall.SIGSTOP) }
+
+// ResumeKubelet thaws the kubelet and waits until its node takes pods.
+func (c *Cluster) ResumeKubelet(ctx context.Context) error {
+	c.kubelet.Signal(syscall.SIGCONT)
+	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx) })
+}
+
+func (c *Cluster) daemon(name string, args ...string) (*Process, error) {
+	cmd := exec.Command(name, args...)
+	cmd.Dir = stateDir
+	// Memory is cheaper than the CPU that collecting it takes.
+	cmd.Env = append(cmd.Environ(), "GOGC=300")
+	return Start(cmd, filepath.Join(c.Logs, name+".log"))
+}

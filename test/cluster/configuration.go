@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Relative paths are under stateDir.
+var (
+	etcdFlags = []string{
+		"--data-dir=etcd", "--logger=zap", "--log-level=warn",
+		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
+		"--listen-peer-urls=http://127.0.0.1:2380",
+	}
+	apiServerFlags = []string{
+		"--etcd-servers=http://127.0.0.1:2379", "--secure-port=443", "--advertise-address=" + Host,
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
+		// WatchList needs etcd 3.4.31. On Debian's 3.4.23 it breaks watches.
+		"--feature-gates=WatchList=false",
+		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
+		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--kubelet-preferred-address-types=InternalIP", "--allow-privileged",
+	}
+	schedulerFlags = []string{
+		"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
+	}
+	controllerManagerFlags = append([]string{
+		"--root-ca-file=tls.crt", "--service-account-private-key-file=accounts.key", "--flex-volume-plugin-dir=volume-plugins",
+	}, schedulerFlags...)
+	kubeletFlags = []string{"--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + Host, "--housekeeping-interval=50s"}
+)
+
+// Pods can reach each other and Host, and nothing else.
+const cniConfiguration = `{"cniVersion": "0.4.0", "name": "test", "plugins": [{
+  "type": "bridge", "bridge": "cni0", "isGateway": true,
+  "ipam": {"type": "host-local", "subnet": "10.244.0.0/22", "routes": [{"dst": "` + Host + `/32"}]}}]}
+`
+
+// Without CAP_SYS_RESOURCE no OOM score can be lowered: hence restrict_oom_score_adj here and oomScoreAdj below.
+const containerdConfiguration = `version = 2
+root = "` + stateDir + `/containerd"
+grpc.address = "` + ContainerdSocket + `"
+[plugins."io.containerd.internal.v1.opt"]
+path = "` + stateDir + `/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "` + SidecarImage + `"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+cni = {bin_dir = %q, conf_dir = "` + stateDir + `/cni"}
+`
+
+const kubeletConfiguration = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix://` + ContainerdSocket + `
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+address: ` + Host + `
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+oomScoreAdj: 0
+makeIPTablesUtilChains: false
+resolvConf: ""
+volumePluginDir: ` + stateDir + `/volume-plugins
+maxPods: 500
+kubeAPIQPS: 500
+kubeAPIBurst: 1000
+eventRecordQPS: 500
+eventBurst: 1000
+registryPullQPS: 0
+localStorageCapacityIsolation: false
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 1Mi}
+`
+
+func (c *Cluster) writeConfiguration() error {
+	return writeState(map[string]string{
+		"cni/10-test.conflist": cniConfiguration,
+		"containerd.toml":      fmt.Sprintf(containerdConfiguration, c.Programs.CNI),
+		"kubelet.yaml":         kubeletConfiguration,
+	})
+}
+
+func writeState(files map[string]string) error {
+	for name, content := range files {
+		path := filepath.Join(stateDir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+// These tests show that the harness's faults are real. A fault that did nothing would let other tests pass for no reason.
+
+func TestHarnessSurvivesAnAPIServerRestartAndAPausedKubelet(t *testing.T) {
+	e := alone(t)
+	e.Cluster.StopAPIServer()
+	_, err := e.Pods.List(t.Context(), metav1.ListOptions{})
+	assert.ErrorContains(t, err, "connection refused")
+	require.NoError(t, e.Cluster.StartAPIServer(t.Context()))
+
+	e.Cluster.PauseKubelet()
+	pod := e.CreatePod("testdata/deaf-pod.yaml")
+	e.AwaitPod(pod, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == cluster.Node })
+	time.Sleep(2 * time.Second)
+	assert.Empty(t, e.Pod(pod).Status.ContainerStatuses)
+	require.NoError(t, e.Cluster.ResumeKubelet(t.Context()))
+	e.AwaitPod(pod, testenv.Running("main"))
+}
+
+func TestHarnessStoresAndCollectsArtifacts(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo()
+	release := e.Bucket.Hold()
+	name := e.Submit("testdata/artifact-gc.yaml")
+	e.Await("an upload", func() bool { return e.Bucket.Waiting() == 1 })
+	assert.Empty(t, e.Bucket.Keys())
+	release()
+
+	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
+	log, _ := e.Bucket.Object(name + "/" + name + "/main.log")
+	assert.Contains(t, string(log), "working")
+	e.Await("an artifact-GC pod with a sidecar to delete the artifact", func() bool {
+		return !slices.Contains(e.Bucket.Keys(), "answer.txt") && slices.ContainsFunc(e.WorkflowPods(name), func(pod corev1.Pod) bool {
+			return strings.Contains(pod.Name, "artgc") && testenv.Terminated("main")(&pod) && testenv.Running("proxy")(&pod)
+		})
+	})
+}
+
+func TestHarnessUploadsThroughAMeshProxyAndOffloadsNodes(t *testing.T) {
+	e := parallel(t)
+	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Offload: true, Options: testenv.Options{Args: []string{"--pod-cleanup-workers=0"}}})
+	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) { w.Spec.ArchiveLogs = ptr.To(true) })
+	e.AwaitPod(name, testenv.Terminated("wait"))
+	assert.Equal(t, []string{name + "/" + name + "/main.log"}, e.Bucket.Keys())
+
+	argo.Restart()
+	sent := time.Now()
+	e.Run("kubectl", "--namespace", e.Namespace, "exec", name, "-c", "proxy", "--", "/sidecar", "-signal", "15")
+	assert.WithinRange(t, e.AwaitTERM(name, "proxy"), sent, time.Now())
+	assert.True(t, e.AwaitPhase(name, wfv1.WorkflowSucceeded).Status.IsOffloadNodeStatus())
+	assert.Positive(t, argo.Metric("argo_workflows_total_count", "phase=Succeeded"))
+}
+
+func TestHarnessFollowsAProcessAfterItsPodIsGone(t *testing.T) {
+	e := parallel(t)
+	pod := e.CreatePod("testdata/deaf-pod.yaml", func(pod *corev1.Pod) { *pod.Spec.TerminationGracePeriodSeconds = 3 })
+	process := e.ContainerProcess(pod, "main")
+	assert.True(t, process.Alive())
+	e.Kubectl("delete", "pod", pod, "--force")
+	assert.Nil(t, e.Pod(pod))
+	e.Await("the process to end", func() bool { return !process.Alive() })
+}
+
+func TestHarnessEnforcesMemoryLimits(t *testing.T) {
+	e := parallel(t)
+	pod := e.CreatePod("testdata/deaf-pod.yaml", func(pod *corev1.Pod) {
+		pod.Spec.Containers[0].Args = []string{"-eat-mib=256"}
+		pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")}
+	})
+	assert.EqualValues(t, 137, testenv.Status(e.AwaitPod(pod, testenv.Terminated("main")), "main").State.Terminated.ExitCode)
+}
+
+func TestHarnessHookRefusesAndRewritesUpdates(t *testing.T) {
+	e := parallel(t)
+	pod := finishedPod(e, "hooked").Name
+	e.OnPodUpdate(func(_, pod *corev1.Pod) error {
+		if pod.Spec.Containers[0].Image == "forbidden" {
+			return errors.New("not that image")
+		}
+		pod.Spec.Containers[0].Image = "rewritten"
+		return nil
+	})
+	assert.Contains(t, e.Run("kubectl", "--namespace", e.Namespace, "set", "image", "pod/"+pod, "main=forbidden").Stderr, "not that image")
+	e.Kubectl("set", "image", "pod/"+pod, "main=other")
+	assert.Equal(t, "rewritten", e.Pod(pod).Spec.Containers[0].Image)
+}
+
+func TestHarnessProxyInjectsFaultsAndKeepsRBAC(t *testing.T) {
+	e := parallel(t)
+	proxy := e.NewProxy()
+	pods := podsThrough(t, e, proxy, runtime.ContentTypeJSON)
+	pod := finishedPod(e, "target")
+	assert.Equal(t, corev1.PodSucceeded, pod.Status.Phase)
+	get := func() error {
+		_, err := pods.Get(t.Context(), pod.Name, metav1.GetOptions{})
+		return err
+	}
+	require.NoError(t, get())
+	assert.True(t, apierrors.IsForbidden(pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{})))
+	require.Len(t, proxy.Requests(apiproxy.Writes), 1)
+	assert.Len(t, proxy.Requests(apiproxy.Is("delete", "pods").Named("target")), 1)
+
+	rule := proxy.On(apiproxy.Is("get", "pods"), apiproxy.Refuse(http.StatusInternalServerError))
+	assert.True(t, apierrors.IsInternalError(get()))
+	rule.Remove()
+
+	throttled := proxy.On(func(apiproxy.Request) bool { return len(proxy.Requests(apiproxy.Is("get", "pods"))) == 3 }, apiproxy.Throttle(1))
+	began := time.Now()
+	require.NoError(t, get())
+	assert.Equal(t, 1, throttled.Hits())
+	assert.GreaterOrEqual(t, time.Since(began), time.Second)
+
+	proxy.Down()
+	require.Error(t, get())
+	require.NoError(t, proxy.Up())
+	require.NoError(t, get())
+}
+
+func TestHarnessProxyTellsExecProtocolsApart(t *testing.T) {
+	e := parallel(t)
+	pod := e.CreatePod("testdata/deaf-pod.yaml")
+	e.AwaitLog(pod, "main", "up")
+	proxy := e.NewProxy()
+	kubeconfig := e.NewAccount(testenv.PodsweepRules()).Kubeconfig(proxy)
+	exec := func(webSocket bool) cluster.Result {
+		return e.Run("env", fmt.Sprint("KUBECTL_REMOTE_COMMAND_WEBSOCKETS=", webSocket),
+			"kubectl", "--kubeconfig", kubeconfig, "exec", pod, "--", "/sidecar", "-signal", "15")
+	}
+	reset := proxy.On(apiproxy.Execs.Over(apiproxy.SPDY), apiproxy.Reset)
+	assert.Contains(t, exec(false).Stderr, "connection reset")
+	reset.Remove()
+
+	refused := proxy.On(apiproxy.Execs.Over(apiproxy.WebSocket), apiproxy.Refuse(http.StatusBadRequest))
+	require.NoError(t, exec(true).Err(), "kubectl falls back to SPDY")
+	assert.Equal(t, 1, refused.Hits())
+	e.AwaitTERM(pod, "main")
+}
+
+func TestHarnessProxyHoldsDelaysAndExpiresWatches(t *testing.T) {
+	for _, format := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
+		t.Run(format, func(t *testing.T) {
+			e := parallel(t)
+			proxy := e.NewProxy()
+			list, err := e.Pods.List(t.Context(), metav1.ListOptions{})
+			require.NoError(t, err)
+			watcher, err := podsThrough(t, e, proxy, format).Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+			require.NoError(t, err)
+			defer watcher.Stop()
+			next := func() watch.Event {
+				select {
+				case event := <-watcher.ResultChan():
+					return event
+				case <-time.After(e.Timeout):
+					return watch.Event{}
+				}
+			}
+
+			proxy.DelayWatches("pods", time.Second)
+			began := time.Now()
+			finishedPod(e, "late")
+			assert.Equal(t, watch.Added, next().Type)
+			assert.GreaterOrEqual(t, time.Since(began), time.Second)
+			assert.Equal(t, watch.Modified, next().Type)
+			proxy.DelayWatches("pods", 0)
+
+			release := proxy.HoldWatches("pods")
+			began = time.Now()
+			time.AfterFunc(time.Second, release)
+			require.NoError(t, e.Pods.Delete(t.Context(), "late", metav1.DeleteOptions{}))
+			require.NotEmpty(t, next().Type)
+			assert.GreaterOrEqual(t, time.Since(began), time.Second)
+
+			proxy.HoldWatches("pods")
+			finishedPod(e, "lost")
+			proxy.ExpireWatches("pods")
+			event := next()
+			for ; event.Type == watch.Modified || event.Type == watch.Deleted; event = next() {
+				assert.Equal(t, "late", event.Object.(*corev1.Pod).Name)
+			}
+			require.Equal(t, watch.Error, event.Type)
+			assert.True(t, apierrors.IsResourceExpired(apierrors.FromObject(event.Object)))
+		})
+	}
+}
+
+func finishedPod(e *testenv.Env, name string) *corev1.Pod {
+	return e.CreateUnscheduled(1, func(int) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}
+	})[0]
+}
+
+func podsThrough(t *testing.T, e *testenv.Env, proxy *apiproxy.Proxy, format string) coreclient.PodInterface {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", e.NewAccount(testenv.PodsweepRules().Without("pods", "delete")).Kubeconfig(proxy))
+	require.NoError(t, err)
+	config.ContentType, config.AcceptContentTypes = format, format
+	return kubernetes.NewForConfigOrDie(config).CoreV1().Pods(e.Namespace)
+}

@@ -1,0 +1,136 @@
+// Package install provides the programs that the test cluster is made of, and caches them outside the checkout.
+package install
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	module            = "github.com/podsweep/podsweep"
+	defaultKubernetes = "1.34.3"
+)
+
+// Programs says where everything was found or put.
+type Programs struct {
+	// Cache is the directory that outlives a run.
+	Cache string
+	// Checkout is the root of podsweep's source.
+	Checkout string
+	// Built holds podsweep and the test sidecar, built from the checkout.
+	Built string
+	// Kubernetes holds the control plane, the kubelet and kubectl.
+	Kubernetes        string
+	KubernetesVersion string
+	// Helm holds helm.
+	Helm string
+	// Argo holds workflow-controller and argoexec.
+	Argo string
+	// ArgoSource is a copy of Argo's module, with its manifests and examples.
+	ArgoSource string
+	// Postgres holds initdb and postgres.
+	Postgres string
+	// CNI holds the network plugins.
+	CNI string
+}
+
+// All installs whatever is lacking and builds the checkout. $KUBERNETES selects the Kubernetes release.
+func All(ctx context.Context) (Programs, error) {
+	var p Programs
+	userCache, err := os.UserCacheDir()
+	if err != nil {
+		return p, err
+	}
+	p.Cache = filepath.Join(userCache, "podsweep")
+	if p.KubernetesVersion = os.Getenv("KUBERNETES"); p.KubernetesVersion == "" {
+		p.KubernetesVersion = defaultKubernetes
+	}
+	if err := p.dependencies(ctx); err != nil {
+		return p, err
+	}
+	return p, p.build(ctx)
+}
+
+func (p *Programs) dependencies(ctx context.Context) error {
+	lock, err := Lock(filepath.Join(p.Cache, "install.lock"), "another run is installing the cluster's programs")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	for _, step := range []func(context.Context) error{p.debian, p.kubernetes, p.helm, p.argo} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// build gives each checkout a lasting directory, so that Go can skip linking what has not changed.
+func (p *Programs) build(ctx context.Context) error {
+	goMod, err := output(ctx, "go", "env", "GOMOD")
+	if err != nil {
+		return err
+	}
+	p.Checkout = filepath.Dir(goMod)
+	p.Built = filepath.Join(p.Cache, "built", fmt.Sprintf("%.6x", sha256.Sum256([]byte(p.Checkout))))
+	progress("building podsweep")
+	return run(ctx, p.Checkout, nil, "go", "build", "-o", p.Built+"/", module+"/cmd/...", module+"/test/sidecar")
+}
+
+// fill makes dir appear complete or not at all.
+func fill(dir string, write func(partial string) error) error {
+	partial := dir + ".partial"
+	for _, leftover := range []string{dir, partial} {
+		if err := os.RemoveAll(leftover); err != nil {
+			return err
+		}
+	}
+	if err := write(partial); err != nil {
+		return fmt.Errorf("install %s: %w", filepath.Base(dir), err)
+	}
+	return os.Rename(partial, dir)
+}
+
+func holds(dir string, names ...string) bool {
+	for _, name := range names {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func onPath(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
+}
+
+func run(ctx context.Context, dir string, env []string, name string, args ...string) error {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir = dir
+	// The binaries go into images that have no C library.
+	cmd.Env = append(append(cmd.Environ(), "CGO_ENABLED=0"), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
+
+func output(ctx context.Context, name string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "set-up: "+format+"\n", args...)
+}

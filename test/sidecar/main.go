@@ -1,0 +1,94 @@
+// Command sidecar plays the containers that end-to-end tests need. By default it waits for TERM and then exits 0.
+//
+// Each line that it logs starts with the time in Unix nanoseconds: "up", "got TERM" and "exiting".
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+func main() {
+	deaf := flag.Bool("ignore-term", false, "log TERM and carry on")
+	drain := flag.Duration("drain", 0, "how long to carry on after TERM")
+	lifetime := flag.Duration("exit-after", 0, "exit unasked after this long")
+	code := flag.Int("exit-code", 0, "the code to exit with")
+	eat := flag.Int("eat-mib", 0, "how much memory to fill")
+	forward := flag.String("forward", "", "LISTEN=TARGET: relay TCP, as a mesh proxy does")
+	send := flag.Int("signal", 0, "send this signal to PID 1 and exit, as a kill command for an image with no shell")
+	flag.Parse()
+
+	if *send != 0 {
+		if err := syscall.Kill(1, syscall.Signal(*send)); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	// As a pod's sandbox it inherits orphans, which the kernel reaps when this signal is ignored.
+	signal.Ignore(syscall.SIGCHLD)
+	terms := make(chan os.Signal, 16)
+	signal.Notify(terms, syscall.SIGTERM)
+	if listen, target, ok := strings.Cut(*forward, "="); ok {
+		listener, err := net.Listen("tcp", listen)
+		if err != nil {
+			log.Fatal(err)
+		}
+		go serve(listener, target)
+	}
+	say("up")
+	eaten := bytes.Repeat([]byte{1}, *eat<<20)
+
+	var end <-chan time.Time
+	if *lifetime > 0 {
+		end = time.After(*lifetime)
+	}
+	for ignoring := *deaf; ; {
+		select {
+		case <-terms:
+			say("got TERM")
+			if !ignoring {
+				end, ignoring = time.After(*drain), true
+			}
+		case <-end:
+			say("exiting")
+			runtime.KeepAlive(eaten)
+			os.Exit(*code)
+		}
+	}
+}
+
+func say(what string) { fmt.Println(time.Now().UnixNano(), what) }
+
+func serve(listener net.Listener, target string) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			log.Fatal(err)
+		}
+		go relay(client, target)
+	}
+}
+
+func relay(client net.Conn, target string) {
+	defer client.Close()
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	go func() {
+		defer server.Close()
+		_, _ = io.Copy(server, client)
+	}()
+	_, _ = io.Copy(client, server)
+}
