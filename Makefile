@@ -23,9 +23,11 @@ build:
 test:
 	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(TESTFLAGS) ./...
 
-# The time limit leaves room for the first run, which builds Argo.
+# Given no package, go test shows output as it comes. The time limit leaves room for the first run, which builds Argo.
+E2E = -tags e2e -parallel $(PARALLEL) -timeout 60m -run '$(value RUN)' $(TESTFLAGS)
 e2e:
-	go test -tags e2e -count 1 -p 1 -parallel $(PARALLEL) -timeout 60m -run '$(value RUN)' $(TESTFLAGS) ./test/e2e/...
+	go test -C test/e2e $(E2E)
+	go test -C test/e2e/lifecycle $(E2E)
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags e2e ./...

@@ -65,6 +65,8 @@ failSwapOn: false
 oomScoreAdj: 0
 makeIPTablesUtilChains: false
 resolvConf: ""
+# Nothing answers there, but with no address every pod gets warning Events.
+clusterDNS: [` + Host + `]
 volumePluginDir: ` + stateDir + `/volume-plugins
 maxPods: 500
 kubeAPIQPS: 500

@@ -1,0 +1,83 @@
+// Command demo shows, on a real cluster, workflows stuck on stock Argo and then podsweep finishing them.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+const (
+	// As many as Argo has cleanup workers.
+	stalledWorkflows = 4
+	healthyWorkflows = 4
+	watchStockFor    = 10 * time.Second
+)
+
+func main() {
+	cluster.Main(func(c *cluster.Cluster) int {
+		return testenv.Standalone("demo", func(t testenv.T) {
+			d := &demo{env: testenv.New(t, c), screen: newScreen(os.Stdout)}
+			d.rescue(d.freezeArgo())
+		})
+	})
+}
+
+type demo struct {
+	env       *testenv.Env
+	screen    *screen
+	workflows []string
+}
+
+func (d *demo) freezeArgo() *apiproxy.Proxy {
+	e := d.env
+	d.screen.say("1. Stock Argo runs %d workflows. A proxy swallows the execs that should stop their sidecars.", stalledWorkflows)
+	argo := e.StartArgo()
+	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
+	d.submit("stalled", stalledWorkflows)
+	e.Await("the execs to hold every cleanup worker", func() bool { return d.all(row.workDone) && swallowed.Held() == stalledWorkflows })
+
+	d.screen.say("2. Those execs now hold all of Argo's cleanup workers. %d healthy workflows follow.", healthyWorkflows)
+	d.submit("healthy", healthyWorkflows)
+	e.Await("the steps to do their work", func() bool { return d.all(row.workDone) })
+	e.Consistently("stock Argo leaves every workflow Running", watchStockFor, func() bool { return d.all(row.running) })
+	d.screen.say("   %s after the last step did its work, all %d workflows are still Running.", watchStockFor, len(d.workflows))
+	return argo.Proxy
+}
+
+func (d *demo) rescue(proxy *apiproxy.Proxy) {
+	d.screen.say("3. podsweep starts with its default settings, behind the same proxy. Argo stays frozen.")
+	began := time.Now()
+	d.env.StartPodsweepWith(testenv.Options{Proxy: proxy})
+	d.env.Await("every workflow to succeed with its output", func() bool { return d.all(row.succeeded) })
+	d.screen.say("All %d workflows succeeded with their outputs, %s after podsweep started.", len(d.workflows), time.Since(began).Round(time.Second))
+}
+
+func (d *demo) submit(kind string, count int) {
+	file := filepath.Join(d.env.Cluster.Programs.Checkout, "test/demo/workflow.yaml")
+	for i := range count {
+		d.workflows = append(d.workflows, d.env.Submit(file, testenv.Named(fmt.Sprintf("%s-%d", kind, i+1))))
+	}
+}
+
+// all shows the workflows, and says whether each meets the condition.
+func (d *demo) all(condition func(row) bool) bool {
+	var rows []row
+	for _, name := range d.workflows {
+		rows = append(rows, observe(d.env.Workflow(name), d.env.Pod(name)))
+	}
+	d.screen.show(rows)
+	return !slices.ContainsFunc(rows, func(r row) bool { return !condition(r) })
+}
+
+func (r row) workDone() bool  { return r.step == "exited 0" }
+func (r row) running() bool   { return r.phase == wfv1.WorkflowRunning }
+func (r row) succeeded() bool { return r.phase == wfv1.WorkflowSucceeded && r.output == "42" }
