@@ -1,0 +1,186 @@
+// Package argo holds all knowledge of Argo's objects. It turns a pod, a Workflow
+// and the controller's ConfigMap into the compact facts that decisions need.
+package argo
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// WorkflowLabel names the workflow on every pod that Argo makes.
+	WorkflowLabel = common.LabelKeyWorkflow
+	// CompletedLabel is "true" on pods that Argo's controller no longer reads.
+	CompletedLabel = common.LabelKeyCompleted
+	// StatusFinalizer holds a pod until Argo has read its status.
+	StatusFinalizer = common.FinalizerPodStatus
+
+	keepKey = "podsweep/keep"
+
+	// A grace period is any int64 of seconds, which would overflow a Duration
+	// into the past once a few of them are added up.
+	longestGraceSeconds = 365 * 24 * 60 * 60
+)
+
+// Kind says why Argo made a pod.
+type Kind uint8
+
+// The kinds of pod. Foreign is any pod that Argo's controller did not make.
+const (
+	Foreign Kind = iota
+	StepPod
+	ArtifactGCPod
+	AgentPod
+)
+
+// Pod is what podsweep keeps of a pod. It is never changed once made.
+type Pod struct {
+	Namespace       string
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	Labels          labels.Set
+	Finalizers      []string
+	Created         time.Time
+
+	Kind     Kind
+	Workflow string
+	// WorkflowUID is empty for an artifact-GC pod, which its tasks own, and for
+	// a pod that was orphaned on purpose.
+	WorkflowUID types.UID
+	// NodeID is the pod's node in the workflow. Host is its Kubernetes node.
+	NodeID string
+	Host   string
+
+	Phase      corev1.PodPhase
+	Grace      time.Duration
+	Containers []Container
+	// LastExit is when a container last exited. If none has, it is the pod's last change of condition.
+	LastExit time.Time
+
+	// DeleteBy is the deadline of a Terminating pod, and zero for any other.
+	DeleteBy time.Time
+	// Released is true once only finalizers hold a Terminating pod.
+	Released bool
+
+	Keep bool
+	// GC is the rule as the pod's own annotation has it, for when the workflow is gone.
+	GC PodGC
+}
+
+// ReadPod reduces a pod to its facts.
+func ReadPod(pod *corev1.Pod) *Pod {
+	p := &Pod{
+		Namespace:       pod.Namespace,
+		Name:            pod.Name,
+		UID:             pod.UID,
+		ResourceVersion: pod.ResourceVersion,
+		Labels:          pod.Labels,
+		Finalizers:      pod.Finalizers,
+		Created:         pod.CreationTimestamp.Time,
+		Workflow:        pod.Labels[WorkflowLabel],
+		NodeID:          pod.Annotations[common.AnnotationKeyNodeID],
+		Host:            pod.Spec.NodeName,
+		Phase:           pod.Status.Phase,
+		Grace:           corev1.DefaultTerminationGracePeriodSeconds * time.Second,
+		LastExit:        lastExit(pod),
+		Keep:            kept(pod.Labels, pod.Annotations),
+		GC:              annotatedPodGC(pod.Annotations[common.AnnotationKeyPodGCStrategy]),
+	}
+	p.Kind, p.WorkflowUID = identify(pod)
+	p.Containers = readContainers(pod)
+	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil {
+		p.Grace = seconds(*grace)
+	}
+	if pod.DeletionTimestamp != nil {
+		p.DeleteBy = pod.DeletionTimestamp.Time
+		p.Released = pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+	}
+	return p
+}
+
+// Terminal reports whether the pod has Succeeded or Failed.
+func (p *Pod) Terminal() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Terminating reports whether the pod has been deleted and is still there.
+func (p *Pod) Terminating() bool { return !p.DeleteBy.IsZero() }
+
+// LabelledCompleted reports whether Argo has stopped reading the pod.
+func (p *Pod) LabelledCompleted() bool { return p.Labels[CompletedLabel] == "true" }
+
+// HasStatusFinalizer reports whether Argo's finalizer holds the pod.
+func (p *Pod) HasStatusFinalizer() bool { return slices.Contains(p.Finalizers, StatusFinalizer) }
+
+// ExitHandler reports whether the pod runs part of an exit handler.
+func (p *Pod) ExitHandler() bool { return p.Labels.Has(common.LabelKeyOnExit) }
+
+// Instance is the ID of the Argo instance that the pod's own label claims.
+func (p *Pod) Instance() string { return p.Labels[common.LabelKeyControllerInstanceID] }
+
+// identify asks for all of Argo's marks at once, because each alone is common:
+// users copy the label, and resource templates set the owner on what they create.
+func identify(pod *corev1.Pod) (Kind, types.UID) {
+	name := pod.Labels[WorkflowLabel]
+	component, isComponent := pod.Labels[common.LabelKeyComponent]
+	isStep := !isComponent && pod.Annotations[common.AnnotationKeyNodeID] != ""
+	owner := metav1.GetControllerOfNoCopy(pod)
+	owned := owner != nil && isArgo(*owner, workflow.WorkflowKind) && owner.Name == name
+
+	switch {
+	case name == "":
+	case isStep && owned:
+		return StepPod, owner.UID
+	case isStep && len(pod.OwnerReferences) == 0:
+		return StepPod, ""
+	case component == "agent" && owned && strings.HasSuffix(pod.Name, "-agent"):
+		return AgentPod, owner.UID
+	case component == "artifact-gc" && slices.ContainsFunc(pod.OwnerReferences, isArtifactGCTask):
+		return ArtifactGCPod, ""
+	}
+	return Foreign, ""
+}
+
+func isArgo(owner metav1.OwnerReference, kind string) bool {
+	return owner.Kind == kind && strings.HasPrefix(owner.APIVersion, workflow.Group+"/")
+}
+
+func isArtifactGCTask(owner metav1.OwnerReference) bool {
+	return isArgo(owner, workflow.WorkflowArtifactGCTaskKind)
+}
+
+func kept(labels, annotations map[string]string) bool {
+	return labels[keepKey] == "true" || annotations[keepKey] == "true"
+}
+
+func lastExit(pod *corev1.Pod) time.Time {
+	var last time.Time
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			if exit := statuses[i].State.Terminated; exit != nil && exit.FinishedAt.After(last) {
+				last = exit.FinishedAt.Time
+			}
+		}
+	}
+	if !last.IsZero() {
+		return last
+	}
+	last = pod.CreationTimestamp.Time
+	for _, condition := range pod.Status.Conditions {
+		if condition.LastTransitionTime.After(last) {
+			last = condition.LastTransitionTime.Time
+		}
+	}
+	return last
+}
+
+func seconds(n int64) time.Duration {
+	return time.Duration(min(max(n, 0), longestGraceSeconds)) * time.Second
+}

@@ -1,0 +1,94 @@
+package argo
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// The container's name is the whole name part of the key, since either may be 63 characters long.
+	recordPrefix  = "stop.podsweep/"
+	recordVersion = 1
+	// maxRecordBytes leaves room for two causes and an image, all fully escaped.
+	maxRecordBytes = 16 << 10
+	maxFieldBytes  = 512
+
+	unparsableSuffix = "@stopped"
+	zeroDigestSuffix = "@sha256:0000000000000000000000000000000000000000000000000000000000000000"
+)
+
+// StopRecord is how far the stop of one container has come. It is kept in a pod
+// annotation, which is the only state that podsweep has.
+type StopRecord struct {
+	// Term is when TERM was delivered or, with Undeliverable, given up on.
+	Term          time.Time `json:"term,omitzero"`
+	Undeliverable string    `json:"undeliverable,omitempty"`
+	// KubeletStop is when the image was patched, and Image what it was before.
+	KubeletStop time.Time `json:"kubeletStop,omitzero"`
+	Image       string    `json:"image,omitempty"`
+	// Refused is when admission last turned down the image patch, and Refusal why.
+	Refused time.Time `json:"refused,omitzero"`
+	Refusal string    `json:"refusal,omitempty"`
+	// Deadline is when activeDeadlineSeconds was patched.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// storedRecord names the pod's UID, which nobody knows before the pod exists.
+// So a record that comes from a template, or is copied from another pod, is void.
+type storedRecord struct {
+	Version int       `json:"v"`
+	UID     types.UID `json:"uid"`
+	StopRecord
+}
+
+// Annotation returns the annotation that keeps r for a container of the pod with this UID.
+func (r StopRecord) Annotation(uid types.UID, container string) (key, value string, err error) {
+	r.Undeliverable, r.Refusal, r.Image = clip(r.Undeliverable), clip(r.Refusal), clip(r.Image)
+	text, err := json.Marshal(storedRecord{Version: recordVersion, UID: uid, StopRecord: r})
+	if err != nil {
+		return "", "", fmt.Errorf("encode the stop record of container %q: %w", container, err)
+	}
+	return recordPrefix + container, string(text), nil
+}
+
+// StoppedImages returns the references that make the kubelet stop a container
+// and fail to start it again, in the order in which to try them. The first causes
+// no pull. The second parses, so more image policies accept it.
+func StoppedImages(image string) []string {
+	image = strings.TrimSuffix(image, unparsableSuffix)
+	repository, _, _ := strings.Cut(image, "@")
+	if colon := strings.LastIndexByte(repository, ':'); colon > strings.LastIndexByte(repository, '/') {
+		repository = repository[:colon]
+	}
+	return []string{image + unparsableSuffix, repository + zeroDigestSuffix}
+}
+
+// readStopRecord treats a record that it cannot trust as absent. The stop then
+// starts again from TERM, the mildest step, which also overwrites the record.
+func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
+	text := pod.Annotations[recordPrefix+container.Name]
+	if text == "" || len(text) > maxRecordBytes {
+		return nil
+	}
+	var stored storedRecord
+	if json.Unmarshal([]byte(text), &stored) != nil || stored.UID != pod.UID || stored.Term.IsZero() {
+		return nil
+	}
+	if !slices.Contains(StoppedImages(container.Image), container.Image) {
+		stored.KubeletStop = time.Time{}
+	}
+	return &stored.StopRecord
+}
+
+func clip(text string) string {
+	if len(text) <= maxFieldBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxFieldBytes], "") + "..."
+}

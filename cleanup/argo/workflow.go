@@ -1,0 +1,130 @@
+package argo
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// Workflow is what podsweep keeps of a Workflow. It is never changed once made.
+type Workflow struct {
+	Namespace       string
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	Created         time.Time
+	Instance        string
+	Keep            bool
+
+	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
+	Fault string
+
+	Phase    wfv1.WorkflowPhase
+	Finished time.Time
+	Shutdown wfv1.ShutdownStrategy
+	// Deadline is zero without activeDeadlineSeconds.
+	Deadline time.Time
+	GC       PodGC
+	// Offloaded is true when the nodes are in a database, so that Nodes is empty.
+	Offloaded bool
+	// Nodes holds the pod nodes that have ended, by ID.
+	Nodes map[string]Node
+}
+
+// Completed reports whether the workflow has reached its last phase.
+func (w *Workflow) Completed() bool { return w.Phase.Completed() }
+
+// Owns reports whether the pod was made for this workflow, rather than for another of the same name.
+func (w *Workflow) Owns(pod *Pod) bool {
+	if pod.WorkflowUID != "" {
+		return pod.WorkflowUID == w.UID
+	}
+	return !w.Created.After(pod.Created)
+}
+
+// workflowDocument names only the fields in use: most of a large Workflow is never decoded.
+type workflowDocument struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     specDocument      `json:"spec"`
+	Status   struct {
+		Phase                       wfv1.WorkflowPhase      `json:"phase"`
+		StartedAt                   metav1.Time             `json:"startedAt"`
+		FinishedAt                  metav1.Time             `json:"finishedAt"`
+		Nodes                       map[string]nodeDocument `json:"nodes"`
+		CompressedNodes             string                  `json:"compressedNodes"`
+		OffloadNodeStatusVersion    string                  `json:"offloadNodeStatusVersion"`
+		TaskResultsCompletionStatus map[string]bool         `json:"taskResultsCompletionStatus"`
+		StoredSpec                  *specDocument           `json:"storedWorkflowTemplateSpec"`
+	} `json:"status"`
+}
+
+type specDocument struct {
+	Shutdown              wfv1.ShutdownStrategy `json:"shutdown"`
+	ActiveDeadlineSeconds *int64                `json:"activeDeadlineSeconds"`
+	PodGC                 *wfv1.PodGC           `json:"podGC"`
+}
+
+// ReadWorkflow reduces a Workflow's JSON to its facts. Argo's CRD accepts any spec
+// and status, so a fault in those is no error: it is kept in Fault, where it holds
+// up this workflow's pods and no others.
+func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
+	var document workflowDocument
+	fault := kjson.Unmarshal(data, &document)
+	if fault != nil {
+		var partial metav1.PartialObjectMetadata
+		if err := kjson.Unmarshal(data, &partial); err != nil {
+			return nil, fmt.Errorf("decode a workflow's metadata: %w", err)
+		}
+		document.Metadata = partial.ObjectMeta
+	}
+	meta := &document.Metadata
+	w := &Workflow{
+		Namespace:       meta.Namespace,
+		Name:            meta.Name,
+		UID:             meta.UID,
+		ResourceVersion: meta.ResourceVersion,
+		Created:         meta.CreationTimestamp.Time,
+		Instance:        meta.Labels[common.LabelKeyControllerInstanceID],
+		Keep:            kept(meta.Labels, meta.Annotations),
+	}
+	if fault == nil {
+		fault = w.readBody(&document)
+	}
+	if fault != nil {
+		w.Fault = clip(fault.Error())
+	}
+	return w, nil
+}
+
+func (w *Workflow) readBody(document *workflowDocument) error {
+	status := &document.Status
+	// As in GetExecSpec: the stored spec has the WorkflowTemplate and the defaults merged in.
+	spec := &document.Spec
+	if status.StoredSpec != nil {
+		spec = status.StoredSpec
+	}
+	gc, err := readPodGC(spec.PodGC)
+	if err != nil {
+		return err
+	}
+	nodes := status.Nodes
+	if len(nodes) == 0 && status.CompressedNodes != "" {
+		if nodes, err = decompressNodes(status.CompressedNodes); err != nil {
+			return fmt.Errorf("status.compressedNodes: %w", err)
+		}
+	}
+
+	w.Phase, w.Finished, w.Shutdown, w.GC = status.Phase, status.FinishedAt.Time, document.Spec.Shutdown, gc
+	w.Offloaded = status.OffloadNodeStatusVersion != ""
+	w.Nodes = endedNodes(nodes, status.TaskResultsCompletionStatus)
+	if limit := spec.ActiveDeadlineSeconds; limit != nil && !status.StartedAt.IsZero() {
+		w.Deadline = status.StartedAt.Add(seconds(*limit))
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package policy
+
+import (
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// collect decides on a pod that needs no stop.
+func (s situation) collect() Decision {
+	d := Decision{Reason: GCOff}
+	if s.settings.GC.On() {
+		d = observe(s.confirmed(s.garbage(), s.Seen), s.settings.GC)
+	}
+	if d.Action == None && !s.Pod.Terminal() && !s.Pod.Terminating() && s.managed() && !s.ended() && !d.Stuck {
+		return s.working()
+	}
+	return d
+}
+
+func (s situation) working() Decision {
+	if !s.Workflow.Offloaded {
+		return Decision{Reason: StepWorking}
+	}
+	d := Decision{Reason: NodesOffloaded}
+	if deadline := s.Workflow.Deadline; s.now.Before(deadline) {
+		d.Next = deadline
+	}
+	return d
+}
+
+func (s situation) garbage() Decision {
+	switch {
+	case s.Pod.Kind == argo.ArtifactGCPod:
+		return Decision{Reason: LeftToArgo}
+	case s.Pod.Terminating():
+		return s.terminating()
+	case s.Workflow == nil || s.orphaned():
+		return s.leftover()
+	case s.Workflow.Fault != "":
+		return Decision{Reason: WorkflowUnreadable, Detail: s.Workflow.Fault, Stuck: true}
+	case s.Pod.Kind == argo.AgentPod:
+		return s.agent()
+	case !s.deletable() && s.Workflow.Offloaded && !s.recorded():
+		return Decision{Reason: NodesOffloaded}
+	case !s.deletable():
+		return Decision{Reason: NotRecorded}
+	}
+
+	d, stays := s.rule()
+	switch {
+	case stays && !s.Pod.LabelledCompleted() && d.Action == None:
+		// A label drops Argo's finalizer in the same write.
+		return Decision{Action: Label, Reason: Kept, Due: s.Pod.LastExit}
+	case s.Pod.HasStatusFinalizer():
+		return Decision{Action: RemoveFinalizer, Reason: ResultRecorded, Due: s.Pod.LastExit}
+	}
+	return d
+}
+
+// rule applies podGC to a recorded step pod. A pod that is bound to be deleted
+// does not stay, and so is spared the write of a label.
+func (s situation) rule() (d Decision, stays bool) {
+	gc, workflow := s.Workflow.GC, s.Workflow
+	byWorkflow := gc.Strategy == wfv1.PodGCOnWorkflowCompletion || gc.Strategy == wfv1.PodGCOnWorkflowSuccess
+	switch {
+	case s.kept():
+		return Decision{Reason: KeepRequested}, true
+	case s.demand().Delete:
+		return s.deleteAt(time.Time{}, Requested), false
+	case gc.Selector != nil && !gc.Selector.Matches(s.Pod.Labels):
+	case gc.Strategy == wfv1.PodGCOnPodCompletion,
+		gc.Strategy == wfv1.PodGCOnPodSuccess && s.Pod.Phase == corev1.PodSucceeded:
+		return s.deleteAt(s.Pod.LastExit.Add(s.delay(gc)), PodGC), false
+	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
+		return Decision{Reason: AwaitingPodEnd}, false
+	case byWorkflow && !workflow.Completed():
+		return Decision{Reason: AwaitingWorkflowEnd}, false
+	case gc.Strategy == wfv1.PodGCOnWorkflowCompletion,
+		gc.Strategy == wfv1.PodGCOnWorkflowSuccess && workflow.Phase == wfv1.WorkflowSucceeded:
+		return s.deleteAfterWorkflow(s.delay(gc), PodGC), false
+	}
+
+	retain := s.settings.RetainFailed
+	if workflow.Phase == wfv1.WorkflowSucceeded {
+		retain = s.settings.RetainSucceeded
+	}
+	if retain == nil || !workflow.Completed() {
+		return Decision{Reason: Kept}, true
+	}
+	return s.deleteAfterWorkflow(*retain, Retention), true
+}
+
+func (s situation) agent() Decision {
+	switch {
+	case !s.workflowCompleted():
+		return Decision{Reason: AwaitingWorkflowEnd}
+	case s.kept():
+		return Decision{Reason: KeepRequested}
+	}
+	return s.deleteAt(s.Workflow.Finished, AgentIdle)
+}
+
+// leftover covers a pod with no workflow. Until a live read agrees, that may
+// only mean that the cache is behind.
+func (s situation) leftover() Decision {
+	pod, gc := s.Pod, s.Pod.GC
+	switch {
+	case s.Workflow == nil && pod.HasStatusFinalizer():
+		return Decision{Action: RemoveFinalizer, Reason: WorkflowGone}
+	case s.orphaned():
+		return Decision{Reason: Orphaned}
+	case s.kept():
+		return Decision{Reason: KeepRequested}
+	// Whether the workflow succeeded can no longer be told, so OnWorkflowSuccess keeps the pod.
+	case pod.Terminal() && pod.Labels[argo.CompletedLabel] == "false" &&
+		(gc.Strategy == wfv1.PodGCOnPodCompletion || gc.Strategy == wfv1.PodGCOnWorkflowCompletion ||
+			(gc.Strategy == wfv1.PodGCOnPodSuccess && pod.Phase == corev1.PodSucceeded)):
+		return s.deleteAt(pod.LastExit.Add(s.delay(gc)), WorkflowGone)
+	}
+	return Decision{Reason: NoWorkflow}
+}
+
+func (s situation) delay(gc argo.PodGC) time.Duration {
+	if gc.Delay != nil {
+		return *gc.Delay
+	}
+	return s.settings.Argo.DeleteDelay
+}
+
+// deleteAfterWorkflow reads the workflow again once the delay is over, as it may have been retried meanwhile.
+func (s situation) deleteAfterWorkflow(delay time.Duration, reason Reason) Decision {
+	if s.Workflow.Finished.IsZero() {
+		return Decision{Reason: WorkflowUnreadable, Detail: "it has completed with no status.finishedAt", Stuck: true}
+	}
+	due := s.Workflow.Finished.Add(delay)
+	return s.confirmed(s.deleteAt(due, reason), latest(due, s.Seen))
+}
+
+func (s situation) deleteAt(due time.Time, reason Reason) Decision {
+	if s.settings.Paused != "" {
+		return Decision{Reason: DeletionPaused, Detail: s.settings.Paused}
+	}
+	grace := s.Pod.Grace
+	if s.settings.Argo.DeleteGrace != nil {
+		grace = *s.settings.Argo.DeleteGrace
+	}
+	return s.at(due, Decision{Action: Delete, Reason: reason, Grace: grace})
+}

@@ -1,0 +1,154 @@
+// Package policy decides what to do with one pod: facts, settings and the time go
+// in; an action, its reason and the next check come out. It does no I/O.
+package policy
+
+import (
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// Facts are what is known of one pod.
+type Facts struct {
+	Pod *argo.Pod
+	// Seen is when podsweep first saw the pod.
+	Seen time.Time
+	// Workflow is the one that has the name of the pod's workflow, or nil if none is known.
+	Workflow *argo.Workflow
+	// WorkflowRead is when a live read began that Workflow, nil or not, is at least as new as.
+	WorkflowRead time.Time
+	// HostRead is when the pod's Kubernetes node was last read. HostLost is true
+	// if it was then gone or not Ready.
+	HostRead time.Time
+	HostLost bool
+}
+
+// Action is one thing that podsweep does.
+type Action string
+
+// The actions. The two reads change nothing: they fetch a fact that the next decision needs.
+const (
+	None            Action = ""
+	ReadWorkflow    Action = "ReadWorkflow"
+	ReadHost        Action = "ReadHost"
+	Term            Action = "Term"
+	KubeletStop     Action = "KubeletStop"
+	Deadline        Action = "Deadline"
+	Label           Action = "Label"
+	RemoveFinalizer Action = "RemoveFinalizer"
+	Delete          Action = "Delete"
+	ForceDelete     Action = "ForceDelete"
+)
+
+// Decision is what to do with a pod now, or what to wait for.
+type Decision struct {
+	Action Action
+	// Containers are those that the action or the wait is about, if it is not about the whole pod.
+	Containers []string
+	// Grace is the grace period of a Delete.
+	Grace time.Duration
+	// Due is when the action fell due. It is zero if no object says when.
+	Due time.Time
+
+	Reason Reason
+	// Detail adds to the reason. It may hold text from the cluster.
+	Detail string
+	// Stuck is true when a person has to step in.
+	Stuck bool
+
+	// Next is when to decide again if no object changes first; zero if only a change can matter.
+	Next time.Time
+	// Then is the action planned for Next, or for after a read.
+	Then Action
+
+	// Stopping is true for the decisions that Settings.Stop governs, and false for those of Settings.GC.
+	Stopping bool
+	// Observed is true when the mode says to report the action and not to take it.
+	Observed bool
+}
+
+// Decide is the one function behind every way of running podsweep.
+func Decide(facts Facts, settings Settings, now time.Time) Decision {
+	s := situation{Facts: facts, settings: settings, now: now}
+	if s.Workflow != nil && !s.Workflow.Owns(s.Pod) {
+		s.Workflow = nil
+	}
+	if s.Pod.Kind == argo.Foreign {
+		return Decision{Reason: NotArgoPod}
+	}
+	if settings.Demand == nil && s.instance() != settings.Argo.InstanceID {
+		return Decision{Reason: OtherInstance}
+	}
+
+	stop, stopping := s.stop()
+	if !stopping {
+		return s.collect()
+	}
+	stop.Stopping = true
+	stop = observe(stop, settings.Stop)
+	if settings.Stop == Enforce && (stop.Action != None || !stop.Stuck) {
+		return stop
+	}
+	// This stop is going nowhere, so it must not hold up GC.
+	gc := s.collect()
+	if gc.Action != None && !gc.Observed {
+		return gc
+	}
+	stop.Next = earliest(stop.Next, gc.Next)
+	return stop
+}
+
+// Recorded reports whether the pod can go with no loss to its step: Argo has its
+// result and wait has finished, or its workflow is gone. workflow must come from
+// a live read that began after the pod's; nil means that it found none.
+func Recorded(pod *argo.Pod, workflow *argo.Workflow) bool {
+	if workflow == nil || !workflow.Owns(pod) {
+		return true
+	}
+	s := situation{Facts: Facts{Pod: pod, Workflow: workflow}}
+	if pod.Kind == argo.ArtifactGCPod {
+		// Argo reads such a pod after its workflow has completed, and never retries it.
+		return pod.LabelledCompleted()
+	}
+	return s.deletable()
+}
+
+func observe(d Decision, mode Mode) Decision {
+	d.Observed = mode == Observe && d.Action != None && d.Action != ReadWorkflow && d.Action != ReadHost
+	return d
+}
+
+// confirmed lets an action that rests on the workflow stand only if a live read
+// that began after the given time backs it. The caches drift apart, and a retry
+// makes new pods under old names in a workflow that the cache may show as ended.
+func (s situation) confirmed(d Decision, after time.Time) Decision {
+	if d.Action != None && d.Action != ReadWorkflow && !s.WorkflowRead.After(after) {
+		d.Action, d.Then = ReadWorkflow, d.Action
+	}
+	return d
+}
+
+// at returns d once it is due, and until then a wait for it.
+func (s situation) at(due time.Time, d Decision) Decision {
+	if s.now.Before(due) {
+		d.Action, d.Then, d.Next = None, d.Action, due
+		return d
+	}
+	d.Due = due
+	return d
+}
+
+// earliest ignores a zero time.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

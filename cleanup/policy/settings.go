@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// Mode says whether a kind of action is taken, only reported, or not considered.
+type Mode string
+
+// The modes. Any other value, the zero one too, acts as Off.
+const (
+	Enforce Mode = "enforce"
+	Observe Mode = "observe"
+	Off     Mode = "off"
+)
+
+// On reports whether actions are at least considered.
+func (m Mode) On() bool { return m == Enforce || m == Observe }
+
+// Settings are the operator's choices. A nil duration turns its feature off.
+type Settings struct {
+	Stop Mode
+	GC   Mode
+	// KubeletStop allows step 2 of a stop, the image patch.
+	KubeletStop bool
+	// WaitTimeout is how long wait may run on after the last main container.
+	WaitTimeout *time.Duration
+	// RetainSucceeded and RetainFailed are how long after a workflow has ended
+	// that way the pods that podGC keeps are deleted.
+	RetainSucceeded *time.Duration
+	RetainFailed    *time.Duration
+	// ForceDeleteLostAfter is how long past its deadline a Terminating pod on a lost node is forced.
+	ForceDeleteLostAfter *time.Duration
+
+	Argo argo.Settings
+	// Paused says why Argo's settings are in doubt. While it is set, GC deletes nothing.
+	Paused string
+
+	// Demand is set when a person or a workflow step has asked for particular pods.
+	Demand *Demand
+}
+
+// Demand is a request about pods that the caller has chosen, whichever Argo instance they belong to.
+type Demand struct {
+	// StopWorking makes a stop due even in a step that is still working.
+	StopWorking bool
+	// Containers confines a stop to those named, and lifts the order among them.
+	Containers []string
+	// Delete replaces podGC: a pod is deleted as soon as it is recorded.
+	Delete bool
+}

@@ -1,0 +1,106 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// situation is the vocabulary that the rules are written in. Its Workflow is the pod's own, or nil.
+type situation struct {
+	Facts
+	settings Settings
+	now      time.Time
+}
+
+func (s situation) instance() string {
+	if s.Workflow != nil {
+		return s.Workflow.Instance
+	}
+	return s.Pod.Instance()
+}
+
+func (s situation) demand() Demand {
+	if s.settings.Demand == nil {
+		return Demand{}
+	}
+	return *s.settings.Demand
+}
+
+// orphaned is true after a delete of the workflow with --cascade=orphan.
+func (s situation) orphaned() bool { return s.Pod.Kind == argo.StepPod && s.Pod.WorkflowUID == "" }
+
+// managed is true for a step pod whose workflow is there to be asked.
+func (s situation) managed() bool {
+	return s.Pod.Kind == argo.StepPod && s.Workflow != nil && !s.orphaned()
+}
+
+func (s situation) node() argo.Node {
+	if !s.managed() {
+		return argo.Node{}
+	}
+	return s.Workflow.Nodes[s.Pod.NodeID]
+}
+
+func (s situation) workflowCompleted() bool { return s.Workflow != nil && s.Workflow.Completed() }
+
+// ended is true when Argo has no more use for the pod's work. With the nodes in a
+// database the label stands in for them: Argo sets it only after a node has ended.
+func (s situation) ended() bool {
+	return s.managed() && (s.node().Ended || s.workflowCompleted() || (s.Workflow.Offloaded && s.Pod.LabelledCompleted()))
+}
+
+func (s situation) recorded() bool {
+	return s.node().Saved || s.Pod.LabelledCompleted() || s.workflowCompleted()
+}
+
+// deletable asks more than recorded does: Argo marks a stopped step as saved at
+// once, while wait is still uploading its logs, and it runs a step again whose pod vanishes too soon.
+func (s situation) deletable() bool {
+	if s.Pod.Kind == argo.AgentPod {
+		return s.workflowCompleted()
+	}
+	return s.recorded() && (s.Pod.Terminal() || (s.ended() && len(s.running(argo.Wait)) == 0))
+}
+
+func (s situation) kept() bool { return s.Pod.Keep || (s.Workflow != nil && s.Workflow.Keep) }
+
+func (s situation) containers(match func(argo.Container) bool) []argo.Container {
+	var found []argo.Container
+	for _, c := range s.Pod.Containers {
+		if match(c) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+func (s situation) running(roles ...argo.Role) []argo.Container {
+	return s.containers(func(c argo.Container) bool { return c.State == argo.Running && slices.Contains(roles, c.Role) })
+}
+
+func (s situation) mains() []argo.Container {
+	return s.containers(func(c argo.Container) bool { return c.Role == argo.Main || c.Role == argo.PossibleMain })
+}
+
+func (s situation) mainsExited() bool {
+	mains := s.mains()
+	return len(mains) > 0 && !slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.Exited })
+}
+
+func lastExit(containers []argo.Container) time.Time {
+	var last time.Time
+	for _, c := range containers {
+		last = latest(last, c.ExitedAt)
+	}
+	return last
+}
+
+func names(containers []argo.Container) []string {
+	found := make([]string, len(containers))
+	for i, c := range containers {
+		found[i] = c.Name
+	}
+	return found
+}

@@ -1,0 +1,153 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+const (
+	// statusLag is the least time between TERM and the next step. With no grace at
+	// all, every container would be patched before its exit could show in the status.
+	statusLag = 2 * time.Second
+	// kubeletSlack is added to the grace periods that the kubelet may use up.
+	kubeletSlack = 30 * time.Second
+	// unreachableWait is how long a wait that cannot be told to stop waiting is left alone.
+	unreachableWait = 5 * time.Minute
+	// longUpload is when a wait that is still running is reported.
+	longUpload = 30 * time.Minute
+	// refusalRetry lets a stuck pod go on once its admission policy is mended.
+	refusalRetry = time.Minute
+)
+
+// climb takes each container to its next step, and returns the most pressing of those decisions.
+func (s situation) climb(containers []argo.Container, why trigger) Decision {
+	var best Decision
+	var next time.Time
+	for i, c := range containers {
+		d := s.step(c, why)
+		d.Containers = []string{c.Name}
+		next = earliest(next, d.Next)
+		switch {
+		case i == 0 || urgency(d) > urgency(best):
+			best = d
+		case d.Action == best.Action && (d.Action != None || d.Reason == best.Reason):
+			best.Containers = append(best.Containers, c.Name)
+		}
+	}
+	best.Next = next
+	return best
+}
+
+// urgency puts milder actions first, and any action before a wait.
+func urgency(d Decision) int {
+	rank := 2 * slices.Index([]Action{None, Deadline, Label, KubeletStop, Term}, d.Action)
+	if d.Stuck && d.Action == None {
+		rank++
+	}
+	return rank
+}
+
+func (s situation) step(c argo.Container, why trigger) Decision {
+	record := c.Stop
+	switch {
+	case record == nil:
+		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
+	case !record.Deadline.IsZero():
+		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
+	case !record.KubeletStop.IsZero():
+		// The kubelet stops patched containers one after the other.
+		patched := s.containers(func(c argo.Container) bool { return c.Stop != nil && !c.Stop.KubeletStop.IsZero() })
+		limit := record.KubeletStop.Add(time.Duration(len(patched))*s.Pod.Grace + kubeletSlack)
+		if s.now.Before(limit) {
+			return Decision{Reason: KubeletStopping, Next: limit}
+		}
+		return s.lastResort(Decision{Reason: KubeletStopIgnored, Due: limit})
+	}
+
+	d := s.afterTerm(c)
+	switch {
+	case d.Action == None && !s.settings.KubeletStop:
+		d.Then = None
+		return d
+	case d.Action == None:
+		return d
+	case !s.settings.KubeletStop:
+		return s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due})
+	case c.MayRestart:
+		return s.lastResort(Decision{Reason: ContainerRestarts, Detail: d.Detail, Due: d.Due})
+	case !record.Refused.IsZero():
+		d = s.lastResort(Decision{Reason: KubeletStopRefused, Detail: record.Refusal, Due: record.Refused})
+		if d.Stuck {
+			d.Action = KubeletStop
+			return s.at(record.Refused.Add(refusalRetry), d)
+		}
+	}
+	return d
+}
+
+// afterTerm says when TERM has had its chance.
+func (s situation) afterTerm(c argo.Container) Decision {
+	record := c.Stop
+	switch {
+	case c.Role == argo.Wait && !slices.Contains(s.demand().Containers, c.Name):
+		return s.afterWaitTerm(record)
+	case record.Undeliverable != "":
+		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
+	}
+	d := s.at(s.graceEnd(record), Decision{Action: KubeletStop, Reason: TermIgnored})
+	if d.Action == None {
+		d.Reason = InGrace
+	}
+	return d
+}
+
+// afterWaitTerm leaves wait alone unless it is known to be waiting in vain or the
+// operator has set a limit: from outside, an upload and a hang look the same.
+func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
+	d := Decision{Action: KubeletStop}
+	var due time.Time
+	if record.Undeliverable != "" && slices.ContainsFunc(s.mains(), func(c argo.Container) bool { return c.NoExitFile }) {
+		due, d.Reason, d.Detail = record.Term.Add(unreachableWait), WaitUnreachable, record.Undeliverable
+	}
+	if limit := s.settings.WaitTimeout; limit != nil {
+		timeout := latest(lastExit(s.mains()).Add(*limit), s.graceEnd(record))
+		if due.IsZero() || timeout.Before(due) {
+			due, d.Reason = timeout, WaitTimedOut
+		}
+	}
+	if due.IsZero() {
+		return s.overdue(record.Term.Add(longUpload), SavingOutputs, WaitStillRunning)
+	}
+	if d = s.at(due, d); d.Action == None && d.Reason == WaitTimedOut {
+		d.Reason = SavingOutputs
+	}
+	return d
+}
+
+func (s situation) graceEnd(record *argo.StopRecord) time.Time {
+	return record.Term.Add(max(s.Pod.Grace, statusLag))
+}
+
+// lastResort is step 3. It ends every container and fails the pod, which Argo
+// would copy into the node unless it has been told to stop reading the pod.
+func (s situation) lastResort(d Decision) Decision {
+	switch {
+	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0:
+		d.Stuck = true
+	case !s.Pod.LabelledCompleted():
+		d.Action = Label
+	default:
+		d.Action = Deadline
+	}
+	return d
+}
+
+// overdue waits with one reason until the limit, and is stuck with the other after it.
+func (s situation) overdue(limit time.Time, waiting, stuck Reason) Decision {
+	if s.now.Before(limit) {
+		return Decision{Reason: waiting, Next: limit}
+	}
+	return Decision{Reason: stuck, Stuck: true}
+}

@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"strings"
+	"time"
+)
+
+const (
+	// terminatingSlack is how long past its deadline a Terminating pod is reported.
+	terminatingSlack = time.Minute
+	// lostFor is how long a read that found the host lost may be acted on.
+	lostFor = 10 * time.Second
+	// hostRecheck is how often a host that was Ready is read again.
+	hostRecheck = time.Minute
+)
+
+// terminating decides on a pod that has been deleted and is still there.
+func (s situation) terminating() Decision {
+	pod := s.Pod
+	reason, safe := ResultRecorded, s.recorded()
+	if s.Workflow == nil {
+		reason, safe = WorkflowGone, true
+	}
+
+	var d Decision
+	switch {
+	case pod.HasStatusFinalizer() && safe:
+		return Decision{Action: RemoveFinalizer, Reason: reason}
+	case pod.Released && pod.HasStatusFinalizer():
+		return s.overdue(pod.DeleteBy.Add(terminatingSlack), NotRecorded, HeldForResult)
+	case pod.Released:
+		d = s.overdue(pod.DeleteBy.Add(terminatingSlack), Terminating, HeldByFinalizer)
+		d.Detail = strings.Join(pod.Finalizers, ", ")
+		return d
+	}
+
+	d = s.overdue(pod.DeleteBy.Add(terminatingSlack), Terminating, TerminatingOverdue)
+	d.Detail = "on node " + pod.Host
+	after := s.settings.ForceDeleteLostAfter
+	if after == nil || !safe || s.kept() || s.settings.Paused != "" {
+		return d
+	}
+	due, age := pod.DeleteBy.Add(*after), s.now.Sub(s.HostRead)
+	switch {
+	case s.now.Before(due):
+		d.Next = earliest(d.Next, due)
+	case s.HostLost && age < lostFor:
+		return Decision{Action: ForceDelete, Reason: HostLost, Detail: d.Detail, Due: due}
+	case !s.HostLost && age < hostRecheck:
+		d.Next = earliest(d.Next, s.HostRead.Add(hostRecheck))
+	default:
+		d.Action = ReadHost
+	}
+	return d
+}

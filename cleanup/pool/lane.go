@@ -1,0 +1,145 @@
+package pool
+
+import "time"
+
+const (
+	// A call gives up its worker after this long. It is short for execs because
+	// each stalled one costs a worker that much: the time to get past n of them is
+	// n * slowExec / workers.
+	slowExec    = 150 * time.Millisecond
+	slowRequest = time.Second
+
+	// callsPerWorker sizes the allowance for calls in flight, slow ones included.
+	callsPerWorker = 32
+)
+
+// rank orders jobs: urgent work before the rest, and in each, first attempts before retries.
+type rank int
+
+const (
+	urgentFirst rank = iota
+	urgentRetry
+	routineFirst
+	routineRetry
+	rankCount
+)
+
+func (t *task) rank() rank {
+	r := routineFirst
+	if t.Urgent {
+		r = urgentFirst
+	}
+	if t.Failures > 0 {
+		r++
+	}
+	return r
+}
+
+// usage counts calls in flight, and those of them that still hold a worker.
+type usage struct{ workers, calls int }
+
+func (u usage) below(limit usage) bool { return u.workers < limit.workers && u.calls < limit.calls }
+
+// lane holds the jobs that are ready to run, and the limits on starting them.
+type lane struct {
+	slowAfter time.Duration
+	limit     usage
+	// lesserLimit leaves room that only urgent first attempts may use.
+	lesserLimit usage
+	nodeLimit   usage
+
+	used   usage
+	byNode map[string]usage
+	queues [rankCount]queue
+	queued int
+}
+
+func newLane(workers int, slowAfter time.Duration) lane {
+	workers = max(workers, 1)
+	calls := workers * callsPerWorker
+	return lane{
+		slowAfter:   slowAfter,
+		limit:       usage{workers, calls},
+		lesserLimit: usage{workers - workers/4, calls - calls/4},
+		nodeLimit:   usage{workers - workers/2, calls / 4},
+		byNode:      map[string]usage{},
+	}
+}
+
+func (l *lane) push(t *task) {
+	l.queues[t.rank()].push(t)
+	l.queued++
+}
+
+// take returns the next job that may start, counted as started, or nil.
+func (l *lane) take() *task {
+	limit := l.limit
+	for r := range l.queues {
+		if !l.used.below(limit) {
+			return nil
+		}
+		if t := l.queues[r].pop(l.hasRoom); t != nil {
+			l.queued--
+			l.count(t.Node, usage{workers: 1, calls: 1})
+			return t
+		}
+		limit = l.lesserLimit
+	}
+	return nil
+}
+
+func (l *lane) hasRoom(node string) bool { return node == "" || l.byNode[node].below(l.nodeLimit) }
+
+func (l *lane) freeWorker(node string) { l.count(node, usage{workers: -1}) }
+
+func (l *lane) finish(node string) { l.count(node, usage{calls: -1}) }
+
+func (l *lane) count(node string, change usage) {
+	l.used = usage{l.used.workers + change.workers, l.used.calls + change.calls}
+	u := l.byNode[node]
+	u = usage{u.workers + change.workers, u.calls + change.calls}
+	if u == (usage{}) {
+		delete(l.byNode, node)
+		return
+	}
+	l.byNode[node] = u
+}
+
+// queue serves nodes in turn, and each node's jobs in order.
+type queue struct {
+	turns []string
+	tasks map[string][]*task
+}
+
+func (q *queue) push(t *task) {
+	if q.tasks == nil {
+		q.tasks = map[string][]*task{}
+	}
+	if len(q.tasks[t.Node]) == 0 {
+		q.turns = append(q.turns, t.Node)
+	}
+	q.tasks[t.Node] = append(q.tasks[t.Node], t)
+}
+
+// pop skips the nodes that have no room. There are few, since each holds a large share.
+func (q *queue) pop(hasRoom func(node string) bool) *task {
+	for range len(q.turns) {
+		node := q.turns[0]
+		q.turns = q.turns[1:]
+		if !hasRoom(node) {
+			q.turns = append(q.turns, node)
+			continue
+		}
+		waiting := q.tasks[node]
+		t := waiting[0]
+		waiting[0] = nil
+		if len(waiting) == 1 {
+			delete(q.tasks, node)
+		} else {
+			q.tasks[node] = waiting[1:]
+			q.turns = append(q.turns, node)
+		}
+		return t
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package pool runs remote calls so that the ones that stall cannot starve the rest.
+//
+// Each lane has its own workers. A call that is merely slow gives up its worker
+// and counts against a larger allowance, of which, as of the workers, one node
+// gets only a share. A failed call waits out its backoff in the queue.
+package pool
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Lane is a kind of call. Lanes share nothing, so one cannot block another.
+type Lane int
+
+// The lanes.
+const (
+	Exec Lane = iota
+	API
+	laneCount
+)
+
+func (l Lane) String() string { return [laneCount]string{"exec", "api"}[l] }
+
+const (
+	firstDelay   = 500 * time.Millisecond
+	longestDelay = time.Minute
+	// With this little jitter each delay is still longer than the one before.
+	jitter = 0.25
+	// longestRetryAfter keeps one absurd header from shelving a job for good.
+	longestRetryAfter = 10 * time.Minute
+)
+
+// Job is a call that is repeated until it returns nil.
+type Job struct {
+	Lane Lane
+	// Urgent jobs go ahead of the others, in the queue and at the Limiter.
+	Urgent bool
+	// Node is the Kubernetes node that the call depends on, if any.
+	Node string
+	// Due is when the work fell due, for Stats.
+	Due time.Time
+	// Run makes one attempt, and must return when its context ends.
+	Run func(ctx context.Context) error
+	// After, if set, is called after each attempt, once the pool has taken in its result.
+	After func()
+}
+
+// Status is how a job has fared so far.
+type Status struct {
+	Failures int
+	// Err is the error of the last attempt.
+	Err error
+}
+
+// Pool runs at most one job for each key.
+type Pool[K comparable] struct {
+	mu       sync.Mutex
+	ctx      context.Context //nolint:containedctx // Jobs are started by Submit and by timers, for as long as Run runs.
+	lanes    [laneCount]lane
+	tasks    map[K]*task
+	progress time.Time
+	calls    sync.WaitGroup
+}
+
+type task struct {
+	Job
+	Status
+	forget func()
+	delays backoff.BackOff
+	retry  *time.Timer
+}
+
+// New returns a pool with this many workers in each lane.
+func New[K comparable](workers int) *Pool[K] {
+	p := &Pool[K]{tasks: map[K]*task{}}
+	p.lanes[Exec] = newLane(workers, slowExec)
+	p.lanes[API] = newLane(workers, slowRequest)
+	return p
+}
+
+// Run works on jobs until ctx ends, and returns when every call has. It is called once.
+func (p *Pool[K]) Run(ctx context.Context) {
+	p.mu.Lock()
+	p.ctx = ctx
+	p.dispatch()
+	p.mu.Unlock()
+
+	<-ctx.Done()
+
+	p.mu.Lock()
+	for _, t := range p.tasks {
+		if t.retry != nil {
+			t.retry.Stop()
+		}
+	}
+	p.mu.Unlock()
+	p.calls.Wait()
+}
+
+// Submit queues a job. If one with this key is already queued, running or backing
+// off, that one keeps its place, and its status is returned.
+func (p *Pool[K]) Submit(key K, job Job) Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t, ok := p.tasks[key]; ok {
+		return t.Status
+	}
+	if job.Due.IsZero() {
+		job.Due = time.Now()
+	}
+	t := &task{Job: job, forget: func() { delete(p.tasks, key) }}
+	p.tasks[key] = t
+	p.enqueue(t)
+	return Status{}
+}
+
+func (p *Pool[K]) enqueue(t *task) {
+	if !p.hasWork() {
+		p.progress = time.Now()
+	}
+	p.lanes[t.Lane].push(t)
+	p.dispatch()
+}
+
+// dispatch starts every job that the limits allow. The caller holds the lock.
+func (p *Pool[K]) dispatch() {
+	if p.ctx == nil || p.ctx.Err() != nil {
+		return
+	}
+	for i := range p.lanes {
+		lane := &p.lanes[i]
+		for t := lane.take(); t != nil; t = lane.take() {
+			ctx, rank := p.ctx, t.rank()
+			p.calls.Go(func() { p.attempt(ctx, lane, t, rank) })
+		}
+	}
+}
+
+func (p *Pool[K]) attempt(ctx context.Context, lane *lane, t *task, rank rank) {
+	holdsWorker := true
+	freeWorker := func() {
+		if holdsWorker {
+			holdsWorker = false
+			lane.freeWorker(t.Node)
+		}
+	}
+	c := newCall(rank, lane.slowAfter, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		freeWorker()
+		p.dispatch()
+	})
+	err := t.Run(context.WithValue(ctx, callKey{}, c))
+	c.slow.Stop()
+
+	p.mu.Lock()
+	freeWorker()
+	lane.finish(t.Node)
+	p.progress = time.Now()
+	if err == nil || ctx.Err() != nil {
+		t.forget()
+	} else {
+		p.backOff(t, err)
+	}
+	p.dispatch()
+	p.mu.Unlock()
+
+	if t.After != nil {
+		t.After()
+	}
+}
+
+func (p *Pool[K]) backOff(t *task, err error) {
+	if t.delays == nil {
+		t.delays = NewBackOff()
+	}
+	t.Failures++
+	t.Err = err
+	delay := t.delays.NextBackOff()
+	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+		delay = max(delay, min(time.Duration(seconds)*time.Second, longestRetryAfter))
+	}
+	t.retry = time.AfterFunc(delay, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.enqueue(t)
+	})
+}
+
+// NewBackOff returns the delays between attempts: they double up to a cap, with jitter, and never end.
+func NewBackOff() backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(firstDelay),
+		backoff.WithMultiplier(2),
+		backoff.WithRandomizationFactor(jitter),
+		backoff.WithMaxInterval(longestDelay),
+		backoff.WithMaxElapsedTime(0),
+	)
+}
