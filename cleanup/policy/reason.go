@@ -19,6 +19,7 @@ const (
 	InGrace           Reason = "InGrace"
 	TermIgnored       Reason = "TermIgnored"
 	TermUndeliverable Reason = "TermUndeliverable"
+	BadKillCommand    Reason = "BadKillCommand"
 	SavingOutputs     Reason = "SavingOutputs"
 	WaitUnreachable   Reason = "WaitUnreachable"
 	WaitTimedOut      Reason = "WaitTimedOut"
@@ -90,6 +91,7 @@ var messages = map[Reason]string{
 	InGrace:           "TERM was delivered, and the pod's grace period is running.",
 	TermIgnored:       "The container outlived its grace period after TERM.",
 	TermUndeliverable: "TERM could not be delivered by exec.",
+	BadKillCommand:    "The container's kill command is malformed, so the next step is taken: mend it.",
 	SavingOutputs:     "The wait container may still be saving outputs, so it and the sidecars are left alone.",
 	WaitUnreachable:   "The wait container is waiting for an exit code that will never come, and exec cannot reach it.",
 	WaitTimedOut:      "The wait container outlived --wait-container-timeout.",

@@ -1,0 +1,102 @@
+// Package kube makes podsweep's requests to the API server. Each one has a
+// deadline, makes a single attempt and, if it changes a pod, is bound to its UID.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	wfclient "github.com/argoproj/argo-workflows/v3/pkg/client/clientset/versioned/typed/workflow/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// requestTimeout leaves room for one admission webhook to use up its default of 10 s.
+	requestTimeout = 15 * time.Second
+	pageTimeout    = time.Minute
+
+	fieldManager = "podsweep"
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	core          rest.Interface
+	argo          rest.Interface
+	authorization rest.Interface
+}
+
+// New returns a client that shares config's rate limiter, if it has one.
+func New(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	// This would cut watches short. Each request sets its own.
+	config.Timeout = 0
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	argo, argoErr := wfclient.NewForConfig(config)
+	authorization, authorizationErr := authorizationclient.NewForConfigAndClient(config, httpClient)
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	core, coreErr := coreclient.NewForConfigAndClient(config, httpClient)
+	if err := errors.Join(argoErr, authorizationErr, coreErr); err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	return &Client{core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient()}, nil
+}
+
+// once turns off client-go's own retries, which would sleep through a Retry-After while holding a worker.
+func once(request *rest.Request) *rest.Request { return request.MaxRetries(0).Timeout(requestTimeout) }
+
+// absent is true only if the API server said that this very object does not
+// exist. A 404 from a proxy, or for a CRD that is not served, proves nothing.
+func absent(err error, name string) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	return status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
+}
+
+// HostLost reports whether a Kubernetes node is gone or says that it is not Ready.
+func (c *Client) HostLost(ctx context.Context, name string) (bool, error) {
+	var node corev1.Node
+	err := once(c.core.Get()).Resource("nodes").Name(name).Do(ctx).Into(&node)
+	if absent(err, name) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("read node %s: %w", name, err)
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status != corev1.ConditionTrue, nil
+		}
+	}
+	return false, nil
+}
+
+// CreateEvent treats an Event of the same name as the same Event.
+func (c *Client) CreateEvent(ctx context.Context, event *corev1.Event) error {
+	err := once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("create event %s/%s: %w", event.Namespace, event.Name, err)
+	}
+	return nil
+}
+
+// Allowed asks whether the client's own account may do something.
+func (c *Client) Allowed(ctx context.Context, what authorizationv1.ResourceAttributes) (bool, error) {
+	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &what}}
+	if err := once(c.authorization.Post()).Resource("selfsubjectaccessreviews").Body(&review).Do(ctx).Into(&review); err != nil {
+		return false, fmt.Errorf("review access: %w", err)
+	}
+	return review.Status.Allowed, nil
+}

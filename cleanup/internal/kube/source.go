@@ -1,0 +1,154 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+)
+
+const pageSize = 500
+
+// Scope selects objects. An empty namespace means all of them.
+type Scope struct {
+	Namespace string
+	Labels    string
+	Fields    string
+}
+
+func (s Scope) request(client rest.Interface, resource string, options metav1.ListOptions) *rest.Request {
+	options.LabelSelector, options.FieldSelector = s.Labels, s.Fields
+	return client.Get().MaxRetries(0).NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(resource).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+// Source lists and watches one resource, reducing each object to a T as it arrives.
+type Source[T any] struct {
+	name string
+	page func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error)
+	// watch yields events whose objects are *item[T], or *metav1.Status for errors.
+	watch func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
+// Pods is the source of a scope's pods.
+func Pods[T any](c *Client, scope Scope, reduce func(*corev1.Pod) T) Source[T] {
+	return coreSource(c, scope, "pods", reduce, func(result rest.Result) ([]corev1.Pod, metav1.ListMeta, error) {
+		var list corev1.PodList
+		err := result.Into(&list)
+		return list.Items, list.ListMeta, err
+	})
+}
+
+// ConfigMaps is the source of a scope's ConfigMaps.
+func ConfigMaps[T any](c *Client, scope Scope, reduce func(*corev1.ConfigMap) T) Source[T] {
+	return coreSource(c, scope, "configmaps", reduce, func(result rest.Result) ([]corev1.ConfigMap, metav1.ListMeta, error) {
+		var list corev1.ConfigMapList
+		err := result.Into(&list)
+		return list.Items, list.ListMeta, err
+	})
+}
+
+func coreSource[T, O any, P interface {
+	*O
+	metav1.Object
+}](c *Client, scope Scope, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
+	return Source[T]{
+		name: resource,
+		page: func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error) {
+			objects, meta, err := decode(scope.request(c.core, resource, options).Do(ctx))
+			for i := range objects {
+				add(reduce(&objects[i]))
+			}
+			return meta, err
+		},
+		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			events, err := scope.request(c.core, resource, options).Watch(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return mapWatch(ctx, events, func(event watch.Event) watch.Event {
+				if object, ok := event.Object.(P); ok {
+					event.Object = newItem(reduce(object), object.GetResourceVersion())
+				}
+				return event
+			}), nil
+		},
+	}
+}
+
+// mapWatch is watch.Filter without its leak: that one blocks for good on an event
+// that arrives as the reader leaves. This one ends with ctx.
+func mapWatch(ctx context.Context, in watch.Interface, change func(watch.Event) watch.Event) watch.Interface {
+	events := make(chan watch.Event)
+	out := watch.NewProxyWatcher(events)
+	go func() {
+		defer close(events)
+		defer in.Stop()
+		for event := range in.ResultChan() {
+			select {
+			case events <- change(event):
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return out
+}
+
+// List reads every object live, a page at a time, and returns the list's resource version.
+// An informer's own list would come from the server's cache, in one piece.
+func (s Source[T]) List(ctx context.Context) (objects []T, resourceVersion string, err error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		meta, err := s.page(pageCtx, options, func(object T) { objects = append(objects, object) })
+		cancel()
+		if err != nil {
+			return nil, "", fmt.Errorf("list %s: %w", s.name, err)
+		}
+		if meta.Continue == "" {
+			return objects, meta.ResourceVersion, nil
+		}
+		options.Continue = meta.Continue
+	}
+}
+
+// Probe tries a list and a watch, and returns the verb that failed.
+func (s Source[T]) Probe(ctx context.Context) (verb string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	meta, err := s.page(ctx, metav1.ListOptions{Limit: 1}, func(T) {})
+	if err != nil {
+		return "list", err
+	}
+	events, err := s.watch(ctx, metav1.ListOptions{Watch: true, ResourceVersion: meta.ResourceVersion})
+	if err != nil {
+		return "watch", err
+	}
+	events.Stop()
+	return "", nil
+}
+
+// item carries a reduced object through client-go's reflector, which needs only its version.
+type item[T any] struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	value T
+}
+
+func newItem[T any](value T, resourceVersion string) *item[T] {
+	return &item[T]{ObjectMeta: metav1.ObjectMeta{ResourceVersion: resourceVersion}, value: value}
+}
+
+// DeepCopyObject shares the value, which is never changed.
+func (i *item[T]) DeepCopyObject() runtime.Object { return newItem(i.value, i.ResourceVersion) }
+
+func errorReporter() watch.Reporter {
+	return apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
+}

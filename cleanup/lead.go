@@ -1,0 +1,158 @@
+package cleanup
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/ptr"
+)
+
+// These are kube-controller-manager's.
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 2 * time.Second
+)
+
+// Lease names the Lease that replicas compete for.
+type Lease struct {
+	Namespace string
+	// Name defaults to one derived from the Config, so that shards do not shut each other out.
+	Name string
+	// Identity must differ between replicas.
+	Identity string
+}
+
+func (c *Controller) leaseName(lease Lease) string {
+	if lease.Name != "" {
+		return lease.Name
+	}
+	config := &c.config
+	shard := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
+		config.scopes(), sorted(config.ExcludeNamespaces), config.Selector,
+		ptr.Deref(config.Argo.InstanceID, ""), config.Argo.Namespace, config.Argo.ConfigMap, config.Policy.Stop, config.Policy.GC))
+	return fmt.Sprintf("podsweep-%x", shard[:5])
+}
+
+func (c *Controller) leasePermissions(lease Lease) []permission {
+	named := allow(lease.Namespace, coordinationv1.GroupName, "leases", "", "get", "update")
+	for i := range named {
+		named[i].Name = c.leaseName(lease)
+	}
+	return append(named, allow(lease.Namespace, coordinationv1.GroupName, "leases", "", "create")...)
+}
+
+// Lead calls Run whenever it holds the Lease, and stands by in between, until ctx ends.
+func (c *Controller) Lead(ctx context.Context, lease Lease) error {
+	// A client of its own, so that a backlog cannot throttle a renewal, nor one hung request use up its deadline.
+	config := rest.CopyConfig(c.restConfig)
+	config.RateLimiter, config.Timeout = nil, renewDeadline/2
+	client, err := coordinationclient.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("set up the Lease client: %w", err)
+	}
+	lock := &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: c.leaseName(lease)},
+		Client:     client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: lease.Identity},
+	}
+	c.standby.Store(true)
+	defer c.standby.Store(false)
+	for ctx.Err() == nil {
+		if err := c.campaign(ctx, lock); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// campaign serves one term at most.
+func (c *Controller) campaign(ctx context.Context, lock resourcelock.Interface) error {
+	log := c.log.WithField("lease", lock.Describe())
+	term, end := context.WithCancel(ctx)
+	defer end()
+	won := make(chan struct{})
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock:          &vigilantLock{Interface: lock, lost: end},
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(context.Context) { close(won) },
+			OnStoppedLeading: end,
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("set up leader election: %w", err)
+	}
+	var electing sync.WaitGroup
+	electing.Go(func() { elector.Run(term) })
+	log.Info("Standing by for the Lease")
+
+	select {
+	case <-term.Done():
+		electing.Wait()
+		return nil
+	case <-won:
+	}
+	log.Info("Leading")
+	c.Run(term)
+	electing.Wait()
+	if ctx.Err() == nil {
+		log.Warn("Lost the Lease; all work has stopped")
+	} else if err := release(context.WithoutCancel(ctx), lock); err != nil {
+		log.WithError(err).Warn("Could not hand over the Lease; it will expire")
+	}
+	return nil
+}
+
+// release spares a standby the wait for the Lease to expire. client-go's own
+// ReleaseOnCancel would hand it over while the work is still winding down.
+func release(ctx context.Context, lock resourcelock.Interface) error {
+	ctx, cancel := context.WithTimeout(ctx, retryPeriod)
+	defer cancel()
+	record, _, err := lock.Get(ctx)
+	if err != nil || record.HolderIdentity != lock.Identity() {
+		return err
+	}
+	record.HolderIdentity = ""
+	return lock.Update(ctx, *record)
+}
+
+// vigilantLock ends a term as soon as it reads another holder. The elector would go on until its renew deadline.
+type vigilantLock struct {
+	resourcelock.Interface
+	lost func()
+	held atomic.Bool
+}
+
+func (l *vigilantLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.written(l.Interface.Create(ctx, record))
+}
+
+func (l *vigilantLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.written(l.Interface.Update(ctx, record))
+}
+
+func (l *vigilantLock) written(err error) error {
+	if err == nil {
+		l.held.Store(true)
+	}
+	return err
+}
+
+func (l *vigilantLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil && l.held.Load() && record.HolderIdentity != l.Identity() {
+		l.lost()
+	}
+	return record, raw, err
+}

@@ -1,0 +1,192 @@
+package cleanup
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// settings joins the operator's settings with those in Argo's ConfigMap, and follows that.
+type settings struct {
+	config  *Config
+	log     logrus.FieldLogger
+	changed func()
+	current atomic.Pointer[policy.Settings]
+
+	// Only follow's goroutine uses these.
+	candidates map[string]configMap
+	lastGood   argo.Settings
+	lastLine   string
+}
+
+// configMap has no name unless it may be the controller's.
+type configMap struct {
+	name     string
+	settings argo.Settings
+	err      error
+}
+
+func newSettings(config *Config, log logrus.FieldLogger, changed func()) *settings {
+	s := &settings{config: config, log: log, changed: changed}
+	// Without the instance ID, not even a stop can be told to be ours.
+	if config.Argo.InstanceID != nil || config.Policy.Demand != nil {
+		s.current.Store(s.merge(fmt.Sprintf("no ConfigMap has been read yet from namespace %q", config.Argo.Namespace)))
+	}
+	return s
+}
+
+func (s *settings) get() (policy.Settings, bool) {
+	if current := s.current.Load(); current != nil {
+		return *current, true
+	}
+	return policy.Settings{}, false
+}
+
+// readsConfigMap is false when the ConfigMap has nothing to add.
+func (c *Config) readsConfigMap() bool {
+	given := c.Argo
+	gcGiven := !c.Policy.GC.On() || (given.DeleteDelay != nil && given.DeleteGrace != nil)
+	return c.Policy.Demand == nil && (given.InstanceID == nil || !gcGiven)
+}
+
+func (s *settings) source(client *kube.Client) kube.Source[configMap] {
+	wanted := s.config.Argo
+	scope := kube.Scope{Namespace: wanted.Namespace}
+	if wanted.ConfigMap != "" {
+		scope.Fields = fields.OneTermEqualSelector("metadata.name", wanted.ConfigMap).String()
+	}
+	return kube.ConfigMaps(client, scope, func(object *corev1.ConfigMap) configMap {
+		if wanted.ConfigMap == "" && !argo.IsControllerConfigMap(object.Name) {
+			return configMap{}
+		}
+		parsed, err := argo.ReadSettings(object)
+		return configMap{name: object.Name, settings: parsed, err: err}
+	})
+}
+
+func (s *settings) follow(ctx context.Context, client *kube.Client) {
+	if !s.config.readsConfigMap() {
+		return
+	}
+	s.source(client).Follow(ctx, kube.Handlers[configMap]{
+		Replace: func(listing kube.Listing[configMap]) {
+			s.replace(listing.Objects)
+			s.publish(s.choose())
+		},
+		Put: func(c configMap) {
+			if c.name != "" {
+				s.candidates[c.name] = c
+				s.publish(s.choose())
+			}
+		},
+		Remove: func(c configMap) {
+			delete(s.candidates, c.name)
+			s.publish(s.choose())
+		},
+		Connected: func(err error) {
+			if apierrors.IsForbidden(err) {
+				s.publish(configMap{err: fmt.Errorf("list and watch on configmaps in namespace %q are not both allowed: grant them", s.config.Argo.Namespace)})
+			} else if err != nil {
+				s.log.WithError(err).Warn("Cannot read Argo's ConfigMap; retrying with backoff")
+			}
+		},
+	})
+}
+
+func (s *settings) replace(listed []configMap) {
+	s.candidates = map[string]configMap{}
+	for _, c := range listed {
+		if c.name != "" {
+			s.candidates[c.name] = c
+		}
+	}
+}
+
+// choose returns the controller's ConfigMap, or one with only an error that says why there is none to go by.
+func (s *settings) choose() configMap {
+	given := s.config.Argo
+	names := slices.Sorted(maps.Keys(s.candidates))
+	if len(names) > 1 && given.InstanceID != nil {
+		ours := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			c := s.candidates[name]
+			return c.err == nil && c.settings.InstanceID != *given.InstanceID
+		})
+		if len(ours) > 0 {
+			names = ours
+		}
+	}
+	switch {
+	case len(names) == 0 && given.ConfigMap != "":
+		return configMap{err: fmt.Errorf("there is no ConfigMap %s/%s: check --argo-namespace and --argo-configmap", given.Namespace, given.ConfigMap)}
+	case len(names) == 0:
+		return configMap{err: fmt.Errorf("namespace %q has no ConfigMap whose name ends in %s: set --argo-namespace or --argo-configmap", given.Namespace, argo.ConfigMapName)}
+	case len(names) > 1:
+		return configMap{err: fmt.Errorf("namespace %q has the ConfigMaps %s: choose one with --argo-configmap", given.Namespace, strings.Join(names, " and "))}
+	}
+	chosen := s.candidates[names[0]]
+	if chosen.err != nil {
+		chosen.err = fmt.Errorf("ConfigMap %s/%s is broken (%w): mend it", given.Namespace, chosen.name, chosen.err)
+	}
+	return chosen
+}
+
+func (s *settings) publish(chosen configMap) {
+	doubt := ""
+	if chosen.err != nil {
+		doubt = chosen.err.Error()
+	} else {
+		s.lastGood = chosen.settings
+	}
+	merged := s.merge(doubt)
+	entry := s.log.WithFields(logrus.Fields{"instanceID": merged.Argo.InstanceID, "deleteDelay": merged.Argo.DeleteDelay.String()})
+	if grace := merged.Argo.DeleteGrace; grace != nil {
+		entry = entry.WithField("deleteGrace", grace.String())
+	}
+	line := fmt.Sprint(chosen.name, doubt, entry.Data)
+	if line == s.lastLine {
+		return
+	}
+	s.lastLine = line
+	s.current.Store(merged)
+	s.changed()
+
+	switch {
+	case doubt == "":
+		entry.WithField("configMap", s.config.Argo.Namespace+"/"+chosen.name).Info("Read Argo's settings")
+	case merged.Paused != "" && merged.GC.On():
+		s.log.WithFields(logrus.Fields{"instanceID": merged.Argo.InstanceID, "cause": merged.Paused}).Warn("Deletion is paused until Argo's settings are known")
+	default:
+		entry.WithField("cause", doubt).Warn("Going on without Argo's ConfigMap")
+	}
+}
+
+// merge keeps the last good instance ID through a doubt: falling back on none would mean another instance's pods.
+func (s *settings) merge(doubt string) *policy.Settings {
+	merged, given := s.config.Policy, s.config.Argo
+	merged.Argo = s.lastGood
+	if given.InstanceID != nil {
+		merged.Argo.InstanceID = *given.InstanceID
+	}
+	if given.DeleteDelay != nil {
+		merged.Argo.DeleteDelay = *given.DeleteDelay
+	}
+	if given.DeleteGrace != nil {
+		merged.Argo.DeleteGrace = given.DeleteGrace
+	}
+	if doubt != "" && merged.Demand == nil && (given.InstanceID == nil || given.DeleteDelay == nil) {
+		merged.Paused = doubt + ", or give both --instance-id and --gc-delete-delay"
+	}
+	return &merged
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+type runOptions struct {
+	config  cleanup.Config
+	cluster clusterOptions
+	log     logOptions
+	file    string
+	listen  string
+	dryRun  bool
+	elect   bool
+	lease   cleanup.Lease
+}
+
+func newRunCommand() *cobra.Command {
+	var o runOptions
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Stop leftover containers and collect finished pods, until interrupted",
+		Example: `  # See what podsweep would do, with read permissions only
+  podsweep run --dry-run
+
+  # Serve two namespaces, and leave pod GC to Argo
+  podsweep run --namespace data --namespace ml --gc off`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.complete(command.Flags()); err != nil {
+				return err
+			}
+			return o.run(command.Context(), o.log.logger(command.ErrOrStderr()))
+		},
+	}
+	o.bind(command.Flags())
+	return command
+}
+
+func (o *runOptions) bind(flags *pflag.FlagSet) {
+	o.config = cleanup.DefaultConfig()
+	flags.SortFlags = false
+	flags.StringVar(&o.file, "config", "", "YAML `file` with these settings; flags win")
+	o.cluster.bind(flags)
+	bindScope(flags, &o.config)
+	flags.BoolVar(&o.dryRun, "dry-run", false, "observe everything, and write nothing")
+	bindModes(flags, &o.config.Policy)
+	bindStopping(flags, &o.config.Policy)
+	bindRetention(flags, &o.config.Policy)
+	bindArgo(flags, &o.config.Argo)
+	bindExec(flags, &o.config.Exec)
+	bindPace(flags, &o.config)
+	flags.BoolVar(&o.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
+	flags.Var(parsed("namespace", &o.lease.Namespace, parseNamespace), "leader-elect-namespace", "namespace of the Lease; podsweep's own by default")
+	flags.Var(parsed("name", &o.lease.Name, parseObjectName), "leader-elect-name", "name of the Lease; derived from the scope by default")
+	bindListen(flags, &o.listen)
+	o.log.bind(flags)
+}
+
+func (o *runOptions) complete(flags *pflag.FlagSet) (err error) {
+	if o.file != "" {
+		if o.config.Recipes, err = loadConfig(o.file, flags); err != nil {
+			return err
+		}
+	}
+	modes := &o.config.Policy
+	for _, mode := range []*policy.Mode{&modes.Stop, &modes.GC} {
+		if o.dryRun && *mode == policy.Enforce {
+			*mode = policy.Observe
+		}
+	}
+	// A Lease is a write, and observers cannot get in each other's way.
+	o.elect = o.elect && (modes.Stop == policy.Enforce || modes.GC == policy.Enforce)
+	return nil
+}
+
+func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {
+	loader := o.cluster.loader()
+	cluster, err := restConfig(loader)
+	if err != nil {
+		return err
+	}
+	controller, err := cleanup.New(cluster, o.config, log)
+	if err != nil {
+		return usage(err)
+	}
+	var lease *cleanup.Lease
+	if o.elect {
+		own, _, err := loader.Namespace()
+		if err != nil {
+			return fmt.Errorf("find the Lease's namespace: %w: set --leader-elect-namespace", err)
+		}
+		// The host's name is only a courtesy to whoever reads the Lease.
+		host, _ := os.Hostname()
+		lease = &cleanup.Lease{Namespace: cmp.Or(o.lease.Namespace, own), Name: o.lease.Name, Identity: host + "_" + string(uuid.NewUUID())}
+	}
+
+	log.WithFields(o.scope()).WithFields(logrus.Fields{"cluster": cluster.Host, "version": version()}).Info("Starting podsweep")
+	return serve(ctx, log, o.listen, controller, func(ctx context.Context) error {
+		if err := controller.Await(ctx, lease); err != nil {
+			return err
+		}
+		if lease != nil {
+			return controller.Lead(ctx, *lease)
+		}
+		controller.Run(ctx)
+		return nil
+	})
+}
+
+func (o *runOptions) scope() logrus.Fields {
+	c := &o.config
+	fields := logrus.Fields{"namespaces": cmp.Or(strings.Join(c.Namespaces, ","), "(all)"), "stop": c.Policy.Stop, "gc": c.Policy.GC}
+	if len(c.ExcludeNamespaces) > 0 {
+		fields["excludeNamespaces"] = strings.Join(c.ExcludeNamespaces, ",")
+	}
+	if c.Selector != "" {
+		fields["selector"] = c.Selector
+	}
+	if c.Argo.InstanceID != nil {
+		fields["instanceID"] = *c.Argo.InstanceID
+	}
+	return fields
+}
