@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -12,9 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/podsweep/podsweep/executor"
 	"github.com/podsweep/podsweep/test/execserver"
@@ -27,6 +30,13 @@ var (
 	target  = executor.Target{Namespace: "argo", Pod: "step", Container: "sidecar", Node: "node-1"}
 	command = []string{"/bin/sh", "-c", "kill -15 1"}
 )
+
+func TestMain(m *testing.M) {
+	// The kubelet's code logs each failure that a test asks for.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	logrus.SetOutput(io.Discard)
+	m.Run()
+}
 
 func eachProtocol(t *testing.T, test func(*testing.T, executor.Protocol)) {
 	t.Helper()

@@ -29,7 +29,7 @@ var (
 	ErrSharedProcesses = errors.New("the container shares its PID namespace")
 
 	formatVerb  = regexp.MustCompile(`(?s)%.?`)
-	redirection = regexp.MustCompile(`>&[0-9]|\b[12]>`)
+	redirection = regexp.MustCompile(`[0-9]?>&[0-9]|\b1>`)
 	shellWord   = regexp.MustCompile(`[\w.$%+-]+`)
 )
 
@@ -75,7 +75,7 @@ func KillCommand(pod *corev1.Pod, container string, signal syscall.Signal, recip
 		return nil, fmt.Errorf("%w: %s %w", ErrBadKillCommand, source, err)
 	}
 	if field := sharedBy(pod); field != "" && mayTargetInit(template) {
-		return nil, fmt.Errorf("%w: the pod sets %s, and %s may signal PID 1 or -1; name the process in the annotation %s",
+		return nil, fmt.Errorf("%w: the pod sets %s, and %s may signal PID 1 or -1; name the process in %s",
 			ErrSharedProcesses, field, source, quote(killAnnotationPrefix+container))
 	}
 	return command, nil
