@@ -18,7 +18,7 @@ import (
 const (
 	// ArgoConfigMap is the name of the controller's ConfigMap. It exists, empty, before Argo starts.
 	ArgoConfigMap = "workflow-controller-configmap"
-	// StatusFinalizer, among Options.Env, makes Argo put its finalizer on pods.
+	// StatusFinalizer goes in Options.Env, and makes Argo put its finalizer on pods.
 	StatusFinalizer = "ARGO_POD_STATUS_CAPTURE_FINALIZER=true"
 	// MeshAddress is where ArgoOptions.ThroughMesh sends artifacts. A sidecar must forward it to cluster.S3Address.
 	MeshAddress = "127.0.0.1:9000"

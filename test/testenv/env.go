@@ -133,13 +133,16 @@ func (e *Env) must(err error) {
 	}
 }
 
-func decodeFile[Object any](e *Env, path string) *Object {
+func decodeFile[Object any](e *Env, path string, changes ...func(*Object)) *Object {
 	e.t.Helper()
 	text, err := os.ReadFile(path)
 	e.must(err)
 	object := new(Object)
 	if err := yaml.UnmarshalStrict(text, object); err != nil {
 		e.t.Fatalf("%s: %v", path, err)
+	}
+	for _, change := range changes {
+		change(object)
 	}
 	return object
 }

@@ -19,11 +19,7 @@ import (
 // CreatePod creates the Pod in a YAML file, after the changes, and returns its name.
 func (e *Env) CreatePod(path string, changes ...func(*corev1.Pod)) string {
 	e.t.Helper()
-	pod := decodeFile[corev1.Pod](e, path)
-	for _, change := range changes {
-		change(pod)
-	}
-	created, err := e.Pods.Create(e.t.Context(), pod, metav1.CreateOptions{})
+	created, err := e.Pods.Create(e.t.Context(), decodeFile(e, path, changes...), metav1.CreateOptions{})
 	e.must(err)
 	return created.Name
 }

@@ -14,11 +14,7 @@ import (
 // Submit creates the Workflow in a YAML file, after the changes, and returns its name.
 func (e *Env) Submit(path string, changes ...func(*wfv1.Workflow)) string {
 	e.t.Helper()
-	workflow := decodeFile[wfv1.Workflow](e, path)
-	for _, change := range changes {
-		change(workflow)
-	}
-	created, err := e.Workflows.Create(e.t.Context(), workflow, metav1.CreateOptions{})
+	created, err := e.Workflows.Create(e.t.Context(), decodeFile(e, path, changes...), metav1.CreateOptions{})
 	e.must(err)
 	return created.Name
 }
