@@ -77,7 +77,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:       true,
 		SilenceErrors:      true,
 	}
-	root.AddCommand(newRunCommand())
+	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }
