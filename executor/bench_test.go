@@ -34,7 +34,10 @@ type endpoint struct {
 // child process, so that its work is not counted.
 func BenchmarkClientCPU(b *testing.B) {
 	if os.Getenv(serverVariable) != "" {
-		config := execserver.Start(b, &execserver.Handler{}).Config()
+		config := execserver.Start(b, &execserver.Handler{Run: func(execserver.Exec, io.Writer, io.Writer) error {
+			time.Sleep(2 * time.Millisecond) // A real process takes a moment too.
+			return nil
+		}}).Config()
 		require.NoError(b, json.NewEncoder(os.Stdout).Encode(endpoint{config.Host, config.CAData}))
 		_, _ = io.Copy(io.Discard, os.Stdin) // Until the parent is done, or dead.
 		return
@@ -53,7 +56,12 @@ func BenchmarkClientCPU(b *testing.B) {
 				stock += batchCPU(b, func() error {
 					// A stock executor serves one call.
 					options := remotecommand.StreamOptions{Stdout: &bytes.Buffer{}, Stderr: &bytes.Buffer{}}
-					return stockExecutor(b, config, protocol).StreamWithContext(b.Context(), options)
+					err := stockExecutor(b, config, protocol).StreamWithContext(b.Context(), options)
+					if err != nil && err.Error() == "closed all streams" {
+						// The stock WebSocket client can lose a race with a quick command. That only saves it work.
+						return nil
+					}
+					return err
 				})
 			}
 			b.ReportMetric(0, "ns/op")

@@ -26,7 +26,7 @@ const (
 var (
 	podsResource = schema.GroupResource{Resource: "pods"}
 	podNotFound  = apierrors.NewNotFound(podsResource, "step").Status()
-	forbidden    = apierrors.NewForbidden(podsResource, "step", errors.New(`User "podsweep" cannot create resource "pods/exec"`)).Status()
+	forbidden    = apierrors.NewForbidden(podsResource, "step", errors.New(`"podsweep" cannot create resource "pods/exec"`)).Status()
 )
 
 func TestRefusalsAreClassed(t *testing.T) {

@@ -81,9 +81,9 @@ func signalContainer(ctx context.Context, config *rest.Config, pod *corev1.Pod, 
 	for {
 		failure := e.confirm(ctx, pod, target)
 		if failure != nil {
-			failure.about("read the pod of", target)
+			failure = failure.about("read the pod of", target)
 		} else if _, failure = e.exec(ctx, target, command); failure != nil {
-			failure.about("exec in", target)
+			failure = failure.about("exec in", target)
 		}
 		switch {
 		case failure == nil:
