@@ -1,5 +1,75 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"strings"
 
-func newNodeCommand() *cobra.Command { return &cobra.Command{Use: "node", Hidden: true} }
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/podsweep/podsweep/cleanup/node"
+)
+
+type nodeOptions struct {
+	config  node.Config
+	cluster clusterOptions
+	log     logOptions
+	listen  string
+}
+
+func newNodeCommand() *cobra.Command {
+	var o nodeOptions
+	command := &cobra.Command{
+		Use:   "node --node-name NAME --runtime-endpoint unix://PATH",
+		Short: "Enforce shortened grace periods and force deletes on one node, until interrupted",
+		Long: `Stop the containers that outlive a shortened grace period or their pod's object.
+
+The agent needs the container runtime's socket, and whoever has that is root on the node.`,
+		Example: `  # See what the agent would stop among Argo's pods
+  podsweep node --node-name "$NODE" --runtime-endpoint unix:///run/containerd/containerd.sock --dry-run
+
+  # Cover other pods instead
+  podsweep node --node-name "$NODE" --runtime-endpoint unix:///run/containerd/containerd.sock --selector team=data`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return o.run(command.Context(), o.log.logger(command.ErrOrStderr()))
+		},
+	}
+	o.bind(command.Flags())
+	cobra.CheckErr(command.MarkFlagRequired("node-name"))
+	cobra.CheckErr(command.MarkFlagRequired("runtime-endpoint"))
+	return command
+}
+
+func (o *nodeOptions) bind(flags *pflag.FlagSet) {
+	c := &o.config
+	c.RuntimeTimeout = node.DefaultRuntimeTimeout
+	flags.SortFlags = false
+	flags.Var(parsed("name", &c.NodeName, parseObjectName), "node-name", "name of the node that the agent runs on")
+	flags.StringVar(&c.RuntimeEndpoint, "runtime-endpoint", "", "the CRI `socket` that the kubelet uses, as unix:///path")
+	flags.Var(parsed("duration", &c.RuntimeTimeout, parseTimeout), "runtime-timeout", "time limit of one call to the runtime")
+	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "cover the pods whose labels match, instead of Argo's")
+	flags.VarP(namespaces(&c.Namespaces), "namespace", "n", "cover only these namespaces (repeatable); all by default")
+	flags.BoolVar(&c.DryRun, "dry-run", false, "log what would be stopped, and write nothing")
+	o.cluster.bind(flags)
+	bindListen(flags, &o.listen)
+	o.log.bind(flags)
+}
+
+func (o *nodeOptions) run(ctx context.Context, log *logrus.Logger) error {
+	cluster, err := restConfig(o.cluster.loader())
+	if err != nil {
+		return err
+	}
+	agent, err := node.New(cluster, o.config, log)
+	if err != nil {
+		return usage(err)
+	}
+	log.WithFields(logrus.Fields{
+		"node": o.config.NodeName, "namespaces": cmp.Or(strings.Join(o.config.Namespaces, ","), "(all)"),
+		"dryRun": o.config.DryRun, "cluster": cluster.Host, "version": version(),
+	}).Info("Starting the node agent")
+	return serve(ctx, log, o.listen, agent, agent.Run)
+}

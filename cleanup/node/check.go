@@ -1,0 +1,146 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"google.golang.org/grpc/status"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/pool"
+)
+
+// check fails on what only a person can mend, and waits for an API server that is only out of reach.
+func (a *Agent) check(ctx context.Context) error {
+	version, err := a.runtime.service.Version(ctx, &cri.VersionRequest{})
+	if err != nil {
+		return fmt.Errorf("no container runtime answers CRI v1 at %s (%s): set --runtime-endpoint to the socket that the kubelet uses, and run as root",
+			a.config.RuntimeEndpoint, status.Convert(err).Message())
+	}
+	a.log.WithField("runtime", version.RuntimeName+" "+version.RuntimeVersion).WithField("selector", a.scope.selector.String()).Info("Connected to the container runtime")
+
+	return backoff.RetryNotify(func() error {
+		err := a.checkPermissions(ctx)
+		if err == nil {
+			err = a.checkIdentity(ctx)
+		}
+		var untrusted *tls.CertificateVerificationError
+		if apierrors.IsUnauthorized(err) || errors.As(err, &untrusted) {
+			return backoff.Permanent(fmt.Errorf("cannot sign in to %s (%w): check the kubeconfig's credentials and certificate authority", a.host, err))
+		}
+		return err
+	}, backoff.WithContext(pool.NewBackOff(), ctx), func(err error, delay time.Duration) {
+		a.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot start yet")
+	})
+}
+
+func (a *Agent) checkPermissions(ctx context.Context) error {
+	var missing []string
+	for _, namespace := range slices.Sorted(maps.Keys(a.caches)) {
+		where := " in namespace " + namespace
+		if namespace == metav1.NamespaceAll {
+			where = " cluster-wide"
+		}
+		verb, listErr := a.pods(namespace).Probe(ctx)
+		// Any name will do: "not found" shows the permission as well as a pod would.
+		_, getErr := a.client.GetPod(ctx, kube.PodRef{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: "podsweep-probe"})
+		for verb, err := range map[string]error{verb: listErr, "get": getErr} {
+			if apierrors.IsForbidden(err) {
+				missing = append(missing, verb+" pods"+where)
+			} else if err != nil {
+				return err
+			}
+		}
+		if a.config.DryRun {
+			continue
+		}
+		allowed, err := a.client.Allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Resource: "events", Verb: "create"})
+		if err != nil {
+			return err
+		}
+		if !allowed {
+			missing = append(missing, "create events"+where)
+		}
+	}
+	if len(missing) > 0 {
+		slices.Sort(missing)
+		return backoff.Permanent(fmt.Errorf("missing permission to %s: grant that to the account, or narrow --namespace", strings.Join(missing, ", ")))
+	}
+	return nil
+}
+
+// checkIdentity looks for one pod that both the runtime and the named node have, and failing that for a sign
+// that they do not belong together. To another cluster's API server, every pod of this runtime is gone.
+func (a *Agent) checkIdentity(ctx context.Context) error {
+	// Pods come first, so that one that is listed as running has its sandbox in the later list.
+	listed, running := map[types.UID]bool{}, false
+	for namespace := range a.caches {
+		pods, _, err := a.pods(namespace).List(ctx)
+		if err != nil {
+			return err
+		}
+		for _, p := range pods {
+			listed[p.uid] = true
+			running = running || p.running && !p.mirror && p.deadline.IsZero()
+		}
+	}
+	boxes, err := a.runtime.sandboxes(ctx, "")
+	if err != nil {
+		return err
+	}
+	boxes = slices.DeleteFunc(boxes, func(box sandbox) bool { return !box.fromAPI || !a.scope.hasNamespace(box.ref.Namespace) })
+	if slices.ContainsFunc(boxes, func(box sandbox) bool { return listed[box.ref.UID] }) {
+		return nil
+	}
+
+	orphanedNamespaces := map[string]bool{}
+	for _, box := range boxes {
+		object, err := a.client.GetPod(ctx, box.ref)
+		if err != nil {
+			return err
+		}
+		if object != nil {
+			return backoff.Permanent(a.checkNodeOf(object))
+		}
+		if len(box.running) > 0 {
+			orphanedNamespaces[box.ref.Namespace] = true
+		}
+	}
+	// Forcing can empty a namespace, but hardly a whole node, with its system pods.
+	if running || len(a.scope.namespaces) == 0 && len(orphanedNamespaces) > 1 {
+		return backoff.Permanent(fmt.Errorf("the runtime at %s and node %s of %s have no pod in common: check --runtime-endpoint, --node-name and the kubeconfig",
+			a.config.RuntimeEndpoint, a.config.NodeName, a.host))
+	}
+	// The agent's own account may not read nodes. That of a person with the wrong kubeconfig usually may.
+	exists, err := a.client.NodeExists(ctx, a.config.NodeName)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil
+	case err == nil && !exists:
+		return backoff.Permanent(fmt.Errorf("%s has no node %s: check --node-name and the kubeconfig", a.host, a.config.NodeName))
+	}
+	return err
+}
+
+// checkNodeOf takes a pod that the runtime has a sandbox for.
+func (a *Agent) checkNodeOf(object *corev1.Pod) error {
+	if object.Spec.NodeName == a.config.NodeName {
+		return nil
+	}
+	return fmt.Errorf("--node-name is %s, but the runtime at %s runs pod %s/%s of node %s: pass that name",
+		a.config.NodeName, a.config.RuntimeEndpoint, object.Namespace, object.Name, object.Spec.NodeName)
+}

@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/pool"
+)
+
+const (
+	eventSource = "podsweep-node"
+	// stopFailed is the reason of the Event about a stop that the runtime did not confirm.
+	stopFailed reason = "StopFailed"
+
+	eventTries      = 5
+	maxEventMessage = 1024
+)
+
+func (a *Agent) podLog(ref kube.PodRef) logrus.FieldLogger {
+	return a.log.WithFields(logrus.Fields{"namespace": ref.Namespace, "pod": ref.Name, "uid": ref.UID})
+}
+
+// report tells of one attempt to stop containers.
+func (a *Agent) report(ref kube.PodRef, d decision, containers []container, failure error) {
+	var names []string
+	for _, c := range containers {
+		names = append(names, c.name)
+	}
+	slices.Sort(names)
+	list := strings.Join(names, ", ")
+	log := a.podLog(ref).WithFields(logrus.Fields{"reason": d.reason, "containers": list})
+	count := func(outcome string) { a.metrics.stops.WithLabelValues(string(d.reason), outcome).Inc() }
+
+	switch {
+	case a.config.DryRun:
+		count("dry_run")
+		log.Info("Would stop containers: " + causes[d.reason])
+	case failure != nil:
+		count("failed")
+		a.event(ref, stopFailed, fmt.Sprintf("Still trying to stop %s through the container runtime: %s. Cause: %s", list, causes[d.reason], failure))
+	default:
+		count("stopped")
+		if !d.due.IsZero() {
+			a.metrics.lateness.Observe(time.Since(d.due).Seconds())
+		}
+		log.Info("Stopped containers: " + causes[d.reason])
+		a.event(ref, d.reason, fmt.Sprintf("Stopped %s through the container runtime: %s.", list, causes[d.reason]))
+	}
+}
+
+// event is named by the pod and the reason, so that neither a retry nor a restart repeats it.
+func (a *Agent) event(ref kube.PodRef, r reason, message string) {
+	message = cleanup.Printable(message)
+	id, now := sha256.Sum256([]byte(string(ref.UID)+"/"+string(r))), metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: ref.Namespace, Name: fmt.Sprintf("%s.%x", eventSource, id[:12])},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID},
+		Source:         corev1.EventSource{Component: eventSource, Host: a.config.NodeName},
+		Type:           corev1.EventTypeWarning, Action: "Stop", Reason: string(r),
+		Message:        strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	triesLeft := eventTries
+	a.pool.Submit(jobKey{uid: ref.UID, event: event.Name}, pool.Job{Lane: pool.API, Run: func(ctx context.Context) error {
+		err := a.client.CreateEvent(ctx, event)
+		if triesLeft--; err == nil || triesLeft > 0 {
+			return err
+		}
+		// A namespace that is being deleted refuses Events for good.
+		a.podLog(ref).WithError(err).Warn("Dropping an Event")
+		return nil
+	}})
+}
+
+// outage logs when something goes down and when it is back, rather than every attempt.
+type outage struct {
+	log     logrus.FieldLogger
+	up      prometheus.Gauge
+	subject string
+	down    bool
+}
+
+func (o *outage) note(err error) {
+	switch {
+	case err != nil && !o.down:
+		o.log.WithError(err).Warn(o.subject + " failed; retrying with backoff")
+	case err == nil && o.down:
+		o.log.Info(o.subject + " is back")
+	}
+	if o.down = err != nil; o.down {
+		o.up.Set(0)
+	} else {
+		o.up.Set(1)
+	}
+}
