@@ -1,0 +1,30 @@
+{{/* The config file of `podsweep run`. Whatever depends on a setting reads it from here. */}}
+{{- define "podsweep.config" -}}
+{{- $namespace := include "podsweep.namespace" . -}}
+{{- $config := deepCopy .Values.config -}}
+{{- if .Values.singleNamespace -}}
+  {{- if $config.namespaces }}{{ fail "singleNamespace and config.namespaces are both set: choose one" }}{{ end -}}
+  {{- $_ := set $config "namespaces" (list $namespace) -}}
+{{- end -}}
+{{- if $config.namespaces -}}
+  {{- $served := $config.namespaces -}}
+  {{- range $config.excludeNamespaces }}{{ $served = without $served . }}{{ end -}}
+  {{- if not $served }}{{ fail "every namespace to serve is also in config.excludeNamespaces" }}{{ end -}}
+  {{- $_ := set $config "namespaces" $served -}}
+{{- end -}}
+{{- /* Helm reads a bare `off` as false. */ -}}
+{{- range list "stop" "gc" -}}
+  {{- $_ := set $config . (get $config . | default "off") -}}
+{{- end -}}
+{{- $_ := set $config "argoNamespace" ($config.argoNamespace | default $namespace) -}}
+{{- $_ := set $config "version" 1 -}}
+{{- if .Values.leaderElection.enabled -}}
+  {{- $config = merge $config (dict "leaderElect" true "leaderElectNamespace" $namespace "leaderElectName" (include "podsweep.fullname" .)) -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end -}}
+
+{{/* Takes the config. Not empty if podsweep changes anything. */}}
+{{- define "podsweep.writes" -}}
+{{- if and (not .dryRun) (has "enforce" (list .stop .gc)) }}true{{ end -}}
+{{- end -}}

@@ -1,0 +1,29 @@
+{{/* What the controller's pods and the test's pod share, so that the test sees what the controller sees. */}}
+{{- define "podsweep.podSpec" -}}
+serviceAccountName: {{ include "podsweep.serviceAccountName" . | quote }}
+automountServiceAccountToken: true
+enableServiceLinks: false
+{{- with pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{ toYaml . }}
+{{- end }}
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+volumes:
+  - name: config
+    configMap:
+      name: {{ include "podsweep.fullname" . | quote }}
+{{- end -}}
+
+{{- define "podsweep.container" -}}
+image: {{ include "podsweep.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end -}}
+
+{{- define "podsweep.probes" -}}
+ports:
+  - {name: metrics, containerPort: 9477}
+{{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
+{{ $probe }}: {{- merge (dict "httpGet" (dict "path" $path "port" "metrics")) (get $.Values $probe | default dict) | toYaml | nindent 2 }}
+{{- end }}
+{{- end -}}

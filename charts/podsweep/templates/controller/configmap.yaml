@@ -1,0 +1,7 @@
+{{- if .Values.controller.enabled }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "podsweep.metadata" (list . "controller" "") | nindent 2 }}
+data:
+  config.yaml: | {{- include "podsweep.config" . | nindent 4 }}
+{{- end }}

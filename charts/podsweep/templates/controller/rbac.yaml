@@ -1,0 +1,53 @@
+{{/* These rules mirror cleanup/permission.go. Each takes the config. */}}
+
+{{- define "podsweep.rules.pods" }}
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- if include "podsweep.writes" . }}
+- {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if eq .stop "enforce" }}
+{{- /* From Kubernetes 1.35, WebSocket needs create as well as get. */}}
+- {apiGroups: [""], resources: [pods/exec], verbs: [create{{ if ne (get . "execProtocol") "spdy" }}, get{{ end }}]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podsweep.rules.settings" }}
+- apiGroups: [""]
+  resources: [configmaps]
+  {{- with .argoConfigMap }}
+  resourceNames: [{{ quote . }}]
+  {{- end }}
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "podsweep.rules.lease" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ quote .leaderElectName }}], verbs: [get, update]}
+{{- end }}
+
+{{- define "podsweep.rules.nodes" }}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
+{{- end }}
+
+{{- if .Values.controller.enabled }}
+{{- $config := include "podsweep.config" . | fromYaml }}
+{{- $namespace := include "podsweep.namespace" . }}
+{{- $grants := dict "pods" $config.namespaces }}
+{{- $gcGiven := or (eq $config.gc "off") (and (hasKey $config "gcDeleteDelay") (hasKey $config "gcGracePeriod")) }}
+{{- if not (and (hasKey $config "instanceID") $gcGiven) }}
+{{- $_ := set $grants "settings" (list $config.argoNamespace) }}
+{{- end }}
+{{- if and $config.leaderElect (include "podsweep.writes" $config) }}
+{{- $_ := set $grants "lease" (list $namespace) }}
+{{- end }}
+{{- if and (hasKey $config "forceDeleteLostAfter") (ne $config.gc "off") }}
+{{- $_ := set $grants "nodes" list }}
+{{- end }}
+{{- range $name, $namespaces := $grants }}
+{{- include "podsweep.grant" (dict "root" $ "component" "controller" "suffix" (print ":" $name) "namespaces" $namespaces
+  "rules" (include (print "podsweep.rules." $name) $config)
+  "accounts" (list (include "podsweep.serviceAccountName" $)) "accountNamespace" $namespace) }}
+{{- end }}
+{{- end }}

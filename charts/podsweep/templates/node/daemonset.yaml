@@ -1,0 +1,43 @@
+{{- if .Values.nodeAgent.enabled }}
+{{- $agent := .Values.nodeAgent }}
+{{- $config := include "podsweep.config" . | fromYaml }}
+{{- $args := list "node" "--node-name=$(NODE_NAME)" "--runtime-endpoint=unix:///run/runtime.sock" "--listen=:9477" }}
+{{- range $agent.namespaces | default $config.namespaces }}{{ $args = append $args (print "--namespace=" .) }}{{ end }}
+{{- with $agent.selector }}{{ $args = append $args (print "--selector=" .) }}{{ end }}
+{{- if $config.dryRun }}{{ $args = append $args "--dry-run" }}{{ end }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "podsweep.metadata" (list . "node" "-node") | nindent 2 }}
+spec:
+  revisionHistoryLimit: 3
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  selector:
+    matchLabels: {{- include "podsweep.selectorLabels" (list . "node") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "podsweep.labels" (list . "node") | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "podsweep.fullname" . }}-node
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      {{- merge (pick $agent "nodeSelector" "tolerations" "priorityClassName") (pick .Values "imagePullSecrets") | toYaml | nindent 6 }}
+      securityContext: {{- toYaml $agent.podSecurityContext | nindent 8 }}
+      containers:
+        - name: podsweep
+          {{- include "podsweep.container" . | nindent 10 }}
+          args: {{- concat $args $agent.extraArgs | toYaml | nindent 12 }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          {{- include "podsweep.probes" . | nindent 10 }}
+          resources: {{- toYaml $agent.resources | nindent 12 }}
+          volumeMounts:
+            - {name: runtime, mountPath: /run/runtime.sock, readOnly: true}
+      volumes:
+        - name: runtime
+          hostPath:
+            path: {{ quote $agent.runtimeSocket }}
+            type: Socket
+{{- end }}

@@ -1,0 +1,21 @@
+{{- define "podsweep.rules.plugin" }}
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch{{ if .allowDelete }}, delete{{ end }}]}
+- {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+
+{{- define "podsweep.rules.agent" }}
+- {apiGroups: [argoproj.io], resources: [workflowtasksets], verbs: [list, watch]}
+- {apiGroups: [argoproj.io], resources: [workflowtasksets/status], verbs: [patch]}
+{{- end }}
+
+{{- $plugin := .Values.plugin }}
+{{- if and $plugin.enabled $plugin.namespaces }}
+{{- range $name, $accounts := dict "plugin" (list "podsweep-executor-plugin") "agent" $plugin.workflowServiceAccounts }}
+{{- if $accounts }}
+{{- include "podsweep.grant" (dict "root" $ "component" "plugin" "suffix" (print ":" $name) "namespaces" $plugin.namespaces
+  "rules" (include (print "podsweep.rules." $name) $plugin) "accounts" $accounts) }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,198 @@
+# -- Replaces the chart's name in names and labels
+nameOverride: ""
+# -- Replaces the whole name of the release's objects
+fullnameOverride: ""
+# -- Namespace to install into, if not the release's
+namespaceOverride: ""
+# -- Labels for every object
+commonLabels: {}
+
+image:
+  # -- Registry that you pushed the image to. Empty means an image that is already on the nodes
+  registry: ""
+  # -- Repository of the image
+  repository: podsweep
+  # -- Tag of the image. Empty means the chart's appVersion
+  tag: ""
+  # -- Digest to pin the image to
+  digest: ""
+  # -- Pull policy of the image
+  pullPolicy: IfNotPresent
+# -- Pull secrets, each as `{name: ...}`. The plugin runs in Argo's agent pod, which has the workflow's
+imagePullSecrets: []
+
+controller:
+  # -- Install `podsweep run`. Turn it off for a release that holds only the plugin or the node agent
+  enabled: true
+# -- Number of replicas. One acts, and the others stand by
+replicas: 1
+leaderElection:
+  # -- Act only while holding the release's Lease
+  enabled: true
+# -- Serve only the namespace of the install, with Roles alone
+singleNamespace: false
+
+# The settings of `podsweep run`. Any other key of its config file can be added here. RBAC follows them.
+config:
+  # -- Namespaces to serve, with a Role in each. Empty means all, with a ClusterRole
+  namespaces: []
+  # -- Namespaces to leave alone
+  excludeNamespaces: []
+  # -- Serve only the pods that match this label selector
+  selector: ""
+  # -- Log what would be done, with read permissions only
+  dryRun: false
+  # -- Stopping leftover containers: `enforce`, `observe` or `off`
+  stop: enforce
+  # -- Labelling and deleting finished pods: `enforce`, `observe` or `off`
+  gc: enforce
+  # -- Namespace of Argo's controller. Empty means that of the install
+  argoNamespace: ""
+  # -- Name of its ConfigMap. If it is given, podsweep may read no other
+  argoConfigMap: ""
+  # -- `debug`, `info`, `warn` or `error`
+  logLevel: info
+  # -- `text` or `json`
+  logFormat: text
+# -- More flags for `podsweep run`. RBAC does not follow them, so prefer `config`
+extraArgs: []
+# -- More environment variables for `podsweep run`
+extraEnv: []
+
+rbac:
+  # -- Create the roles and bindings
+  create: true
+serviceAccount:
+  # -- Create the controller's account
+  create: true
+  # -- Name of that account. Empty means the release's full name
+  name: ""
+  # -- Annotations for that account
+  annotations: {}
+admissionPolicy:
+  # -- Confine the patches and deletes of the controller and the plugin with a ValidatingAdmissionPolicy
+  enabled: false
+  # -- What a violation leads to. Use `[Warn, Audit]` to try it out
+  validationActions: [Deny]
+
+# -- Requests and limits of the controller. Its memory grows with the number of workflow pods
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 1Gi}
+# -- Security context of the controller's pods
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+# -- Security context of every container
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# -- Timing of the liveness probe
+livenessProbe: {periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 3}
+# -- Timing of the readiness probe
+readinessProbe: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
+# -- Annotations for the controller's pods
+podAnnotations: {}
+# -- Labels for the controller's pods
+podLabels: {}
+# -- Node selector of the controller
+nodeSelector: {kubernetes.io/os: linux}
+# -- Tolerations of the controller
+tolerations: []
+# -- Affinity of the controller. Empty means that replicas prefer different nodes
+affinity: {}
+# -- Topology spread constraints of the controller
+topologySpreadConstraints: []
+# -- Priority class of the controller
+priorityClassName: ""
+pdb:
+  # -- Create a PodDisruptionBudget
+  enabled: true
+  # -- Replicas that a drain may take at once
+  maxUnavailable: 1
+
+networkPolicy:
+  # -- Let in only scrapes, and let out only what `egress` allows
+  enabled: false
+  # -- Peers that may scrape. Empty means any
+  ingressFrom: []
+  # -- Egress rules. The default is the usual ports of the API server and of DNS
+  egress:
+    - ports:
+        - {protocol: TCP, port: 443}
+        - {protocol: TCP, port: 6443}
+        - {protocol: TCP, port: 53}
+        - {protocol: UDP, port: 53}
+
+serviceMonitor:
+  # -- Create a ServiceMonitor
+  enabled: false
+  # -- Labels by which your Prometheus selects it
+  additionalLabels: {}
+  # -- Time between scrapes
+  interval: 30s
+prometheusRule:
+  # -- Create a PrometheusRule with the alerts
+  enabled: false
+  # -- Labels by which your Prometheus selects it
+  additionalLabels: {}
+  # -- Labels for every alert
+  alertLabels: {}
+  # -- Label matchers for the controller's series. Empty means those that the ServiceMonitor gives
+  selector: ""
+  # -- Label matchers for the series of Argo's controller. Empty means any in Argo's namespace
+  argoSelector: ""
+  # -- Seconds that due work may wait before cleanup counts as late
+  lateSeconds: 300
+dashboard:
+  # -- Create a ConfigMap with the Grafana dashboard
+  enabled: false
+  # -- Labels by which Grafana's sidecar finds it
+  labels: {grafana_dashboard: "1"}
+  # -- Annotations for it, such as its folder
+  annotations: {}
+
+nodeAgent:
+  # -- Run `podsweep node` on every node. It has the runtime's socket, which amounts to root there
+  enabled: false
+  # -- Path of the container runtime's socket on the nodes
+  runtimeSocket: /run/containerd/containerd.sock
+  # -- Namespaces to serve, with a Role in each. Empty means those of the controller
+  namespaces: []
+  # -- Serve only the pods that match this label selector. Empty means the agent's default
+  selector: ""
+  # -- More flags for `podsweep node`
+  extraArgs: []
+  # -- Requests and limits of the agent
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  # -- Security context of its pods. The socket belongs to root
+  podSecurityContext:
+    runAsUser: 0
+    seccompProfile: {type: RuntimeDefault}
+  # -- Node selector of the agent
+  nodeSelector: {kubernetes.io/os: linux}
+  # -- Tolerations of the agent
+  tolerations: [{operator: Exists}]
+  # -- Priority class of the agent
+  priorityClassName: ""
+
+plugin:
+  # -- Install the executor plugin
+  enabled: false
+  # -- Namespaces whose workflows get it. Required with the plugin
+  namespaces: []
+  # -- Let it delete pods
+  allowDelete: false
+  # -- Accounts that those workflows run as. Each gets the token Secret and the rights that Argo's agent pod needs
+  workflowServiceAccounts: [default]
+  # -- More flags for `podsweep plugin`
+  extraArgs: []
+  # -- Requests and limits of the plugin. Argo requires both
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {cpu: 500m, memory: 256Mi}
