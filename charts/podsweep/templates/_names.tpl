@@ -24,7 +24,9 @@
 
 {{- define "podsweep.image" -}}
 {{- $image := .Values.image -}}
-{{- list $image.registry $image.repository | compact | join "/" }}:{{ $image.tag | default .Chart.AppVersion -}}
+{{- /* A values file makes a float of 20260101, which would print with an exponent. */ -}}
+{{- $tag := ternary (int64 $image.tag) $image.tag (kindIs "float64" $image.tag) -}}
+{{- list $image.registry $image.repository | compact | join "/" }}:{{ $tag | default .Chart.AppVersion -}}
 {{- with $image.digest }}@{{ . }}{{ end -}}
 {{- end -}}
 
@@ -56,4 +58,14 @@ app.kubernetes.io/component: {{ last . }}
 name: {{ print (include "podsweep.fullname" (first .)) (index . 2) | quote }}
 namespace: {{ include "podsweep.namespace" (first .) | quote }}
 labels: {{- include "podsweep.labels" (concat (slice . 0 2) (slice . 3)) | nindent 2 }}
+{{- end -}}
+
+{{/* The components that run pods and serve metrics, each with the suffix of its names. */}}
+{{- define "podsweep.workloads" -}}
+{{- if .Values.controller.enabled }}
+controller: ""
+{{- end }}
+{{- if .Values.nodeAgent.enabled }}
+node: -node
+{{- end }}
 {{- end -}}

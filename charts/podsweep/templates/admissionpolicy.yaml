@@ -1,0 +1,126 @@
+{{- if .Values.admissionPolicy.enabled }}
+{{- $controller := printf "system:serviceaccount:%s:%s" (include "podsweep.namespace" .) (include "podsweep.serviceAccountName" .) }}
+{{- $users := ternary (list $controller) list .Values.controller.enabled }}
+{{- if .Values.plugin.enabled }}
+{{- range .Values.plugin.namespaces }}{{ $users = append $users (printf "system:serviceaccount:%s:podsweep-executor-plugin" .) }}{{ end }}
+{{- end }}
+{{- $api := "admissionregistration.k8s.io/v1" }}
+{{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- $api = "admissionregistration.k8s.io/v1beta1" }}
+{{- if not (.Capabilities.APIVersions.Has $api) }}
+{{- fail "admissionPolicy.enabled needs Kubernetes 1.30, or on 1.29 the feature gate ValidatingAdmissionPolicy and the API admissionregistration.k8s.io/v1beta1" }}
+{{- end }}
+{{- end }}
+apiVersion: {{ $api }}
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ include "podsweep.clusterName" . | quote }}
+  labels: {{- include "podsweep.labels" (list . "admission") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
+  matchConditions:
+    - name: podsweep
+      expression: {{ print "request.userInfo.username in " (toJson $users) | quote }}
+  variables:
+    # As maps, so that a field which a later Kubernetes adds is held fixed too.
+    - {name: old, expression: "dyn(oldObject)"}
+    - {name: new, expression: "dyn(object == null ? oldObject : object)"}
+    - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
+    - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldFinalizers, expression: "variables.old.metadata.?finalizers.orValue([])"}
+    - {name: newFinalizers, expression: "variables.new.metadata.?finalizers.orValue([])"}
+    - {name: workflow, expression: "variables.oldLabels[?'workflows.argoproj.io/workflow'].orValue('')"}
+    - {name: component, expression: "variables.oldLabels[?'workflows.argoproj.io/component'].orValue('')"}
+    - {name: owners, expression: "variables.old.metadata.?ownerReferences.orValue([])"}
+    - name: owned
+      expression: >-
+        variables.owners.exists(o, o.apiVersion.startsWith('argoproj.io/') && o.kind == 'Workflow'
+        && o.name == variables.workflow && o.?controller.orValue(false))
+    - {name: zeroDigest, expression: "'@sha256:{{ repeat 64 "0" }}'"}
+  validations:
+    # This mirrors identify in cleanup/argo/pod.go.
+    - message: podsweep may change or delete only pods that Argo made for a workflow
+      reason: Forbidden
+      expression: >-
+        variables.workflow != '' && (
+        variables.component == '' && variables.oldAnnotations[?'workflows.argoproj.io/node-id'].orValue('') != ''
+        && (variables.owned || size(variables.owners) == 0)
+        || variables.component == 'agent' && variables.owned && variables.old.metadata.name.endsWith('-agent')
+        || variables.component == 'artifact-gc'
+        && variables.owners.exists(o, o.apiVersion.startsWith('argoproj.io/') && o.kind == 'WorkflowArtifactGCTask'))
+    - message: of the labels, podsweep may only set workflows.argoproj.io/completed to true
+      reason: Forbidden
+      expression: >-
+        variables.oldLabels.all(k, k in variables.newLabels) && variables.newLabels.all(k,
+        k in variables.oldLabels && variables.newLabels[k] == variables.oldLabels[k]
+        || k == 'workflows.argoproj.io/completed' && variables.newLabels[k] == 'true')
+    - message: of the annotations, podsweep may only set those under stop.podsweep/
+      reason: Forbidden
+      expression: >-
+        variables.oldAnnotations.all(k, k in variables.newAnnotations) && variables.newAnnotations.all(k,
+        k in variables.oldAnnotations && variables.newAnnotations[k] == variables.oldAnnotations[k]
+        || k.startsWith('stop.podsweep/'))
+    - message: of the finalizers, podsweep may only remove workflows.argoproj.io/status
+      reason: Forbidden
+      expression: >-
+        variables.newFinalizers.all(f, f in variables.oldFinalizers)
+        && variables.oldFinalizers.all(f, f in variables.newFinalizers || f == 'workflows.argoproj.io/status')
+    - message: podsweep may change an image only to a reference that can never start
+      reason: Forbidden
+      expression: >-
+        variables.new.spec.containers.all(n, variables.old.spec.containers.exists(o, o.name == n.name && (
+        n.image == o.image || n.image == o.image + '@stopped' || n.image.endsWith(variables.zeroDigest)
+        && [':', '@'].exists(mark, (o.image + '@').startsWith(n.image.split('@')[0] + mark)))))
+    - message: podsweep may set activeDeadlineSeconds only to 1
+      reason: Forbidden
+      expression: variables.new.spec.?activeDeadlineSeconds.orValue(0) in [1, variables.old.spec.?activeDeadlineSeconds.orValue(0)]
+    {{- /* The API server itself lets an update change nothing of a container but its image. */}}
+    {{- range $part, $checked := dict
+      "metadata" "'labels', 'annotations', 'finalizers', 'generation', 'managedFields', 'resourceVersion'"
+      "spec" "'containers', 'activeDeadlineSeconds'" }}
+    - message: podsweep may not change this part of a pod's {{ $part }}
+      reason: Forbidden
+      expression: >-
+        [variables.old.{{ $part }}, variables.new.{{ $part }}].all(side, side.all(k, k in [{{ $checked }}]
+        || k in variables.old.{{ $part }} && k in variables.new.{{ $part }} && variables.old.{{ $part }}[k] == variables.new.{{ $part }}[k]))
+    {{- end }}
+{{- $policies := list (include "podsweep.clusterName" .) }}
+{{- if and .Values.controller.enabled .Values.config.excludeNamespaces }}
+{{- $policies = append $policies (print (include "podsweep.clusterName" .) ".excluded") }}
+---
+# Admission is not shown the pod of an exec, but it is shown the namespace.
+apiVersion: {{ $api }}
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ last $policies | quote }}
+  labels: {{- include "podsweep.labels" (list . "admission") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/exec], operations: [UPDATE, DELETE, CONNECT]}
+  matchConditions:
+    - name: podsweep
+      expression: {{ print "request.userInfo.username == " (toJson $controller) | quote }}
+  validations:
+    - message: podsweep may not act in an excluded namespace
+      reason: Forbidden
+      expression: {{ printf "!(request.namespace in %s)" (toJson .Values.config.excludeNamespaces) | quote }}
+{{- end }}
+{{- range $policies }}
+---
+apiVersion: {{ $api }}
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ quote . }}
+  labels: {{- include "podsweep.labels" (list $ "admission") | nindent 4 }}
+spec:
+  policyName: {{ quote . }}
+  validationActions: {{ toJson $.Values.admissionPolicy.validationActions }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,90 @@
+{{- define "podsweep.alerts" }}
+{{- $values := .Values.prometheusRule }}
+{{- $config := include "podsweep.config" . | fromYaml }}
+{{- $own := $values.selector | default (printf "namespace=%q, job=%q" (include "podsweep.namespace" .) (include "podsweep.fullname" .)) }}
+{{- $queue := printf "%s, queue_name=\"pod_cleanup_queue\"" ($values.argoSelector | default (printf "namespace=%q" $config.argoNamespace)) }}
+rules:
+  - alert: PodsweepAbsent
+    expr: |-
+      absent(podsweep_leader{ {{- $own -}} })
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: No podsweep replica is being scraped.
+      description: Check its pods and their logs. It does not start without the permissions that it needs.
+  - alert: PodsweepLeaderless
+    expr: |-
+      max by (namespace, job) (podsweep_leader{ {{- $own -}} }) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: podsweep runs, but no replica acts.
+      description: Check who holds its Lease, and whether the replicas can reach the API server.
+  - alert: PodsweepWatchDown
+    expr: |-
+      min by (namespace, job, scope, resource) (podsweep_watch_up{ {{- $own -}} }) == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: podsweep cannot watch {{ "{{ $labels.resource }}" }}.
+      description: It sees no changes there. Its log has the cause, on the line "Watch failed".
+  - alert: PodsweepCleanupLate
+    expr: |-
+      max by (namespace, job, lane) (podsweep_queue_oldest_due_seconds{ {{- $own -}} }) > {{ int $values.lateSeconds }}
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Work in the {{ "{{ $labels.lane }}" }} lane is {{ "{{ $value | humanizeDuration }}" }} overdue.
+      description: A deep queue calls for a higher qps. A shallow one means that some request keeps failing.
+  - alert: PodsweepPodsStuck
+    expr: |-
+      max by (namespace, job, reason) (podsweep_stuck_pods{ {{- $own -}} }) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Pods need a person ({{ "{{ $value }} with reason {{ $labels.reason }}" }}).
+      description: Run podsweep status for the pods, the cause and the remedy.
+  - alert: PodsweepExecsStalling
+    # The other classes are routine: a sidecar with no shell, a container that has just exited.
+    expr: |-
+      sum by (namespace, job, stage) (increase(podsweep_exec_failures_total{ {{- $own }}, class=~"Retryable|OutcomeUnknown"}[10m])) > 3
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Execs keep stalling or breaking at the {{ "{{ $labels.stage }}" }} stage.
+      description: Check the path from the API server to the kubelets. podsweep's log names the nodes.
+  - alert: PodsweepDeletionPaused
+    expr: |-
+      max by (namespace, job) (podsweep_deletion_paused{ {{- $own -}} }) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: podsweep deletes nothing, because it cannot read Argo's settings.
+      description: Its log has the cause, on the line "Deletion is paused".
+  - alert: ArgoPodCleanupFrozen
+    # Work waits, none ends, and a worker is past Argo's own two-minute limit.
+    expr: |-
+      argo_workflows_queue_depth_gauge{ {{- $queue -}} } > 0
+      and argo_workflows_queue_longest_running{ {{- $queue -}} } > 180
+      unless increase(argo_workflows_queue_duration_count{ {{- $queue -}} }[5m]) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The pod cleanup workers of Argo's controller are all held.
+      description: podsweep does their work meanwhile. Restart the controller to free them, or make podsweep the sole signaller.
+{{- end }}
+
+{{- if .Values.prometheusRule.enabled }}
+{{- if not .Values.controller.enabled }}
+{{- fail "prometheusRule.enabled needs controller.enabled: the alerts are about the controller" }}
+{{- end }}
+{{- $rules := (include "podsweep.alerts" . | fromYaml).rules }}
+{{- range $rules }}{{ $_ := mergeOverwrite .labels $.Values.prometheusRule.alertLabels }}{{ end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- include "podsweep.metadata" (list . "monitoring" "" .Values.prometheusRule.additionalLabels) | nindent 2 }}
+spec:
+  groups:
+    - name: podsweep
+      rules: {{- toYaml $rules | nindent 8 }}
+{{- end }}

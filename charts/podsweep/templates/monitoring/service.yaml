@@ -1,0 +1,13 @@
+{{- range $component, $suffix := include "podsweep.workloads" . | fromYaml }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "podsweep.metadata" (list $ $component $suffix) | nindent 2 }}
+spec:
+  clusterIP: None
+  # A replica that is not ready has the most to tell.
+  publishNotReadyAddresses: true
+  selector: {{- include "podsweep.selectorLabels" (list $ $component) | nindent 4 }}
+  ports:
+    - {name: metrics, port: 9477, targetPort: metrics}
+{{- end }}

@@ -1,0 +1,23 @@
+{{- if .Values.controller.enabled }}
+apiVersion: v1
+kind: Pod
+metadata:
+  {{- include "podsweep.metadata" (list . "test" "-test") | nindent 2 }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation
+spec:
+  {{- include "podsweep.podSpec" . | nindent 2 }}
+  restartPolicy: Never
+  activeDeadlineSeconds: 240
+  containers:
+    - name: doctor
+      {{- include "podsweep.container" . | nindent 6 }}
+      args: [doctor, --config=/etc/podsweep/config.yaml]
+      {{- with .Values.extraEnv }}
+      env: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      resources: {{- toYaml .Values.resources | nindent 8 }}
+      volumeMounts:
+        - {name: config, mountPath: /etc/podsweep, readOnly: true}
+{{- end }}
