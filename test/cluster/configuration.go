@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 )
 
+// StaticPods is the directory from which the kubelet runs static pods.
+const StaticPods = stateDir + "/static-pods"
+
 // Relative paths are under stateDir.
 var (
 	etcdFlags = []string{
@@ -68,6 +71,7 @@ resolvConf: ""
 # Nothing answers there, but with no address every pod gets warning Events.
 clusterDNS: [` + Host + `]
 volumePluginDir: ` + stateDir + `/volume-plugins
+staticPodPath: ` + StaticPods + `
 maxPods: 500
 kubeAPIQPS: 500
 kubeAPIBurst: 1000
@@ -80,6 +84,10 @@ evictionHard: {memory.available: 1Mi}
 `
 
 func (c *Cluster) writeConfiguration() error {
+	// The kubelet watches the directory only if it exists at the start.
+	if err := os.MkdirAll(StaticPods, 0o755); err != nil {
+		return err
+	}
 	return writeState(map[string]string{
 		"cni/10-test.conflist": cniConfiguration,
 		"containerd.toml":      fmt.Sprintf(containerdConfiguration, c.Programs.CNI),
