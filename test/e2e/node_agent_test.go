@@ -1,0 +1,307 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+const (
+	nodeEndpoint = "unix://" + cluster.ContainerdSocket
+	// nodeQuiet is long enough for an agent that wrongly acted to have sent its KILL.
+	nodeQuiet = 4 * time.Second
+)
+
+func nodeRules() testenv.Rules {
+	return testenv.Rules{testenv.Allow("pods", "get", "list", "watch"), testenv.Allow("events", "create")}
+}
+
+// nodeArgs are the right flags. Of a flag that more repeats, the later value counts.
+func nodeArgs(e *testenv.Env, more ...string) []string {
+	return append([]string{"node", "--node-name", cluster.Node, "--runtime-endpoint", nodeEndpoint, "--namespace", e.Namespace, "--listen="}, more...)
+}
+
+func nodeStart(e *testenv.Env, args ...string) *testenv.Process {
+	address := e.Cluster.Address("127.0.0.1")
+	agent := e.SpawnPodsweep(testenv.Options{Account: e.NewAccount(nodeRules()), Args: append(nodeArgs(e, args...), "--listen", address)})
+	agent.Address = address
+	nodeAwaitReady(e, agent)
+	return agent
+}
+
+func nodeAwaitReady(e *testenv.Env, agent *testenv.Process) {
+	e.Await("the agent to be ready", func() bool {
+		status, _ := agent.Get("/readyz")
+		return status == http.StatusOK
+	})
+}
+
+func nodeCreate(e *testenv.Env, name string, changes ...func(*corev1.Pod)) {
+	e.CreatePod("testdata/node/deaf.yaml", append(changes, func(pod *corev1.Pod) { pod.Name = name })...)
+}
+
+// nodeRunning waits until the pods' main processes have their signal handlers, and returns them by pod.
+func nodeRunning(e *testenv.Env, names ...string) map[string]cluster.ContainerProcess {
+	processes := map[string]cluster.ContainerProcess{}
+	for _, name := range names {
+		processes[name] = e.ContainerProcess(name, "main")
+		e.AwaitLog(name, "main", "up")
+	}
+	return processes
+}
+
+func nodeDelete(e *testenv.Env, grace int, names ...string) {
+	args := append([]string{"delete", "pod", "--wait=false", "--grace-period=" + strconv.Itoa(grace)}, names...)
+	if grace == 0 {
+		args = append(args, "--force")
+	}
+	e.Kubectl(args...)
+}
+
+// nodeTerminate deletes pods with 300 s of grace, and waits until the kubelet is in its stop call.
+func nodeTerminate(e *testenv.Env, names ...string) {
+	nodeDelete(e, 300, names...)
+	for _, name := range names {
+		e.AwaitTERM(name, "main")
+	}
+}
+
+func nodeAwaitEnd(e *testenv.Env, processes map[string]cluster.ContainerProcess, names ...string) {
+	for _, name := range names {
+		e.Await("the process of "+name+" to end", func() bool { return !processes[name].Alive() })
+	}
+}
+
+func nodeSurvive(e *testenv.Env, processes map[string]cluster.ContainerProcess, period time.Duration, names ...string) {
+	e.Consistently("the processes run", period, func() bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !processes[name].Alive() })
+	})
+}
+
+// It runs alone because it asserts a time, and covers all namespaces as the DaemonSet does.
+func TestNodeAgentEndsTheProcessWithinFiveSeconds(t *testing.T) {
+	const bound = 5 * time.Second
+	e := alone(t)
+	names := []string{"shortened", "forced", "control-shortened", "control-forced"}
+	for _, name := range names {
+		nodeCreate(e, name)
+	}
+	processes := nodeRunning(e, names...)
+	nodeTerminate(e, names...)
+
+	nodeDelete(e, 1, "control-shortened")
+	nodeDelete(e, 0, "control-forced")
+	nodeSurvive(e, processes, bound+time.Second, names...)
+
+	account := e.NewAccount(nil)
+	account.Grant("", nodeRules())
+	address := e.Cluster.Address("127.0.0.1")
+	agent := e.SpawnPodsweep(testenv.Options{Account: account, Args: []string{
+		"node", "--node-name", cluster.Node, "--runtime-endpoint", nodeEndpoint, "--listen", address,
+	}})
+	agent.Address = address
+	nodeAwaitReady(e, agent)
+
+	for name, grace := range map[string]int{"shortened": 1, "forced": 0} {
+		require.True(t, processes[name].Alive(), "%s is inside its grace", name)
+		nodeDelete(e, grace, name)
+		deleted := time.Now()
+		for processes[name].Alive() && time.Since(deleted) < bound {
+			time.Sleep(10 * time.Millisecond)
+		}
+		require.False(t, processes[name].Alive(), "%s still runs %s after the delete", name, bound)
+		t.Logf("%s: the process ended %s after kubectl returned", name, time.Since(deleted).Round(10*time.Millisecond))
+	}
+	e.AwaitPodGone("shortened")
+	e.AwaitEvent("shortened", "GraceShortened")
+	assert.Contains(t, e.AwaitEvent("forced", "PodGone").Message, "Stopped main")
+
+	// The controls were shortened and forced while no agent ran.
+	nodeAwaitEnd(e, processes, "control-shortened", "control-forced")
+	e.AwaitEvent("control-shortened", "GraceOverrun")
+	e.AwaitEvent("control-forced", "PodGone")
+	assert.EqualValues(t, 1, agent.Metric("podsweep_node_stops_total", "reason=GraceShortened", "outcome=stopped"))
+	assert.Zero(t, agent.Metric("podsweep_node_stops_total", "outcome=failed"))
+}
+
+func TestNodeAgentGivesTheShortenedGraceAndThenTERM(t *testing.T) {
+	e := parallel(t)
+	e.CreatePod("testdata/node/hooked.yaml")
+	nodeCreate(e, "held", func(pod *corev1.Pod) { pod.Finalizers = []string{"podsweep.test/keep-status"} })
+	nodeStart(e)
+	processes := nodeRunning(e, "hooked", "held")
+	processes["proxy"] = e.ContainerProcess("hooked", "proxy")
+	nodeDelete(e, 300, "hooked")
+	nodeTerminate(e, "held")
+	e.AwaitEvent("hooked", "Killing")
+	first := e.Pod("hooked").DeletionTimestamp.Add(-300 * time.Second)
+
+	grace := int(time.Since(first).Seconds()) + 8
+	nodeDelete(e, grace, "hooked")
+	deadline := e.Pod("hooked").DeletionTimestamp.Time
+	assert.False(t, deadline.Before(first.Add(time.Duration(grace)*time.Second)))
+	nodeDelete(e, 200, "hooked")
+	nodeDelete(e, 0, "held")
+
+	nodeAwaitEnd(e, processes, "held", "hooked", "proxy")
+	e.AwaitEvent("held", "PodForced")
+	assert.Contains(t, e.AwaitEvent("hooked", "GraceShortened").Message, "main, proxy")
+	pod := e.AwaitPod("hooked", testenv.Terminated("main"), testenv.Terminated("proxy"))
+	for _, container := range []string{"main", "proxy"} {
+		exit := testenv.Status(pod, container).State.Terminated
+		assert.Zero(t, exit.ExitCode, "%s got TERM before any KILL", container)
+		assert.False(t, exit.FinishedAt.Time.Before(deadline), "%s ended at %s, before its deadline %s", container, exit.FinishedAt, deadline)
+	}
+}
+
+func TestNodeAgentSparesOtherPodsAndSuccessors(t *testing.T) {
+	e := parallel(t)
+	team := func(pod *corev1.Pod) { pod.Labels = map[string]string{"team": "data"} }
+	for _, name := range []string{"replaced", "relabelled", "in-grace"} {
+		nodeCreate(e, name, team)
+	}
+	nodeCreate(e, "ordinary", team, func(pod *corev1.Pod) { *pod.Spec.TerminationGracePeriodSeconds = 2 })
+	nodeCreate(e, "argo")
+	agent := nodeStart(e, "--selector", "team=data")
+	processes := nodeRunning(e, "replaced", "relabelled", "in-grace", "ordinary", "argo")
+
+	e.Kubectl("label", "pod", "relabelled", "team-")
+	nodeTerminate(e, "replaced", "relabelled", "in-grace", "argo")
+	nodeDelete(e, 1, "relabelled")
+	nodeDelete(e, 250, "in-grace")
+	e.Kubectl("delete", "pod", "ordinary", "--wait=false")
+
+	// The agent is held up until the name has its successor.
+	gate, open := apiproxy.Gate()
+	agent.Proxy.On(apiproxy.Is("get", "pods").Named("replaced"), gate)
+	nodeDelete(e, 0, "argo", "replaced")
+	nodeCreate(e, "replaced", team)
+	open()
+	nodeAwaitEnd(e, processes, "replaced", "ordinary")
+	e.AwaitEvent("replaced", "PodGone")
+
+	processes["successor"] = e.ContainerProcess("replaced", "main")
+	nodeSurvive(e, processes, nodeQuiet, "successor", "relabelled", "in-grace", "argo")
+	assert.EqualValues(t, 1, agent.Metric("podsweep_node_runtime_calls_total", "method=StopContainer"))
+}
+
+func TestNodeAgentSparesAStaticPodAndItsMirror(t *testing.T) {
+	const mirror = "deaf-" + cluster.Node
+	e := parallel(t)
+	text, err := os.ReadFile("testdata/node/deaf.yaml")
+	require.NoError(t, err)
+	manifest := strings.NewReplacer("metadata:\n", "metadata:\n  namespace: "+e.Namespace+"\n", "Seconds: 300", "Seconds: 1").Replace(string(text))
+	path := filepath.Join(cluster.StaticPods, e.Namespace+".yaml")
+	require.NoError(t, os.WriteFile(path, []byte(manifest), 0o600))
+	t.Cleanup(func() { assert.NoError(t, os.Remove(path)) })
+	processes := map[string]cluster.ContainerProcess{mirror: e.ContainerProcess(mirror, "main")}
+
+	agent := nodeStart(e)
+	nodeDelete(e, 0, mirror)
+	nodeSurvive(e, processes, nodeQuiet, mirror)
+	assert.Zero(t, agent.Metric("podsweep_node_runtime_calls_total", "method=StopContainer"))
+}
+
+func TestNodeAgentWaitsForTheAPIServer(t *testing.T) {
+	e := parallel(t)
+	nodeCreate(e, "shortened")
+	nodeCreate(e, "forced")
+	agent := nodeStart(e)
+	processes := nodeRunning(e, "shortened", "forced")
+	nodeTerminate(e, "shortened", "forced")
+
+	// The watch tells the agent of both deletes, and no read confirms them.
+	reads := agent.Proxy.On(apiproxy.Is("get", "pods"), apiproxy.Refuse(http.StatusServiceUnavailable))
+	nodeDelete(e, 1, "shortened")
+	nodeDelete(e, 0, "forced")
+	agent.AwaitOutput("Cannot finish", "pod=shortened")
+	agent.AwaitOutput("Cannot finish", "pod=forced")
+	agent.Proxy.Down()
+	reads.Remove()
+	nodeSurvive(e, processes, nodeQuiet, "shortened", "forced")
+	assert.Zero(t, agent.Metric("podsweep_node_runtime_calls_total", "method=StopContainer"))
+	assert.EqualValues(t, 2, agent.Metric("podsweep_node_overdue_pods"))
+
+	require.NoError(t, agent.Proxy.Up())
+	nodeAwaitEnd(e, processes, "shortened", "forced")
+}
+
+func TestNodeAgentDoesNotTakeALaggingCacheForGone(t *testing.T) {
+	e := parallel(t)
+	agent := nodeStart(e, "--log-level=debug")
+	defer agent.Proxy.HoldWatches("pods")()
+	nodeCreate(e, "unseen")
+	processes := nodeRunning(e, "unseen")
+
+	agent.AwaitOutput("Leaving the pod alone", "pod=unseen", "NotDeleted")
+	assert.Zero(t, agent.Metric("podsweep_node_runtime_calls_total", "method=StopContainer"))
+	assert.True(t, processes["unseen"].Alive())
+}
+
+func TestNodeAgentDryRunOnlyLogs(t *testing.T) {
+	e := parallel(t)
+	nodeCreate(e, "forced")
+	processes := nodeRunning(e, "forced")
+	nodeTerminate(e, "forced")
+	nodeDelete(e, 0, "forced")
+
+	agent := e.SpawnPodsweep(testenv.Options{Account: e.NewAccount(nodeRules().Without("events")), Args: nodeArgs(e, "--dry-run")})
+	t.Log(agent.AwaitOutput("Would stop", "pod=forced", "PodGone"))
+	nodeSurvive(e, processes, nodeQuiet, "forced")
+	assert.Empty(t, agent.Proxy.Requests(apiproxy.Writes))
+
+	nodeStart(e)
+	nodeAwaitEnd(e, processes, "forced")
+}
+
+func TestNodeAgentRefusesToStartWhenMisconfigured(t *testing.T) {
+	e := parallel(t)
+	refused := func(options testenv.Options, code int, cause string) {
+		t.Helper()
+		result := e.PodsweepWith(options)
+		assert.Equal(t, code, result.Code, result.Stderr)
+		assert.Regexp(t, `(^|\n)podsweep: [^\n]*`+cause+`[^\n]*\n$`, result.Stderr)
+		assert.NotContains(t, result.Stderr, "level=warn")
+	}
+	account := e.NewAccount(nodeRules())
+	with := func(args ...string) testenv.Options {
+		return testenv.Options{Account: account, Args: nodeArgs(e, args...)}
+	}
+	refused(with("--runtime-endpoint", cluster.ContainerdSocket), 2, "want unix://")
+	refused(with("--runtime-endpoint", "unix://"+t.TempDir()+"/absent.sock"), 1, "no such file")
+	refused(with("--node-name="), 2, "--node-name is empty")
+
+	// With no pod to go by, only an account that may read nodes can tell.
+	reader := e.NewAccount(nodeRules())
+	reader.Grant("", testenv.Rules{testenv.Allow("nodes", "get")})
+	refused(testenv.Options{Account: reader, Args: nodeArgs(e, "--node-name=elsewhere")}, 1, "has no node elsewhere")
+	early := nodeStart(e, "--node-name=elsewhere")
+
+	nodeCreate(e, "witness")
+	for resource, verbs := range map[string][]string{"pods": {"get", "list", "watch"}, "events": {"create"}} {
+		for _, verb := range verbs {
+			lacking := testenv.Options{Account: e.NewAccount(nodeRules().Without(resource, verb)), Args: nodeArgs(e)}
+			refused(lacking, 1, "missing permission to "+verb+" "+resource+" in namespace "+e.Namespace+":")
+		}
+	}
+	processes := nodeRunning(e, "witness")
+	refused(with("--node-name=elsewhere"), 1, "runs pod "+e.Namespace+"/witness of node "+cluster.Node)
+	assert.Equal(t, 1, early.AwaitExit())
+	assert.Contains(t, early.Tail(1), "--node-name is elsewhere")
+	assert.True(t, processes["witness"].Alive())
+}
