@@ -55,7 +55,10 @@ func (t *term) run(ctx context.Context) error {
 
 	patch, err := recordPatch(live, t.container, *t.result)
 	if err == nil {
-		_, err = t.patch(ctx, v, kube.RefOf(live), patch)
+		// This notes a fact, whatever else has changed: the pod's other containers are writing theirs.
+		ref := kube.RefOf(live)
+		ref.ResourceVersion = ""
+		_, err = t.patch(ctx, v, ref, patch)
 	}
 	t.logFailure(ctx, t.podLog(v.Pod).WithField("action", policy.Term), err)
 	return err

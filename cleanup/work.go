@@ -3,9 +3,11 @@ package cleanup
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -51,17 +53,27 @@ func (w work) readLive(ctx context.Context, v view) (*corev1.Pod, policy.Decisio
 	return live, policy.Decide(facts, settings, time.Now()), nil
 }
 
-// patch writes to the version of the pod that ref names, so a pod that has changed since the decision is left alone.
+// patch writes, and notes that the cache has yet to see the result.
 func (w work) patch(ctx context.Context, v view, ref kube.PodRef, patch kube.PodPatch) (*corev1.Pod, error) {
 	pod, err := w.client.PatchPod(ctx, ref, patch)
 	if err != nil {
 		return nil, err
 	}
-	if pod != nil && pod.ResourceVersion == ref.ResourceVersion && len(patch.RemoveFinalizers) == 0 {
+	if pod != nil && undone(pod, patch) {
 		return nil, errUndone
 	}
 	w.markOutdated(v)
 	return pod, nil
+}
+
+// undone keeps a write that had no effect from passing for a success, and being repeated without backoff.
+func undone(pod *corev1.Pod, patch kube.PodPatch) bool {
+	has := func(all, some map[string]string) bool {
+		return labels.SelectorFromValidatedSet(some).Matches(labels.Set(all))
+	}
+	// A write that releases a Terminating pod is answered with the pod as it last was.
+	finalizerLeft := pod.DeletionTimestamp == nil && len(patch.RemoveFinalizers) > 0 && slices.Contains(pod.Finalizers, argo.StatusFinalizer)
+	return !has(pod.Labels, patch.Labels) || !has(pod.Annotations, patch.Annotations) || finalizerLeft
 }
 
 func (w work) markOutdated(v view) {

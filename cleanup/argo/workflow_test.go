@@ -1,0 +1,105 @@
+package argo
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/util/file"
+	"github.com/argoproj/argo-workflows/v3/workflow/packer"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// readTyped goes through Argo's own types, so that a field that is misspelled here shows.
+func readTyped(t *testing.T, w *wfv1.Workflow) *Workflow {
+	t.Helper()
+	data, err := json.Marshal(w)
+	require.NoError(t, err)
+	facts, err := ReadWorkflow(data)
+	require.NoError(t, err)
+	return facts
+}
+
+func TestNodesReadTheSamePlainAndCompressed(t *testing.T) {
+	pod := func(phase wfv1.NodePhase, daemoned, synced *bool) wfv1.NodeStatus {
+		return wfv1.NodeStatus{Type: wfv1.NodeTypePod, Phase: phase, Daemoned: daemoned, TaskResultSynced: synced, Message: strings.Repeat("x", 1000)}
+	}
+	w := &wfv1.Workflow{Status: wfv1.WorkflowStatus{Nodes: wfv1.Nodes{
+		"running":     pod(wfv1.NodeRunning, nil, ptr.To(true)),
+		"live daemon": pod(wfv1.NodeSucceeded, ptr.To(true), nil),
+		"skipped":     pod(wfv1.NodeSkipped, nil, nil),
+		"steps":       {Type: wfv1.NodeTypeSteps, Phase: wfv1.NodeSucceeded},
+		"succeeded":   pod(wfv1.NodeSucceeded, nil, nil),
+		"uploading":   pod(wfv1.NodeFailed, nil, ptr.To(false)),
+		"errored":     pod(wfv1.NodeError, ptr.To(false), ptr.To(true)),
+	}}}
+	want := map[string]Node{
+		"succeeded": {Ended: true, Succeeded: true, Saved: true},
+		"uploading": {Ended: true},
+		"errored":   {Ended: true, Saved: true},
+	}
+	assert.Equal(t, want, readTyped(t, w).Nodes)
+
+	t.Setenv("MAX_WORKFLOW_SIZE", "2000")
+	require.NoError(t, packer.CompressWorkflowIfNeeded(w))
+	require.Empty(t, w.Status.Nodes)
+	assert.Equal(t, want, readTyped(t, w).Nodes)
+
+	w.Status.TaskResultsCompletionStatus = map[string]bool{"succeeded": false}
+	assert.False(t, readTyped(t, w).Nodes["succeeded"].Saved, "older releases of Argo keep this in a map")
+}
+
+func TestTheStoredSpecWinsExceptForShutdown(t *testing.T) {
+	facts := readTyped(t, &wfv1.Workflow{
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"podsweep/keep": "true"}},
+		Spec:       wfv1.WorkflowSpec{Shutdown: wfv1.ShutdownStrategyStop},
+		Status: wfv1.WorkflowStatus{
+			StartedAt: metav1.NewTime(moment), OffloadNodeStatusVersion: "fnv:1",
+			StoredWorkflowSpec: &wfv1.WorkflowSpec{ActiveDeadlineSeconds: ptr.To[int64](60), PodGC: &wfv1.PodGC{Strategy: wfv1.PodGCOnPodSuccess}},
+		},
+	})
+	assert.Equal(t, wfv1.ShutdownStrategyStop, facts.Shutdown)
+	assert.Equal(t, wfv1.PodGCOnPodSuccess, facts.GC.Strategy)
+	assert.Equal(t, time.Minute, facts.Deadline.Sub(moment))
+	assert.True(t, facts.Offloaded)
+	assert.True(t, facts.Keep)
+}
+
+func TestABrokenWorkflowIsNeverTakenForCompleted(t *testing.T) {
+	compressed := func(nodes string) string { return `"compressedNodes":"` + file.CompressEncodeString(nodes) + `"` }
+	whole := compressed(`{"a":{"type":"Pod","phase":"Succeeded"}}`)
+	for _, c := range []struct{ status, cause string }{
+		{`"nodes":[]`, "status.nodes"},
+		{`"finishedAt":"yesterday"`, "yesterday"},
+		{`"storedWorkflowTemplateSpec":{"podGC":{"strategy":"Always"}}`, "unknown strategy"},
+		{`"compressedNodes":"!"`, "status.compressedNodes"},
+		{whole[:len(whole)-9] + `"`, "status.compressedNodes"},
+		{compressed(`[]`), "not a JSON object"},
+		{compressed(`{"a":{"message":"` + strings.Repeat("x", maxNodesBytes) + `"}}`), "larger than 64 MiB"},
+	} {
+		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow","uid":"u"},"status":{"phase":"Succeeded",` + c.status + `}}`))
+		require.NoError(t, err)
+		assert.Contains(t, facts.Fault, c.cause)
+		assert.Equal(t, &Workflow{Name: "flow", UID: "u", Fault: facts.Fault}, facts)
+	}
+}
+
+func FuzzWorkflow(f *testing.F) {
+	f.Add(`{"podGC":{"strategy":"OnPodSuccess","labelSelector":{"matchLabels":{"a":"b"}}}}`, `{"a":{"type":"Pod","phase":"Failed"}}`)
+	f.Add(`{"activeDeadlineSeconds":9223372036854775807}`, `{"a":`)
+	f.Fuzz(func(t *testing.T, spec, nodes string) {
+		if !json.Valid([]byte(spec)) {
+			spec = "{}"
+		}
+		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow"},"spec":` + spec +
+			`,"status":{"phase":"Failed","compressedNodes":"` + file.CompressEncodeString(nodes) + `"}}`))
+		require.NoError(t, err)
+		assert.Equal(t, "flow", facts.Name)
+		assert.Equal(t, facts.Fault == "", facts.Completed())
+	})
+}

@@ -1,0 +1,250 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+const stopGrace = 20 * time.Second
+
+var stopEpoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// scene starts as a step at work, with wait and an injected proxy. Whatever happens in it happens at stopEpoch.
+type scene struct {
+	Facts
+	Settings
+}
+
+type change func(*scene)
+
+func newScene(changes ...change) *scene {
+	s := &scene{
+		Facts: Facts{
+			Pod: &argo.Pod{
+				Kind: argo.StepPod, WorkflowUID: "uid", NodeID: "node", Phase: corev1.PodRunning, Grace: stopGrace,
+				Labels: map[string]string{argo.CompletedLabel: "false"},
+				Containers: []argo.Container{
+					{Name: "wait", Role: argo.Wait, State: argo.Running},
+					{Name: "main", Role: argo.Main, State: argo.Running, Wrapped: true},
+					{Name: "proxy", State: argo.Running},
+				},
+			},
+			Seen:         stopEpoch.Add(-time.Hour),
+			Workflow:     &argo.Workflow{UID: "uid", Phase: wfv1.WorkflowRunning, Nodes: map[string]argo.Node{}},
+			WorkflowRead: stopEpoch,
+		},
+		Settings: Settings{Stop: Enforce, GC: Enforce, KubeletStop: true},
+	}
+	for _, change := range changes {
+		change(s)
+	}
+	return s
+}
+
+func on(name string, edit func(*argo.Container)) change {
+	return func(s *scene) {
+		for i := range s.Pod.Containers {
+			if s.Pod.Containers[i].Name == name {
+				edit(&s.Pod.Containers[i])
+			}
+		}
+	}
+}
+
+func all(changes ...change) change {
+	return func(s *scene) {
+		for _, change := range changes {
+			change(s)
+		}
+	}
+}
+
+func exit(name string, code int32) change {
+	return on(name, func(c *argo.Container) { c.State, c.ExitCode, c.ExitedAt = argo.Exited, code, stopEpoch })
+}
+
+func record(name string, r argo.StopRecord) change {
+	r.Term = stopEpoch
+	return on(name, func(c *argo.Container) { c.Stop = &r })
+}
+
+func add(name string, role argo.Role) change {
+	return func(s *scene) {
+		s.Pod.Containers = append(s.Pod.Containers, argo.Container{Name: name, Role: role, State: argo.Running})
+	}
+}
+
+func node(n argo.Node) change {
+	n.Ended = true
+	return func(s *scene) { s.Workflow.Nodes["node"] = n }
+}
+
+func TestStop(t *testing.T) {
+	var (
+		workDone    = all(exit("main", 0), exit("wait", 0))
+		oom         = all(exit("main", 137), on("main", func(c *argo.Container) { c.NoExitFile = true }))
+		delivered   = argo.StopRecord{}
+		failed      = argo.StopRecord{Undeliverable: "no shell"}
+		patched     = argo.StopRecord{KubeletStop: stopEpoch}
+		refused     = argo.StopRecord{Undeliverable: "no shell", Refused: stopEpoch}
+		daemonDone  = node(argo.Node{Succeeded: true, Saved: true})
+		labelled    = change(func(s *scene) { s.Pod.Labels[argo.CompletedLabel] = "true" })
+		stale       = change(func(s *scene) { s.WorkflowRead = s.Seen })
+		offloaded   = change(func(s *scene) { s.Workflow.Offloaded = true })
+		handler     = change(func(s *scene) { s.Pod.Labels["workflows.argoproj.io/on-exit"] = "true" })
+		deadline    = change(func(s *scene) { s.Workflow.Deadline = stopEpoch })
+		pending     = change(func(s *scene) { s.Pod.Phase = corev1.PodPending })
+		noKubelet   = change(func(s *scene) { s.KubeletStop = false })
+		waitTimeout = change(func(s *scene) { s.WaitTimeout = ptr.To(time.Minute) })
+		unscheduled = all(pending, func(s *scene) {
+			for i := range s.Pod.Containers {
+				s.Pod.Containers[i].State = argo.NotStarted
+			}
+		})
+	)
+	shutdown := func(strategy wfv1.ShutdownStrategy) change { return func(s *scene) { s.Workflow.Shutdown = strategy } }
+	demand := func(d Demand) change { return func(s *scene) { s.Demand = &d } }
+
+	type want struct {
+		action     Action
+		reason     Reason
+		containers []string
+		stuck      bool
+	}
+	act := func(action Action, reason Reason, containers ...string) want {
+		return want{action, reason, containers, false}
+	}
+	wait := func(reason Reason, containers ...string) want { return act(None, reason, containers...) }
+	stuck := func(reason Reason, containers ...string) want { return want{None, reason, containers, true} }
+
+	// A case with a boundary is decided on each side of it.
+	for name, c := range map[string]struct {
+		given    change
+		before   want
+		boundary time.Duration
+		want     want
+	}{
+		"a step at work is left alone":              {given: all(), want: wait(StepWorking)},
+		"a failed sidecar does not stop the step":   {given: exit("proxy", 1), want: wait(StepWorking)},
+		"one of two mains succeeding stops nothing": {given: all(add("b", argo.Main), exit("main", 0)), want: wait(StepWorking)},
+		"one of two mains failing stops the other":  {given: all(add("b", argo.Main), exit("main", 1)), want: act(Term, MainFailed, "b")},
+		"a failure in what may be a sidecar stops nothing": {
+			given: all(add("b", argo.PossibleMain), exit("b", 1)), want: wait(StepWorking)},
+		"wait gets TERM ten seconds after the mains": {
+			exit("main", 0), wait(MainExited, "wait"), 10 * time.Second, act(Term, MainExited, "wait")},
+		"injected sidecars get TERM as soon as wait has exited": {
+			given: all(workDone, add("b", argo.Sidecar)), want: act(Term, MainExited, "proxy", "b")},
+		"argoexec gets time to end a declared sidecar": {
+			all(workDone, on("proxy", func(c *argo.Container) { c.Wrapped = true })), wait(MainExited, "proxy"), 5 * time.Second, act(Term, MainExited, "proxy")},
+		"a stop that follows from the pod needs no read": {given: all(workDone, stale), want: act(Term, MainExited, "proxy")},
+		"keep is no exemption from a stop": {
+			given: all(workDone, func(s *scene) { s.Pod.Keep = true }), want: act(Term, MainExited, "proxy")},
+
+		"an ignored TERM gets the full grace": {
+			all(workDone, record("proxy", delivered)), wait(InGrace, "proxy"), stopGrace, act(KubeletStop, TermIgnored, "proxy")},
+		"with no grace the status still gets time to catch up": {
+			all(workDone, record("proxy", delivered), func(s *scene) { s.Pod.Grace = 0 }), wait(InGrace, "proxy"), 2 * time.Second, act(KubeletStop, TermIgnored, "proxy")},
+		"an undeliverable TERM goes to the kubelet at once": {
+			given: all(workDone, record("proxy", failed)), want: act(KubeletStop, TermUndeliverable, "proxy")},
+		"one container's grace does not hold up another": {
+			given: all(workDone, add("b", argo.Sidecar), record("proxy", delivered), record("b", failed)), want: act(KubeletStop, TermUndeliverable, "b")},
+		"the kubelet gets a grace for each patched container and 30 s": {
+			all(workDone, add("b", argo.Sidecar), record("proxy", patched), record("b", patched)),
+			wait(KubeletStopping, "proxy", "b"), 2*stopGrace + 30*time.Second, stuck(KubeletStopIgnored, "proxy", "b")},
+		"a container that may restart is never patched": {
+			given: all(workDone, record("proxy", failed), on("proxy", func(c *argo.Container) { c.MayRestart = true })), want: stuck(ContainerRestarts, "proxy")},
+		"step 2 can be turned off": {given: all(workDone, record("proxy", failed), noKubelet), want: stuck(KubeletStopDisabled, "proxy")},
+		"a refused patch is tried again after a minute": {
+			all(workDone, record("proxy", refused)), stuck(KubeletStopRefused, "proxy"), time.Minute, want{KubeletStop, KubeletStopRefused, []string{"proxy"}, true}},
+		"a recorded pod is labelled before its deadline is set": {
+			given: all(workDone, node(argo.Node{Saved: true}), record("proxy", refused)), want: act(Label, KubeletStopRefused, "proxy")},
+		"a labelled pod gets the deadline": {
+			given: all(daemonDone, labelled, record("main", refused)), want: act(Deadline, KubeletStopRefused, "main")},
+		"a container that outlives the deadline is reported": {
+			all(workDone, record("proxy", argo.StopRecord{Deadline: stopEpoch})), wait(DeadlineSet, "proxy"), stopGrace + 30*time.Second, stuck(KubeletUnresponsive, "proxy")},
+
+		"a wait that may be uploading is only ever reported": {
+			all(exit("main", 0), record("wait", failed)), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
+		"a wait that got TERM after an OOM kill may be uploading": {
+			all(oom, record("wait", delivered)), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
+		"an unreachable wait that waits in vain gets five minutes": {
+			all(oom, record("wait", failed)), wait(WaitUnreachable, "wait"), 5 * time.Minute, act(KubeletStop, WaitUnreachable, "wait")},
+		"the operator may limit wait": {
+			all(exit("main", 0), record("wait", delivered), waitTimeout), wait(SavingOutputs, "wait"), time.Minute, act(KubeletStop, WaitTimedOut, "wait")},
+
+		"a daemon that has succeeded is labelled first":   {given: daemonDone, want: act(Label, NodeEnded)},
+		"and is then stopped":                             {given: all(daemonDone, labelled), want: act(Term, NodeEnded, "main")},
+		"a daemon with outputs to come has wait report":   {given: node(argo.Node{Succeeded: true}), want: act(Term, NodeEnded, "wait")},
+		"an ended node needs a live read":                 {given: all(daemonDone, labelled, stale), want: act(ReadWorkflow, NodeEnded, "main")},
+		"a stopped step is not hidden from Argo's own GC": {given: all(node(argo.Node{Saved: true}), func(s *scene) { s.GC = Off }), want: act(Term, NodeEnded, "main")},
+		"a completed workflow stops what is left": {
+			given: func(s *scene) { s.Workflow.Phase = wfv1.WorkflowError }, want: act(Term, WorkflowCompleted, "main")},
+
+		"a shutdown counts only once the node has ended": {given: shutdown(wfv1.ShutdownStrategyTerminate), want: wait(StepWorking)},
+		"with offloaded nodes a shutdown is enough":      {given: all(offloaded, shutdown(wfv1.ShutdownStrategyStop)), want: act(Term, WorkflowShutDown, "main")},
+		"but stop spares an exit handler":                {given: all(offloaded, handler, shutdown(wfv1.ShutdownStrategyStop)), want: wait(NodesOffloaded)},
+		"and terminate does not":                         {given: all(offloaded, handler, shutdown(wfv1.ShutdownStrategyTerminate)), want: act(Term, WorkflowShutDown, "main")},
+		"with offloaded nodes the deadline counts": {
+			all(offloaded, func(s *scene) { s.Workflow.Deadline = stopEpoch.Add(time.Hour) }), wait(NodesOffloaded), time.Hour, act(Term, WorkflowDeadline, "main")},
+		"but not for an exit handler": {given: all(offloaded, handler, deadline), want: wait(NodesOffloaded)},
+
+		"an unscheduled pod goes once its node has ended": {given: all(unscheduled, node(argo.Node{Saved: true})), want: act(Delete, NodeEnded)},
+		"and not for a shutdown alone":                    {given: all(unscheduled, offloaded, shutdown(wfv1.ShutdownStrategyTerminate)), want: wait(NodesOffloaded)},
+		"a Pending pod's wait is stopped before the delete": {
+			all(pending, exit("main", 0), node(argo.Node{Saved: true})), wait(NodeEnded, "wait"), 10 * time.Second, act(Term, NodeEnded, "wait")},
+		"a sidecar that cannot start is reported": {
+			given: all(pending, workDone, on("proxy", func(c *argo.Container) { c.State, c.Blocked = argo.NotStarted, "ErrImagePull" })),
+			want:  stuck(SidecarCannotStart, "proxy")},
+
+		"an artifact-GC pod works on in a completed workflow": {
+			given: func(s *scene) {
+				s.Pod.Kind, s.Pod.WorkflowUID, s.Workflow.Phase = argo.ArtifactGCPod, "", wfv1.WorkflowSucceeded
+			}, want: wait(LeftToArgo)},
+		"its sidecars are stopped after main": {
+			given: all(workDone, func(s *scene) { s.Pod.Kind, s.Pod.WorkflowUID = argo.ArtifactGCPod, "" }), want: act(Term, MainExited, "proxy")},
+		"an agent is never signalled":      {given: all(workDone, func(s *scene) { s.Pod.Kind = argo.AgentPod }), want: wait(AwaitingWorkflowEnd)},
+		"nor is a pod of a namesake":       {given: all(workDone, func(s *scene) { s.Workflow.UID = "other" }), want: wait(NoWorkflow)},
+		"nor a pod of another instance":    {given: all(workDone, func(s *scene) { s.Workflow.Instance = "other" }), want: wait(OtherInstance)},
+		"nor a pod that Argo did not make": {given: all(workDone, func(s *scene) { s.Pod.Kind = argo.Foreign }), want: wait(NotArgoPod)},
+
+		"a person may stop a working step": {given: demand(Demand{StopWorking: true}), want: act(Term, Requested, "main")},
+		"or one container of it":           {given: demand(Demand{StopWorking: true, Containers: []string{"proxy"}}), want: act(Term, Requested, "proxy")},
+		"but never by failing the whole pod": {
+			given: all(daemonDone, labelled, record("proxy", failed), noKubelet, demand(Demand{Containers: []string{"proxy"}})), want: stuck(KubeletStopDisabled, "proxy")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(c.given)
+			decide := func(after time.Duration) (want, Decision) {
+				d := Decide(s.Facts, s.Settings, stopEpoch.Add(after))
+				assert.NotEmpty(t, d.Reason.Message())
+				return want{d.Action, d.Reason, d.Containers, d.Stuck}, d
+			}
+			if c.boundary > 0 {
+				got, d := decide(c.boundary - time.Nanosecond)
+				assert.Equal(t, c.before, got)
+				assert.Equal(t, stopEpoch.Add(c.boundary), d.Next)
+			}
+			got, _ := decide(c.boundary)
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestAnObservedStopDoesNotHoldUpGC(t *testing.T) {
+	s := newScene(exit("main", 0), exit("wait", 0), func(s *scene) { s.Stop = Observe })
+	d := Decide(s.Facts, s.Settings, stopEpoch)
+	assert.Equal(t, Term, d.Action)
+	assert.True(t, d.Observed)
+
+	node(argo.Node{Saved: true})(s)
+	d = Decide(s.Facts, s.Settings, stopEpoch)
+	assert.Equal(t, Label, d.Action)
+	assert.False(t, d.Observed)
+}

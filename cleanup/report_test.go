@@ -1,0 +1,50 @@
+package cleanup
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/pool"
+)
+
+func TestTextFromTheClusterStaysText(t *testing.T) {
+	assert.Equal(t, `a\x1b[2J\r\nb\u202e\u009b "é" 日本 `+"\uFFFD", Printable("a\x1b[2J\r\nb\u202e\u009b \"é\" 日本 \xff"))
+}
+
+func TestAnEventIsNamedByWhatHappened(t *testing.T) {
+	pod := &argo.Pod{Name: "pod", UID: "first"}
+	stuck := policy.Decision{Reason: policy.KubeletStopRefused, Containers: []string{"proxy"}, Detail: strings.Repeat("\n", 5000)}
+	event := newEvent(pod, stuck)
+	assert.Len(t, event.Message, maxMessageBytes)
+	assert.NotContains(t, event.Message, "\n")
+
+	stuck.Detail = "in other words"
+	assert.Equal(t, event.Name, newEvent(pod, stuck).Name)
+	assert.NotEqual(t, event.Name, newEvent(&argo.Pod{Name: "pod", UID: "successor"}, stuck).Name)
+	stuck.Action = policy.Deadline
+	assert.NotEqual(t, event.Name, newEvent(pod, stuck).Name)
+}
+
+func TestHealthFailsWhenWorkIsDueAndNothingMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &Controller{config: DefaultConfig()}
+		s := &sweep{pool: pool.New[jobKey](1)}
+		c.active.Store(s)
+		time.Sleep(time.Hour)
+		assert.NoError(t, c.Healthy())
+
+		// The pool is not running, so this job stays due.
+		s.pool.Submit(jobKey{}, pool.Job{Run: func(context.Context) error { return nil }})
+		time.Sleep(2*time.Minute + c.config.Exec.Timeout)
+		assert.NoError(t, c.Healthy())
+		time.Sleep(time.Second)
+		assert.ErrorContains(t, c.Healthy(), "no call has ended for 2m11s")
+	})
+}

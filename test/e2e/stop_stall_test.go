@@ -1,0 +1,108 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/execserver"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
+	const argoWorkers = 4
+	e := parallel(t)
+	argo := e.StartArgo()
+	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
+	var stalled, healthy []string
+	for i := range 8 {
+		stalled = append(stalled, e.Submit(meshed, testenv.Named(fmt.Sprint("stalled-", i))))
+	}
+	e.Await("Argo's workers to be frozen", func() bool { return swallowed.Held() == argoWorkers })
+	for i := range 6 {
+		healthy = append(healthy, e.Submit(meshed, testenv.Named(fmt.Sprint("healthy-", i))))
+	}
+	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: argo.Proxy})
+
+	for _, name := range healthy {
+		assert.Zero(t, stopRecord(stopSucceeded(t, e, name), "proxy").KubeletStop, name)
+	}
+	for _, name := range stalled {
+		record := stopRecord(stopSucceeded(t, e, name), "proxy")
+		assert.NotZero(t, record.KubeletStop, name)
+		assert.Regexp(t, `upgrade`, record.Undeliverable, name)
+	}
+	e.Await("podsweep to have let go of its sockets, and Argo not", func() bool { return swallowed.Held() == argoWorkers })
+	assert.GreaterOrEqual(t, podsweep.Metric("podsweep_exec_failures_total", "stage=upgrade"), float64(3*len(stalled)))
+	podsweep.AwaitOutput(`"pod":"stalled-0"`, `"stage":"upgrade"`, `"protocol":"`, `"node":"`+cluster.Node)
+}
+
+func TestStopGetsPastBrokenProxies(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep()
+	podsweep.Proxy.On(apiproxy.Execs.Named("no-spdy").Over(apiproxy.SPDY), apiproxy.Refuse(http.StatusBadRequest))
+	podsweep.Proxy.On(apiproxy.Execs.Named("no-websocket").Over(apiproxy.WebSocket), apiproxy.Refuse(http.StatusBadRequest))
+	dropping := http.NewServeMux()
+	dropping.Handle(execserver.Pattern, &execserver.Handler{Fault: execserver.Always(execserver.CloseWithoutStatus)})
+	var dropped atomic.Bool
+	podsweep.Proxy.On(apiproxy.Execs.Named("dropped"), func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if dropped.CompareAndSwap(false, true) {
+			forward = dropping
+		}
+		forward.ServeHTTP(w, r)
+	})
+
+	names := []string{"no-spdy", "no-websocket", "dropped"}
+	for _, name := range names {
+		e.Submit(meshed, testenv.Named(name))
+	}
+	for _, name := range names {
+		pod := stopSucceeded(t, e, name)
+		assert.Zero(t, stopRecord(pod, "proxy").KubeletStop, name)
+		assert.Contains(t, e.Logs(name, "proxy"), "got TERM", name)
+	}
+	execs := stopExecs(podsweep, "no-spdy", "proxy")
+	require.GreaterOrEqual(t, len(execs), 2)
+	assert.Equal(t, []string{apiproxy.SPDY, apiproxy.WebSocket}, []string{execs[0].Protocol, execs[1].Protocol})
+	assert.GreaterOrEqual(t, len(stopExecs(podsweep, "dropped", "proxy")), 2, "a connection lost with no status is no delivery")
+	podsweep.AwaitOutput(`"pod":"dropped"`, `"class":"OutcomeUnknown"`)
+}
+
+func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	proxy := e.NewProxy()
+	swallowed := proxy.On(apiproxy.Execs, apiproxy.Swallow)
+	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--exec-timeout=10m"}})
+	name := e.Submit(meshed)
+	e.Await("the exec to stall", func() bool { return swallowed.Held() == 1 })
+
+	// The exec would stall for minutes, so an exit within the wait cannot be its timeout.
+	podsweep.Signal(syscall.SIGTERM)
+	assert.Zero(t, podsweep.AwaitExit())
+	assert.NotContains(t, podsweep.Output(), "did not end in time")
+	assert.Zero(t, stopRecord(e.Pod(name), "proxy"), "a shutdown says nothing about the exec")
+
+	const timeout = time.Second
+	proxy = e.NewProxy()
+	proxy.On(apiproxy.Execs, apiproxy.Swallow)
+	podsweep = e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--exec-timeout", timeout.String(), "--exec-protocol=spdy"}})
+	stopSucceeded(t, e, name)
+	// Each attempt begins with the read that checks the UID.
+	reads := proxy.Requests(apiproxy.Is("get", "pods").Named(name))
+	require.GreaterOrEqual(t, len(reads), 3)
+	assert.GreaterOrEqual(t, reads[1].Time.Sub(reads[0].Time), timeout+375*time.Millisecond)
+	assert.GreaterOrEqual(t, reads[2].Time.Sub(reads[1].Time), timeout+750*time.Millisecond)
+	assert.EqualValues(t, 3, podsweep.Metric("podsweep_exec_failures_total"))
+}

@@ -1,0 +1,252 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+const (
+	// noArgoCleanup leaves podsweep as the only one who could have stopped a container.
+	noArgoCleanup = "--pod-cleanup-workers=0"
+
+	meshed       = "testdata/meshed.yaml"
+	deafProxy    = `{name: proxy, image: "` + cluster.BusyboxImage + `", command: [/sidecar, -ignore-term]}`
+	noShellProxy = `{name: proxy, image: "` + cluster.SidecarImage + `"}`
+	killCmd      = "workflows.argoproj.io/kill-cmd-"
+)
+
+func stopAnnotate(key, value string) func(*wfv1.Workflow) {
+	return func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata.Annotations[key] = value }
+}
+
+func stopInject(containers string) func(*wfv1.Workflow) {
+	return stopAnnotate(cluster.InjectAnnotation, containers)
+}
+
+func stopPodSpec(patch string) func(*wfv1.Workflow) {
+	return func(w *wfv1.Workflow) { w.Spec.PodSpecPatch = patch }
+}
+
+func stopGrace(seconds int) func(*wfv1.Workflow) {
+	return stopPodSpec(fmt.Sprint("terminationGracePeriodSeconds: ", seconds))
+}
+
+func stopArchiveLogs(w *wfv1.Workflow) { w.Spec.ArchiveLogs = ptr.To(true) }
+
+// stopSucceeded waits for a workflow from meshed.yaml, checks its output and returns its pod.
+func stopSucceeded(t *testing.T, e *testenv.Env, name string) *corev1.Pod {
+	t.Helper()
+	outputs := e.AwaitPhase(name, wfv1.WorkflowSucceeded).Status.Nodes[name].Outputs
+	require.NotNil(t, outputs, name)
+	require.Len(t, outputs.Parameters, 1, name)
+	assert.Equal(t, "42", outputs.Parameters[0].Value.String(), name)
+	pod := e.Pod(name)
+	for _, status := range pod.Status.ContainerStatuses {
+		assert.NotNil(t, status.State.Terminated, "%s/%s", name, status.Name)
+		assert.Zero(t, status.RestartCount, "%s/%s", name, status.Name)
+	}
+	return pod
+}
+
+// stopRecord returns the container's annotation, or an empty record.
+func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
+	for _, c := range argo.ReadPod(pod).Containers {
+		if c.Name == container && c.Stop != nil {
+			return *c.Stop
+		}
+	}
+	return argo.StopRecord{}
+}
+
+func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
+	return p.Proxy.Requests(func(r apiproxy.Request) bool {
+		return apiproxy.Execs(r) && r.Name == pod && r.Query.Get("container") == container
+	})
+}
+
+func stopLogSaved(t *testing.T, e *testenv.Env, workflow, pod, text string) {
+	t.Helper()
+	log, _ := e.Bucket.Object(workflow + "/" + pod + "/main.log")
+	assert.Contains(t, string(log), text, "the archived log of %s", pod)
+}
+
+func TestStopEscalatesToTheKubelet(t *testing.T) {
+	const grace = 4
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep()
+	deaf := e.Submit(meshed, testenv.Named("deaf"), stopInject(deafProxy), stopGrace(grace), stopArchiveLogs)
+	noShell := e.Submit(meshed, testenv.Named("no-shell"), stopInject(noShellProxy), stopArchiveLogs)
+	noGrace := e.Submit(meshed, testenv.Named("no-grace"), stopInject(deafProxy), stopGrace(0))
+	useless := e.Submit(meshed, testenv.Named("useless-command"), stopAnnotate(killCmd+"proxy", `["true"]`), stopGrace(1))
+	shared := e.Submit(meshed, testenv.Named("shared-pids"), stopPodSpec("shareProcessNamespace: true"))
+
+	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
+	pod := stopSucceeded(t, e, deaf)
+	record := stopRecord(pod, "proxy")
+	assert.Empty(t, record.Undeliverable)
+	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), grace*time.Second)
+	assert.Equal(t, cluster.BusyboxImage, record.Image)
+	assert.EqualValues(t, 137, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
+	assert.Contains(t, e.Logs(deaf, "proxy"), "got TERM")
+	stopLogSaved(t, e, deaf, deaf, "working")
+	assert.Equal(t, "KubeletStop", e.AwaitEvent(deaf, "TermIgnored").Action)
+
+	// One with no shell gets the kubelet's TERM, with no retries first.
+	pod = stopSucceeded(t, e, noShell)
+	assert.NotEmpty(t, stopRecord(pod, "proxy").Undeliverable)
+	assert.Zero(t, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
+	assert.Len(t, stopExecs(podsweep, noShell, "proxy"), 1)
+	stopLogSaved(t, e, noShell, noShell, "working")
+	e.AwaitEvent(noShell, "TermUndeliverable")
+
+	assert.NotZero(t, stopRecord(stopSucceeded(t, e, noGrace), "proxy").KubeletStop)
+
+	// A command that exits 0 proves nothing.
+	record = stopRecord(stopSucceeded(t, e, useless), "proxy")
+	assert.Empty(t, record.Undeliverable)
+	assert.NotZero(t, record.KubeletStop)
+
+	// PID 1 is the sandbox's here, so it is never signalled.
+	assert.Contains(t, stopRecord(stopSucceeded(t, e, shared), "proxy").Undeliverable, "PID namespace")
+	assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(shared)))
+}
+
+func TestStopRunsTheRightKillCommand(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep("--config", "testdata/stop/recipes.yaml")
+
+	good := map[string][]string{
+		"verb":    {"kill", "-15", "1"},
+		"literal": {"sh", "-c", "kill 1"},
+		"recipe":  {"/sidecar", "-signal", "15"},
+		"dies":    {"sh", "-c", "kill -15 1; sleep 600"},
+	}
+	annotations := map[string]string{
+		"verb": `["kill", "-%d", "1"]`, "literal": `["sh", "-c", "kill 1"]`, "dies": `["sh", "-c", "kill -%d 1; sleep 600"]`,
+		"stray": `["sh", "-c", "kill -%d %s"]`, "empty": `[]`, "garbage": "kill \x1b[2J 1",
+	}
+	var sidecars []string
+	var changes []func(*wfv1.Workflow)
+	for _, name := range []string{"verb", "literal", "recipe", "dies", "stray", "empty", "garbage"} {
+		sidecars = append(sidecars, fmt.Sprintf(`{name: %s, image: %q, command: [/sidecar]}`, name, cluster.BusyboxImage))
+		if annotation, ok := annotations[name]; ok {
+			changes = append(changes, stopAnnotate(killCmd+name, annotation))
+		}
+	}
+	name := e.Submit(meshed, append(changes, stopInject("["+strings.Join(sidecars, ",")+"]"))...)
+	pod := stopSucceeded(t, e, name)
+
+	for container, argv := range good {
+		execs := stopExecs(podsweep, name, container)
+		require.NotEmpty(t, execs, container)
+		assert.Equal(t, argv, execs[0].Query["command"], container)
+		assert.Zero(t, stopRecord(pod, container).KubeletStop, container)
+	}
+	for _, container := range []string{"stray", "empty", "garbage"} {
+		assert.Empty(t, stopExecs(podsweep, name, container), container)
+		assert.NotZero(t, stopRecord(pod, container).KubeletStop, container)
+		e.Await("an Event that names the annotation of "+container, func() bool {
+			for _, event := range e.Events(name) {
+				if event.Reason == "BadKillCommand" && strings.Contains(event.Message, killCmd+container) {
+					return assert.NotContains(t, event.Message, "\x1b")
+				}
+			}
+			return false
+		})
+	}
+	assert.NotContains(t, podsweep.Output(), "\x1b")
+}
+
+func TestStopCopesWithAdmission(t *testing.T) {
+	e := parallel(t)
+	var mended atomic.Bool
+	e.OnPodUpdate(func(old, pod *corev1.Pod) error {
+		for i, c := range pod.Spec.Containers {
+			switch {
+			case c.Image == old.Spec.Containers[i].Image:
+			case pod.Name == "parses" && strings.Contains(c.Image, "@sha256:"):
+			case pod.Name == "rewrites":
+				pod.Spec.Containers[i].Image = cluster.SidecarImage
+			case !mended.Load():
+				return errors.New("only signed images")
+			}
+		}
+		return nil
+	})
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep()
+	parses := e.Submit(meshed, testenv.Named("parses"), stopInject(noShellProxy))
+	rewrites := e.Submit(meshed, testenv.Named("rewrites"), stopInject(deafProxy), stopGrace(1))
+	refuses := e.Submit(meshed, testenv.Named("refuses"), stopInject(noShellProxy))
+	recorded := e.Submit("testdata/stop/daemon.yaml", stopUngated)
+
+	pod := stopSucceeded(t, e, parses)
+	assert.Equal(t, "podsweep.test/sidecar@sha256:"+strings.Repeat("0", 64), pod.Spec.Containers[2].Image)
+
+	// The daemon's result is recorded, so step 3 may fail its pod.
+	daemon := e.AwaitPod(e.StepPod(recorded, "server"), testenv.Terminated("main"))
+	assert.True(t, testenv.LabelledCompleted(daemon))
+	assert.Equal(t, ptr.To[int64](1), daemon.Spec.ActiveDeadlineSeconds)
+	assert.Equal(t, "Deadline", e.AwaitEvent(daemon.Name, "KubeletStopRefused").Action)
+	stopAllNodesSucceeded(t, e.AwaitPhase(recorded, wfv1.WorkflowSucceeded))
+
+	// These two are not recorded, so all that is left is to say why.
+	for name, cause := range map[string]string{rewrites: "admission rewrites the image of proxy", refuses: "only signed images"} {
+		event := e.AwaitEvent(name, "KubeletStopRefused")
+		assert.Equal(t, "Stuck", event.Action)
+		assert.Contains(t, event.Message, cause)
+		assert.Contains(t, event.Message, "allow it")
+		pod := e.Pod(name)
+		assert.Nil(t, pod.Spec.ActiveDeadlineSeconds)
+		assert.True(t, testenv.Running("proxy")(pod))
+		assert.Zero(t, testenv.Status(pod, "proxy").RestartCount)
+	}
+	assert.Equal(t, cluster.BusyboxImage, e.Pod(rewrites).Spec.Containers[2].Image)
+	assert.EqualValues(t, 2, podsweep.Metric("podsweep_stuck_pods", "reason=KubeletStopRefused"))
+
+	// A restart neither repeats the Events nor forgets to try again.
+	mended.Store(true)
+	podsweep.Restart()
+	stopSucceeded(t, e, refuses)
+	count := 0
+	for _, event := range e.Events(rewrites) {
+		if event.Source.Component == "podsweep" {
+			count += int(event.Count)
+		}
+	}
+	assert.Equal(t, 1, count)
+}
+
+func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep("--kubelet-stop=false")
+	name := e.Submit(meshed, stopInject(noShellProxy))
+
+	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop")
+	assert.True(t, testenv.Running("proxy")(e.Pod(name)))
+	patches := podsweep.Proxy.Requests(apiproxy.Is("patch", "pods"))
+	require.NotEmpty(t, patches)
+	for _, patch := range patches {
+		assert.NotContains(t, string(patch.Body), `"spec"`)
+	}
+}

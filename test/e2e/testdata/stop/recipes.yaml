@@ -1,0 +1,3 @@
+recipes:
+  - container: recipe
+    command: [/sidecar, -signal, "%d"]
