@@ -83,8 +83,9 @@ func newStallRig(tb testing.TB, config Config, pods, nodes int, stalls func(i in
 		fmt.Fprint(w, `{"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"namespace": "ns", "name": "flow", "uid": "flow"}}]}`)
 	})
 	mux.HandleFunc("/api/v1/namespaces/ns/pods/{name}", func(w http.ResponseWriter, r *http.Request) {
-		pod := list.Items[index(r.PathValue("name"))]
+		pod := list.Items[index(r.PathValue("name"))].DeepCopy()
 		if r.Method == http.MethodPatch {
+			assert.NoError(tb, json.NewDecoder(r.Body).Decode(pod))
 			pod.ResourceVersion = "2"
 		}
 		_ = json.NewEncoder(w).Encode(pod)

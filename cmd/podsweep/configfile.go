@@ -54,7 +54,7 @@ func (c *configFile) read(in io.Reader) error {
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
+			break
 		} else if err != nil {
 			return err
 		}
@@ -70,6 +70,11 @@ func (c *configFile) read(in io.Reader) error {
 			return err
 		}
 	}
+	// A file that was cut short must not widen the scope to the default, which is the whole cluster.
+	if !found {
+		return fmt.Errorf("holds no settings: write 'version: %s' in it to ask for the defaults", configVersion)
+	}
+	return nil
 }
 
 func (c *configFile) set(key, node *yaml.Node) error {

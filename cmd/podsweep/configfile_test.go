@@ -74,7 +74,7 @@ func TestVersion1OfTheConfigOpensWholeHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestFlagsWinOverTheFileAndAnEmptyFileChangesNothing(t *testing.T) {
+func TestFlagsWinOverTheFileAndTheFileOverTheDefaults(t *testing.T) {
 	o, err := runOptionsFrom(t, "namespaces: [a]\nworkers: 2\nleaderElect: true\ngc: off", "-n", "b,c", "-n", "d")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b", "c", "d"}, o.config.Namespaces)
@@ -86,7 +86,7 @@ func TestFlagsWinOverTheFileAndAnEmptyFileChangesNothing(t *testing.T) {
 	assert.Equal(t, []policy.Mode{policy.Observe, policy.Off}, []policy.Mode{o.config.Policy.Stop, o.config.Policy.GC})
 	assert.False(t, o.elect)
 
-	o, err = runOptionsFrom(t, "# nothing yet\n")
+	o, err = runOptionsFrom(t, "version: 1")
 	require.NoError(t, err)
 	assert.Equal(t, cleanup.DefaultConfig(), o.config)
 }
@@ -110,13 +110,14 @@ func TestAFaultInTheConfigIsNamed(t *testing.T) {
 		"qps: 1\nqps: 2":                        `"qps" is already set on line 1`,
 		"qps: 1\n---\nburst: 2":                 "a second YAML document",
 		"version: 2":                            `version "2" is unknown`,
+		"# cut short":                           "holds no settings",
 		"- a":                                   "key: value",
 		"a: [":                                  "yaml: line 1",
 		"recipes: [{container: a}]":             "needs both a container and a command",
 		"recipes: [{container: a, cmd: [b]}]":   `unknown key "cmd"`,
 		"recipes: [{container: a, command: b}]": "want a list",
 		`recipes: [{container: a, command: [kill, "-%d %s"]}]`: "bad kill command",
-		strings.Repeat("#", maxConfigBytes+1):                     "larger than 1 MiB",
+		strings.Repeat("#", maxConfigBytes+1):                  "larger than 1 MiB",
 	} {
 		_, err := runOptionsFrom(t, file)
 		assert.ErrorContains(t, err, want)
