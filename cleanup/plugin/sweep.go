@@ -1,0 +1,92 @@
+package plugin
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+const (
+	pollInterval = 200 * time.Millisecond
+	// statusLag is time for Argo to save the workflow. It hands a step to the agent first,
+	// and nothing but the saved workflow shows that a daemon is no longer needed.
+	statusLag = 2 * time.Second
+
+	allowDeleteRemedy = "set the chart value plugin.allowDelete, which grants the right and adds --allow-delete"
+)
+
+// sweeper does a step's work with the controller that podsweep run uses.
+type sweeper struct {
+	cluster     *rest.Config
+	config      cleanup.Config
+	allowDelete bool
+	log         logrus.FieldLogger
+}
+
+// sweep first fixes its set of pods, and only then acts. In a busy workflow it would
+// otherwise never be finished, and would leave pods half stopped when it gave up.
+func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) error {
+	report(progress{waiting: "the list of the workflow's pods"})
+	if r.action == stopAction {
+		select {
+		case <-time.After(statusLag):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	var found plan
+	err := s.control(ctx, r, policy.Observe, r.chooses, func(states []cleanup.PodState) bool {
+		found = newPlan(r.action, s.allowDelete, states)
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	if len(found.targets) == 0 {
+		report(found.progress(nil))
+		return nil
+	}
+	report(progress{skipped: len(found.skipped), remaining: len(found.targets)})
+	targeted := func(pod *argo.Pod) bool { return found.targets.Has(pod.UID) }
+	return s.control(ctx, r, policy.Enforce, targeted, func(states []cleanup.PodState) bool {
+		p := found.progress(states)
+		report(p)
+		return p.remaining == 0
+	})
+}
+
+// control runs a controller on some of the workflow's pods until enough is true of them.
+func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]cleanup.PodState) bool) error {
+	config := s.config
+	config.Namespaces, config.Workflow, config.Filter = []string{r.workflow.Namespace}, r.workflow.Name, filter
+	config.Policy.Demand = &policy.Demand{Delete: r.action == deleteAction}
+	config.Policy.Stop, config.Policy.GC = mode, policy.Off
+	if r.action == deleteAction {
+		config.Policy.Stop, config.Policy.GC = policy.Off, mode
+	}
+	controller, err := cleanup.New(s.cluster, config, s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode}))
+	if err != nil {
+		return err
+	}
+	if err := controller.Await(ctx, nil); err != nil {
+		return err
+	}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running.Go(func() { controller.Run(ctx) })
+	return wait.PollUntilContextCancel(ctx, pollInterval, false, func(context.Context) (bool, error) {
+		states, complete := controller.Pods()
+		return complete && enough(states), nil
+	})
+}
