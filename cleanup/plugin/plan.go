@@ -31,11 +31,11 @@ func newPlan(a action, allowDelete bool, states []cleanup.PodState) plan {
 			p.skipped = append(p.skipped, "pod "+pod.Name+", which is Pending and so has to be deleted: "+allowDeleteRemedy)
 		case a == stopAction:
 			p.targets.Insert(pod.UID)
-		case d.Reason == policy.StepWorking, d.Reason == policy.NodesOffloaded && !pod.Terminal():
-		// A pod that has exited is about to be recorded, perhaps by the very update that starts this step.
-		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal(), pod.Terminating() && d.Action == policy.None:
+		case pod.Terminating(), d.Reason == policy.StepWorking, d.Reason == policy.NodesOffloaded && !pod.Terminal():
+		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal():
 			p.skipped = append(p.skipped, describe(state))
 		default:
+			// A pod that has exited is about to be recorded, perhaps by the very update that starts this step.
 			p.targets.Insert(pod.UID)
 		}
 	}

@@ -67,11 +67,7 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]cleanup.PodState) bool) error {
 	config := s.config
 	config.Namespaces, config.Workflow, config.Filter = []string{r.workflow.Namespace}, r.workflow.Name, filter
-	config.Policy.Demand = &policy.Demand{Delete: r.action == deleteAction}
-	config.Policy.Stop, config.Policy.GC = mode, policy.Off
-	if r.action == deleteAction {
-		config.Policy.Stop, config.Policy.GC = policy.Off, mode
-	}
+	config.Policy = r.action.settings(config.Policy, mode)
 	controller, err := cleanup.New(s.cluster, config, s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode}))
 	if err != nil {
 		return err
@@ -89,4 +85,13 @@ func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filt
 		states, complete := controller.Pods()
 		return complete && enough(states), nil
 	})
+}
+
+// settings turn on only the action's half of the policy.
+func (a action) settings(s policy.Settings, mode policy.Mode) policy.Settings {
+	s.Demand, s.Stop, s.GC = &policy.Demand{}, mode, policy.Off
+	if a == deleteAction {
+		s.Demand.Delete, s.Stop, s.GC = true, policy.Off, mode
+	}
+	return s
 }
