@@ -7,6 +7,22 @@ PARALLEL ?= 6
 # Extra flags for go test, such as -v.
 TESTFLAGS ?=
 
+# The chart names the release. Any commit but its tag adds its own ID, as in v0.1.0+g1a2b3c4.dirty.
+APP_VERSION = $(shell sed -n 's/^appVersion: *//p' charts/podsweep/Chart.yaml | tr -d '"')
+COMMIT = $(shell git describe --always --dirty=.dirty --exclude '*' 2>/dev/null)
+TAGGED = $(filter $(APP_VERSION),$(shell git describe --tags --exact-match --dirty 2>/dev/null))
+VERSION ?= $(or $(TAGGED),$(APP_VERSION)$(addprefix +g,$(COMMIT)))
+RELEASE = $(firstword $(subst +, ,$(VERSION)))
+
+# What make dist builds, where it goes, and with which flags for go build.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+DISTFLAGS ?= -trimpath
+# What make image builds, with which tool, and extra flags such as --platform linux/arm64 or --build-arg BUILDER=...
+IMAGE ?= podsweep:$(RELEASE)
+IMAGE_TOOL ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
+IMAGEFLAGS ?=
+
 GOLANGCI_LINT_VERSION := 2.12.2
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podsweep
 GOLANGCI_LINT_HOME := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
@@ -15,7 +31,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES
 
-.PHONY: build test e2e lint demo
+.PHONY: build test e2e lint demo image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -35,6 +51,32 @@ lint: $(GOLANGCI_LINT)
 
 demo:
 	go run ./test/demo
+
+image:
+	$(IMAGE_TOOL) build --build-arg VERSION=$(VERSION) --tag $(IMAGE) $(IMAGEFLAGS) .
+
+# make e2e leaves a Helm in the cache.
+HELM ?= $(or $(shell command -v helm),$(wildcard $(CACHE)/helm/bin/helm),$(error make dist needs Helm: put it on PATH))
+SHA256SUM = $(or $(shell command -v sha256sum),shasum -a 256)
+dist:
+	rm -f '$(DIST)'/podsweep_*.tar.gz '$(DIST)'/podsweep-*.tgz '$(DIST)/checksums.txt'
+	$(HELM) package charts/podsweep --version $(RELEASE:v%=%) --app-version $(RELEASE) --destination '$(DIST)'
+	set -e; stage=$$(mktemp -d); trap 'rm -r "$$stage"' EXIT; cp LICENSE "$$stage"; \
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		GOOS=$$os GOARCH=$$arch go build $(DISTFLAGS) -ldflags '-s -w -X main.releaseVersion=$(VERSION)' -o "$$stage/podsweep" ./cmd/podsweep; \
+		tar -czf '$(DIST)'/podsweep_$(RELEASE)_$${os}_$$arch.tar.gz -C "$$stage" podsweep LICENSE; \
+	done
+	cd '$(DIST)' && $(SHA256SUM) podsweep_*.tar.gz podsweep-*.tgz > checksums.txt
+
+# These two compile Kubernetes' client afresh, which is too slow for .ci/run.
+e2e-image:
+	go mod download
+	go test -C test/release $(E2E) -run TestImage
+
+e2e-library:
+	test/release/swap-argo.sh '$(CACHE)/swapped-argo'
+	SWAPPED_ARGO='$(CACHE)/swapped-argo/argo' go test -C test/release $(E2E) -run TestLibrary
 
 # The rename keeps an interrupted install from passing for a finished one.
 $(GOLANGCI_LINT):
