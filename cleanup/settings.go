@@ -27,8 +27,10 @@ type settings struct {
 
 	// Only follow's goroutine uses these.
 	candidates map[string]configMap
-	lastGood   argo.Settings
-	lastLine   string
+	// forbidden lasts until a watch opens. A list alone would unpause deletion at each retry, with no way to follow changes.
+	forbidden bool
+	lastGood  argo.Settings
+	lastLine  string
 }
 
 // configMap has no name unless it may be the controller's.
@@ -42,9 +44,18 @@ func newSettings(config *Config, log logrus.FieldLogger, changed func()) *settin
 	s := &settings{config: config, log: log, changed: changed}
 	// Without the instance ID, not even a stop can be told to be ours.
 	if config.Argo.InstanceID != nil || config.Policy.Demand != nil {
-		s.current.Store(s.merge(fmt.Sprintf("no ConfigMap has been read yet from namespace %q", config.Argo.Namespace)))
+		first := s.merge(s.unread())
+		if config.readsConfigMap() {
+			// Flags may be enough to go on with, but the first deletes would miss the ConfigMap's grace.
+			first.Paused = s.unread()
+		}
+		s.current.Store(first)
 	}
 	return s
+}
+
+func (s *settings) unread() string {
+	return fmt.Sprintf("no ConfigMap has been read yet from namespace %q", s.config.Argo.Namespace)
 }
 
 func (s *settings) get() (policy.Settings, bool) {
@@ -83,26 +94,34 @@ func (s *settings) follow(ctx context.Context, client *kube.Client) {
 	s.source(client).Follow(ctx, kube.Handlers[configMap]{
 		Replace: func(listing kube.Listing[configMap]) {
 			s.replace(listing.Objects)
-			s.publish(s.choose())
+			s.publish()
 		},
 		Put: func(c configMap) {
 			if c.name != "" {
 				s.candidates[c.name] = c
-				s.publish(s.choose())
+				s.publish()
 			}
 		},
 		Remove: func(c configMap) {
 			delete(s.candidates, c.name)
-			s.publish(s.choose())
+			s.publish()
 		},
-		Connected: func(err error) {
-			if apierrors.IsForbidden(err) {
-				s.publish(configMap{err: fmt.Errorf("list and watch on configmaps in namespace %q are not both allowed: grant them", s.config.Argo.Namespace)})
-			} else if err != nil {
-				s.log.WithError(err).Warn("Cannot read Argo's ConfigMap; retrying with backoff")
-			}
-		},
+		Connected: s.connected,
 	})
+}
+
+// connected lets the last settings stand through an outage, which says nothing about them.
+func (s *settings) connected(err error) {
+	if err != nil && !apierrors.IsForbidden(err) {
+		s.log.WithError(err).Warn("Cannot read Argo's ConfigMap; retrying with backoff")
+		if s.lastLine == "" && s.config.Argo.InstanceID != nil {
+			s.current.Store(s.merge(s.unread()))
+			s.changed()
+		}
+		return
+	}
+	s.forbidden = err != nil
+	s.publish()
 }
 
 func (s *settings) replace(listed []configMap) {
@@ -142,12 +161,15 @@ func (s *settings) choose() configMap {
 	return chosen
 }
 
-func (s *settings) publish(chosen configMap) {
-	doubt := ""
+func (s *settings) publish() {
+	chosen, doubt := s.choose(), ""
 	if chosen.err != nil {
 		doubt = chosen.err.Error()
 	} else {
 		s.lastGood = chosen.settings
+	}
+	if s.forbidden {
+		doubt = fmt.Sprintf("list and watch on configmaps in namespace %q are not both allowed: grant them", s.config.Argo.Namespace)
 	}
 	merged := s.merge(doubt)
 	entry := s.log.WithFields(logrus.Fields{"instanceID": merged.Argo.InstanceID, "deleteDelay": merged.Argo.DeleteDelay.String()})

@@ -16,6 +16,9 @@ type PodGC struct {
 	Selector labels.Selector
 	// Delay is nil when the controller's setting applies.
 	Delay *time.Duration
+	// DelayOnPods is true when the delay is not a duration. It may be a variable, which Argo
+	// fills in but leaves unfilled in the stored spec of a WorkflowTemplate. Only the pods' annotations have its value.
+	DelayOnPods bool
 }
 
 func readPodGC(spec *wfv1.PodGC) (PodGC, error) {
@@ -33,8 +36,10 @@ func readPodGC(spec *wfv1.PodGC) (PodGC, error) {
 		}
 		gc.Selector = selector
 	}
-	// Argo too falls back on the controller's delay when this one is negative or does not parse.
-	if delay, err := spec.GetDeleteDelayDuration(); err == nil && delay >= 0 {
+	// To Argo a negative delay means none was given.
+	if delay, err := spec.GetDeleteDelayDuration(); err != nil {
+		gc.DelayOnPods = true
+	} else if delay >= 0 {
 		gc.Delay = &delay
 	}
 	return gc, nil

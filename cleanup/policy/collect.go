@@ -125,8 +125,11 @@ func (s situation) leftover() Decision {
 }
 
 func (s situation) delay(gc argo.PodGC) time.Duration {
-	if gc.Delay != nil {
+	switch {
+	case gc.Delay != nil:
 		return *gc.Delay
+	case gc.DelayOnPods && s.Pod.GC.Delay != nil:
+		return *s.Pod.GC.Delay
 	}
 	return s.settings.Argo.DeleteDelay
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,15 +29,14 @@ func (c *Client) DeletePod(ctx context.Context, ref PodRef, deletion Deletion) (
 	if ref.UID == "" {
 		return false, fmt.Errorf("delete pod %s: no UID to bind the request to", ref)
 	}
-	grace := max(int64((deletion.Grace+time.Second-1)/time.Second), 1)
+	grace := max(int64(math.Ceil(deletion.Grace.Seconds())), 1)
 	if deletion.Force {
 		grace = 0
 	}
-	background := metav1.DeletePropagationBackground
+	// There is no propagation policy: naming one would drop the finalizer of someone else's foreground or orphaning delete.
 	options := metav1.DeleteOptions{
 		GracePeriodSeconds: &grace,
 		Preconditions:      &metav1.Preconditions{UID: &ref.UID},
-		PropagationPolicy:  &background,
 		DryRun:             dryRun(deletion.DryRun),
 	}
 	if ref.ResourceVersion != "" {

@@ -1,0 +1,61 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	"k8s.io/utils/ptr"
+)
+
+// gcOverdueBy makes the pod a running one whose deletion deadline passed that long ago.
+func gcOverdueBy(late time.Duration) gcChange {
+	return func(s *situation) {
+		gcRunning(s)
+		s.Pod.DeleteBy = gcNow.Add(-late)
+	}
+}
+
+var gcWantOverdue = Decision{Reason: TerminatingOverdue, Detail: "on node host", Stuck: true}
+
+func TestGCOfATerminatingPod(t *testing.T) {
+	early, late := gcOverdueBy(terminatingSlack-1), gcOverdueBy(terminatingSlack)
+	released := func(s *situation) { s.Pod.Released = true }
+	gone := Decision{Action: RemoveFinalizer, Reason: WorkflowGone}
+	gcRun(t, []gcCase{
+		{"it is not deleted again", gcGiven(early, gcOnPodCompletion), Decision{Reason: Terminating, Detail: "on node host", Next: gcNow.Add(1)}},
+		{"it is reported once the slack has passed", gcGiven(late), gcWantOverdue},
+		{"Argo's finalizer goes once it is recorded", gcGiven(early, gcHeld, gcHeldByAnother), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
+		{"keep and a pause do not hold the finalizer", gcGiven(early, gcHeld, gcKeep, gcPaused), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
+		{"the finalizer goes with the workflow", gcGiven(early, gcHeld, gcWorkflowGone), gone},
+		{"but not before a live read", gcGiven(early, gcHeld, gcWorkflowGone, gcRead(time.Time{})), gcReadFirst(gone)},
+		{"the finalizer holds an unrecorded pod", gcGiven(early, released, gcHeld, gcUnrecorded), Decision{Reason: NotRecorded, Next: gcNow.Add(1)}},
+		{"and goes on holding it when that is reported", gcGiven(late, released, gcHeld, gcUnrecorded), Decision{Reason: HeldForResult, Stuck: true}},
+		{"another's finalizer is named and left", gcGiven(late, released, gcHeldByAnother), Decision{Reason: HeldByFinalizer, Detail: "example.com/other", Stuck: true}},
+	})
+}
+
+func TestGCForcesAPodOnALostNode(t *testing.T) {
+	const after = 10 * time.Minute
+	optIn := func(s *situation) { s.settings.ForceDeleteLostAfter = ptr.To(after) }
+	host := func(lost bool, age time.Duration) gcChange {
+		return func(s *situation) { s.HostLost, s.HostRead = lost, gcNow.Add(-age) }
+	}
+	due, lost := gcOverdueBy(after), host(true, 0)
+	force := Decision{Action: ForceDelete, Reason: HostLost, Detail: "on node host", Due: gcNow}
+	read, wait := gcWantOverdue, gcWantOverdue
+	read.Action, wait.Next = ReadHost, gcNow.Add(1)
+	gcRun(t, []gcCase{
+		{"never by default", gcGiven(due, lost), gcWantOverdue},
+		{"not just before its time", gcGiven(optIn, gcOverdueBy(after-1), lost), wait},
+		{"at its time the node is read", gcGiven(optIn, due), read},
+		{"on a fresh read that found the node lost", gcGiven(optIn, due, host(true, lostFor-1)), force},
+		{"not on an old one", gcGiven(optIn, due, host(true, lostFor)), read},
+		{"never on a Ready node", gcGiven(optIn, due, host(false, hostRecheck-1)), wait},
+		{"a Ready node is read again later", gcGiven(optIn, due, host(false, hostRecheck)), read},
+		{"not while the result is unrecorded", gcGiven(optIn, due, lost, gcUnrecorded), gcWantOverdue},
+		{"once the workflow is gone", gcGiven(optIn, due, lost, gcWorkflowGone), force},
+		{"not before a live read of the workflow", gcGiven(optIn, due, lost, gcRead(time.Time{})), gcReadFirst(force)},
+		{"not if it is marked keep", gcGiven(optIn, due, lost, gcKeep), gcWantOverdue},
+		{"not while deletion is paused", gcGiven(optIn, due, lost, gcPaused), gcWantOverdue},
+	})
+}

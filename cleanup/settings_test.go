@@ -1,0 +1,135 @@
+package cleanup
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/sirupsen/logrus/hooks/test"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+var (
+	blueConfigMap   = configMap{name: "blue", settings: argo.Settings{InstanceID: "blue", DeleteDelay: time.Hour, DeleteGrace: ptr.To(time.Minute)}}
+	greenConfigMap  = configMap{name: "green", settings: argo.Settings{InstanceID: "green", DeleteDelay: time.Second}}
+	brokenConfigMap = configMap{name: "broken", err: errors.New("bad YAML")}
+)
+
+func settingsGiven(flags ArgoConfig) (*settings, *test.Hook) {
+	config := DefaultConfig()
+	flags.Namespace = config.Argo.Namespace
+	config.Argo = flags
+	log, lines := test.NewNullLogger()
+	return newSettings(&config, log, func() {}), lines
+}
+
+func settingsAfterList(t *testing.T, s *settings, listed ...configMap) policy.Settings {
+	t.Helper()
+	s.replace(listed)
+	s.publish()
+	current, known := s.get()
+	require.True(t, known)
+	return current
+}
+
+func TestSettingsJoinFlagsAndTheConfigMap(t *testing.T) {
+	green, second := ptr.To("green"), ptr.To(time.Second)
+	for name, c := range map[string]struct {
+		flags  ArgoConfig
+		listed []configMap
+		want   argo.Settings
+		paused string
+	}{
+		"the one ConfigMap counts, and others do not": {listed: []configMap{{}, blueConfigMap}, want: blueConfigMap.settings},
+		"each flag wins": {
+			flags: ArgoConfig{InstanceID: ptr.To(""), DeleteDelay: ptr.To[time.Duration](0), DeleteGrace: second}, listed: []configMap{blueConfigMap},
+			want: argo.Settings{DeleteGrace: second},
+		},
+		"none pauses":                 {paused: `namespace "argo" has no ConfigMap`},
+		"a named one is missed":       {flags: ArgoConfig{ConfigMap: "mine"}, paused: "there is no ConfigMap argo/mine"},
+		"a broken one pauses":         {listed: []configMap{brokenConfigMap}, paused: "argo/broken is broken (bad YAML)"},
+		"two pause":                   {listed: []configMap{greenConfigMap, blueConfigMap}, paused: "blue and green"},
+		"the instance ID picks one":   {flags: ArgoConfig{InstanceID: green}, listed: []configMap{blueConfigMap, greenConfigMap}, want: greenConfigMap.settings},
+		"a broken one may be its own": {flags: ArgoConfig{InstanceID: green}, listed: []configMap{brokenConfigMap, greenConfigMap}, paused: "broken and green"},
+		"the ID alone is not enough":  {flags: ArgoConfig{InstanceID: green}, paused: "--gc-delete-delay"},
+		"nor is the delay alone":      {flags: ArgoConfig{DeleteDelay: second}, paused: "--instance-id"},
+		"the two together are":        {flags: ArgoConfig{InstanceID: green, DeleteDelay: second}, listed: []configMap{brokenConfigMap}, want: greenConfigMap.settings},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, _ := settingsGiven(c.flags)
+			got := settingsAfterList(t, s, c.listed...)
+			if c.paused != "" {
+				assert.Contains(t, got.Paused, c.paused)
+				return
+			}
+			assert.Empty(t, got.Paused)
+			assert.Equal(t, c.want, got.Argo)
+		})
+	}
+}
+
+func TestSettingsAllowNoDeleteBeforeTheFirstAnswer(t *testing.T) {
+	s, _ := settingsGiven(ArgoConfig{})
+	_, known := s.get()
+	assert.False(t, known, "not even the instance is known")
+
+	s, _ = settingsGiven(ArgoConfig{InstanceID: ptr.To("blue")})
+	current, known := s.get()
+	assert.True(t, known, "stops need only the instance")
+	assert.NotEmpty(t, current.Paused)
+}
+
+func TestSettingsFromFlagsWaitForOneTryAtTheConfigMapsGrace(t *testing.T) {
+	flags := ArgoConfig{InstanceID: ptr.To("blue"), DeleteDelay: ptr.To(time.Second)}
+	paused := func(s *settings) bool {
+		current, _ := s.get()
+		return current.Paused != ""
+	}
+	s, _ := settingsGiven(flags)
+	assert.True(t, paused(s))
+	s.connected(apierrors.NewServiceUnavailable("restarting"))
+	assert.False(t, paused(s))
+
+	flags.DeleteGrace = ptr.To(time.Second)
+	s, _ = settingsGiven(flags)
+	assert.False(t, paused(s), "the ConfigMap has nothing to add")
+}
+
+func TestSettingsKeepTheInstanceWhenTheConfigMapGoes(t *testing.T) {
+	s, _ := settingsGiven(ArgoConfig{})
+	settingsAfterList(t, s, blueConfigMap)
+	got := settingsAfterList(t, s)
+	assert.Equal(t, "blue", got.Argo.InstanceID)
+	assert.NotEmpty(t, got.Paused)
+}
+
+func TestSettingsStayPausedUntilAForbiddenWatchOpens(t *testing.T) {
+	s, lines := settingsGiven(ArgoConfig{})
+	forbidden := apierrors.NewForbidden(corev1.Resource("configmaps"), "", errors.New("no"))
+	settingsAfterList(t, s, blueConfigMap)
+	for range 3 {
+		s.connected(forbidden)
+		assert.Contains(t, settingsAfterList(t, s, blueConfigMap).Paused, "grant them")
+	}
+	assert.Len(t, lines.AllEntries(), 2, "retries add no lines")
+
+	s.connected(nil)
+	current, _ := s.get()
+	assert.Empty(t, current.Paused)
+}
+
+func TestSettingsStandThroughAnOutage(t *testing.T) {
+	s, lines := settingsGiven(ArgoConfig{})
+	before := settingsAfterList(t, s, blueConfigMap)
+	s.connected(apierrors.NewServiceUnavailable("restarting"))
+	after, _ := s.get()
+	assert.Equal(t, before, after)
+	assert.Contains(t, lines.LastEntry().Message, "Cannot read Argo's ConfigMap")
+}
