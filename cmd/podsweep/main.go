@@ -21,6 +21,8 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitRefused means that a guard held, and that a flag overrides it.
+	exitRefused = 3
 )
 
 // exitError gives an error an exit code other than exitFailure.
@@ -44,7 +46,7 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand()
-	root.SetArgs(args)
+	root.SetArgs(asKubectlPlugin(root, os.Args[0], args))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Whatever fails before a command has begun is a fault in the command line.
@@ -78,6 +80,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors:      true,
 	}
 	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand())
+	root.AddCommand(newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
 	root.AddCommand(newVersionCommand())
 	return root
 }

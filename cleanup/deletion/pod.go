@@ -1,0 +1,49 @@
+package deletion
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+)
+
+// pod adds to Argo's facts those that ending a pod's processes needs.
+type pod struct {
+	*argo.Pod
+	// running names containers of every kind: init, native sidecar and ephemeral too.
+	running []string
+	// sharedBy is the field that makes the containers share a PID namespace, if one does.
+	sharedBy string
+	// ended is true when the statuses show that nothing runs, and that nothing will start.
+	ended bool
+}
+
+func readPod(object *corev1.Pod) *pod {
+	p := &pod{Pod: argo.ReadPod(object)}
+	status := &object.Status
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
+		if c.State.Running != nil {
+			p.running = append(p.running, c.Name)
+		}
+	}
+	switch {
+	case object.Spec.HostPID:
+		p.sharedBy = "hostPID"
+	case ptr.Deref(object.Spec.ShareProcessNamespace, false):
+		p.sharedBy = "shareProcessNamespace"
+	}
+
+	// The phase alone proves nothing: the control plane fails the pods of a lost node without asking it.
+	reported := len(status.ContainerStatuses) > 0
+	mayStart := slices.ContainsFunc(p.Containers, func(c argo.Container) bool { return c.State != argo.Exited || c.MayRestart })
+	p.ended = len(p.running) == 0 && (p.Host == "" || (reported && p.Terminal()) || !mayStart)
+	return p
+}
+
+// ref leaves out the version: a delete that a person asked for holds whatever else changes.
+func (p *pod) ref() kube.PodRef {
+	return kube.PodRef{Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+)
+
+const parallelLookups = 16
+
+// Named is the scope of whichever object has that name.
+func Named(namespace, name string) Scope {
+	return Scope{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// FindPods turns names into pods, read live, in the order of their names. It lists
+// rather than gets, so that an account that may only watch pods can use it.
+func FindPods[T any](ctx context.Context, c *Client, namespace string, names []string, reduce func(*corev1.Pod) T) (pods []T, missing []string, err error) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	found := make([][]T, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLookups)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			found[i], _, err = Pods(c, Named(namespace, name), reduce).List(ctx)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
+	for i, name := range names {
+		if len(found[i]) == 0 {
+			missing = append(missing, name)
+		}
+	}
+	return slices.Concat(found...), missing, nil
+}
+
+// PodEvents is the source of the Events that one component has recorded about pods.
+func PodEvents(c *Client, namespace, component string) Source[*corev1.Event] {
+	scope := Scope{Namespace: namespace, Fields: fields.Set{"source": component, "involvedObject.kind": "Pod"}.String()}
+	whole := func(event *corev1.Event) *corev1.Event { return event }
+	return coreSource(c, scope, "events", whole, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
+		var list corev1.EventList
+		err := result.Into(&list)
+		return list.Items, list.ListMeta, err
+	})
+}
+
+// ServesWorkflows asks discovery, which needs no permission, whether Argo's CRD is installed.
+func (c *Client) ServesWorkflows(ctx context.Context) (bool, error) {
+	var list metav1.APIResourceList
+	err := once(c.core.Get()).AbsPath("apis", wfv1.SchemeGroupVersion.String()).Do(ctx).Into(&list)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("discover %s: %w", wfv1.SchemeGroupVersion, err)
+	}
+	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == workflow.WorkflowPlural }), nil
+}

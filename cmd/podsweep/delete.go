@@ -1,0 +1,167 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/deletion"
+)
+
+const (
+	evenIfUnrecorded = "even-if-unrecorded"
+	// ownGrace is kubectl's value of --grace-period for "as the pod says".
+	ownGrace = -1
+)
+
+type deleteOptions struct {
+	kubectl kubectlOptions
+	request deletion.Request
+	// config is here for the defaults and flags of exec and pace.
+	config         cleanup.Config
+	grace          int
+	ignoreNotFound bool
+}
+
+func newDeleteCommand() *cobra.Command {
+	o := deleteOptions{config: cleanup.DefaultConfig(), grace: ownGrace, request: deletion.Request{DryRun: deletion.NoDryRun}}
+	command := &cobra.Command{
+		Use:   "delete (POD... | -l SELECTOR)",
+		Short: "Delete pods of any kind, and wait until they are gone",
+		Long: `Delete pods of any kind in parallel, and wait until each is gone. A replacement of the
+same name is neither waited for nor deleted. There is no prompt.`,
+		Example: `  # Restart a StatefulSet's pods, and return when the old ones are gone
+  podsweep delete -l app=web
+
+  # Shorten the grace period of a pod that is already Terminating
+  podsweep delete pod/web-0 --grace-period=5
+
+  # End a pod's processes as far as possible, then remove it
+  podsweep delete pod/web-0 --force`,
+		ValidArgsFunction: o.kubectl.completePods(""),
+		RunE:              o.run,
+	}
+	flags, request := command.Flags(), &o.request
+	flags.VarP(parsed("selector", &request.Selector, parseSelector), "selector", "l", "delete the pods whose labels match")
+	o.kubectl.bindAllNamespaces(command)
+	flags.Var(parsed("seconds", &o.grace, parseGrace), "grace-period", "time that the processes get after TERM; negative for each pod's own, and 0 means 1 without --force")
+	flags.BoolVar(&request.Force, "force", false, "end the processes as far as possible, then remove the object whatever still runs")
+	flags.Var(parsed("duration", &request.Timeout, parseDuration), "timeout", "how long to wait; with 0s, until a minute past each pod's deadline")
+	flags.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "treat a pod that does not exist as deleted")
+	flags.Var(oneOf(&request.DryRun, deletion.NoDryRun, deletion.ClientDryRun, deletion.ServerDryRun), "dry-run", "only say what would be deleted; server also asks authorization and admission")
+	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ServerDryRun)
+	flags.BoolVar(&request.Unrecorded, evenIfUnrecorded, false, "delete a workflow pod whose result is not recorded: its step fails or runs again")
+	bindExec(flags, &o.config.Exec)
+	bindPace(flags, &o.config)
+	o.kubectl.bind(command)
+	return command
+}
+
+func parseGrace(text string) (int, error) {
+	seconds, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0, errors.New("want a whole number of seconds, such as 30")
+	}
+	return int(seconds), nil
+}
+
+func (o *deleteOptions) complete(args []string) (err error) {
+	request := &o.request
+	switch {
+	case len(args) == 0 && request.Selector == "":
+		return usage(errors.New("give the pods to delete, or a --selector that is not empty"))
+	case request.Force && o.grace > 0:
+		return usage(errors.New("--force leaves no grace period: drop either it or --grace-period"))
+	}
+	if request.Names, err = o.kubectl.podNames(args, request.Selector); err != nil {
+		return err
+	}
+	if o.grace >= 0 {
+		grace := time.Duration(o.grace) * time.Second
+		request.Grace = &grace
+	}
+	request.Exec, request.Workers, request.QPS, request.Burst = o.config.Exec, o.config.Workers, o.config.QPS, o.config.Burst
+	request.Namespace, err = o.kubectl.namespace()
+	return err
+}
+
+func (o *deleteOptions) run(command *cobra.Command, args []string) error {
+	if err := o.complete(args); err != nil {
+		return err
+	}
+	cluster, err := o.kubectl.restConfig()
+	if err != nil {
+		return err
+	}
+	// client-go logs through this.
+	o.kubectl.log.logger(command.ErrOrStderr())
+	progress := deleteProgress{newProgress(command, &o.kubectl, "Deleting"), o}
+	results, err := deletion.Run(command.Context(), cluster, o.request, progress)
+	if err != nil {
+		return err
+	}
+	if o.kubectl.output.structured() {
+		if err := encodeList(command.OutOrStdout(), o.kubectl.output, results); err != nil {
+			return err
+		}
+	} else if len(results) == 0 {
+		say(command.ErrOrStderr(), "No pods match %s.", o.request.Selector)
+	}
+
+	failed, code := 0, exitRefused
+	for _, result := range results {
+		if o.succeeded(result) {
+			continue
+		}
+		if failed++; result.Outcome != deletion.Refused {
+			code = exitFailure
+		}
+	}
+	if failed > 0 {
+		return exitError{code: code, err: fmt.Errorf("%d of %s not deleted", failed, count(len(results), "pod"))}
+	}
+	return nil
+}
+
+func (o *deleteOptions) succeeded(result deletion.Result) bool {
+	return result.Outcome == deletion.Deleted || result.Outcome == deletion.WouldDelete || (result.Outcome == deletion.NotFound && o.ignoreNotFound)
+}
+
+type deleteProgress struct {
+	*progress
+	options *deleteOptions
+}
+
+func (p deleteProgress) Done(result deletion.Result) {
+	line := p.podLabel(result.Namespace, result.Name) + " " + deleteText(result) + p.wideSuffix(result.UID, result.Node)
+	if result.Outcome == deletion.NotFound && p.options.ignoreNotFound {
+		line = ""
+	}
+	p.finish(line, p.options.succeeded(result))
+}
+
+func deleteText(result deletion.Result) string {
+	processes := map[deletion.Processes]string{
+		deletion.ConfirmedGone: "; processes confirmed gone", deletion.Unconfirmed: "; processes NOT confirmed gone",
+	}[result.Processes]
+	switch result.Outcome {
+	case deletion.WouldDelete:
+		return "deleted (dry run)"
+	case deletion.NotFound:
+		return "not found in namespace " + result.Namespace
+	case deletion.Refused:
+		return fmt.Sprintf("refused: %s: pass --%s to delete it anyway", result.Detail, evenIfUnrecorded)
+	case deletion.Failed:
+		return "not deleted: " + result.Detail + processes
+	case deletion.Remains:
+		return "is still there: " + result.Detail + processes
+	}
+	if result.Detail != "" {
+		processes += ": " + result.Detail
+	}
+	return "deleted" + processes
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+)
+
+// withoutCluster keeps a test from finding the cluster of whoever runs it.
+func withoutCluster(t *testing.T) {
+	t.Helper()
+	empty := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(empty, nil, 0o600))
+	t.Setenv("KUBECONFIG", empty)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+}
+
+func TestOperatorCommandsRejectABadCommandLine(t *testing.T) {
+	withoutCluster(t)
+	for line, cause := range map[string]string{
+		"delete":                            "give the pods to delete",
+		"delete -A --selector=":             "not empty",
+		"delete web-0 -l app=web":           "not both",
+		"delete web-0 -A":                   "across all namespaces",
+		"delete pod web-0":                  `leave out "pod"`,
+		"delete deployment/web":             "is not a pod",
+		"delete pod/":                       "not a pod's name",
+		"delete pod/a,b":                    "not a pod's name",
+		"delete a\x1b[2J":                   `"a\x1b[2J"`,
+		"delete a -n ../b":                  "want a namespace name",
+		"delete a --force --grace-period=5": "drop either",
+		"delete a --grace-period=5s":        "whole number of seconds",
+		"delete a --dry-run=maybe":          "none, client, server",
+		"stop":                              "either the pods to stop or --workflow",
+		"stop a --workflow b":               "either the pods to stop or --workflow",
+		"status --workflow a,b=c":           "want a workflow's name",
+		"status -o table":                   "wide, json, yaml",
+		"doctor a b":                        "at most 1",
+	} {
+		t.Run(line, func(t *testing.T) {
+			var stdout, stderr strings.Builder
+			assert.Equal(t, exitUsage, execute(t.Context(), strings.Fields(line), &stdout, &stderr))
+			assert.Contains(t, stderr.String(), cause)
+			assert.Empty(t, stdout.String())
+		})
+	}
+}
+
+func TestAnEmptyKubeconfigDoesNotMeanLocalhost(t *testing.T) {
+	withoutCluster(t)
+	options := kubectlOptions{flags: genericclioptions.NewConfigFlags(false)}
+	_, err := options.restConfig()
+	assert.ErrorContains(t, err, "no cluster is configured")
+}
+
+func TestOperatorExamplesUseFlagsThatExist(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/cli.md")
+	require.NoError(t, err)
+	text := string(manual)
+	for _, command := range newRootCommand().Commands() {
+		text += command.Example + "\n"
+	}
+	examples := regexp.MustCompile(`(?m)^(?:\$|  ) ?podsweep ((?:status|stop|delete|doctor).*)$`).FindAllStringSubmatch(text, -1)
+	require.Greater(t, len(examples), 15)
+	for _, example := range examples {
+		command, args, err := newRootCommand().Find(strings.Fields(example[1]))
+		require.NoError(t, err)
+		assert.NoError(t, command.ParseFlags(args), example[0])
+	}
+}

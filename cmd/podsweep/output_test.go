@@ -1,0 +1,60 @@
+package main
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/podsweep/podsweep/cleanup"
+)
+
+func TestNoFormatPrintsAControlCharacter(t *testing.T) {
+	for _, hostile := range []string{"a\x1b[2Jb\r\nc", "a\u009bb\x7f", "a\u202eb\U000e0001"} {
+		status := cleanup.Status{Pods: []cleanup.PodStatus{{Name: "pod", Detail: hostile, Warnings: []string{hostile}}}, Notes: []string{hostile}}
+		for _, output := range []format{"", wide, asJSON, asYAML} {
+			var out strings.Builder
+			printer := statusPrinter{kubectlOptions: &kubectlOptions{output: output}, stdout: &out, stderr: &out}
+			require.NoError(t, printer.all(status))
+
+			var document list[cleanup.PodStatus]
+			switch output {
+			case asJSON:
+				require.NoError(t, json.Unmarshal([]byte(out.String()), &document))
+				assert.Equal(t, hostile, document.Items[0].Detail)
+			case asYAML:
+				require.NoError(t, yaml.Unmarshal([]byte(out.String()), &document))
+				assert.Len(t, document.Items, 1)
+			}
+			require.NoError(t, printer.changes(status))
+			assert.False(t, strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }), "%q", out.String())
+		}
+	}
+}
+
+func TestProgressKeepsACountOnlyOnATerminal(t *testing.T) {
+	show := func(width func() int) (shown string) {
+		synctest.Test(t, func(*testing.T) {
+			var out strings.Builder
+			p := &progress{kubectlOptions: &kubectlOptions{}, verb: "Deleting", stdout: &out, stderr: &out, width: width}
+			p.Begin(2)
+			time.Sleep(1500 * time.Millisecond)
+			p.finish("first", true)
+			p.finish("second", false)
+			time.Sleep(time.Minute)
+			shown = out.String()
+		})
+		return shown
+	}
+	assert.Equal(t, "first\nsecond\n", show(nil))
+	assert.Equal(t, []string{
+		"Deleting: 0 of 2 pods done, 0s", "Deleting: 0 of 2 pods done, 1s", "first\nDeleting: 1 of 2 pods done, 2s", "second\n",
+	}, strings.Split(show(func() int { return 80 }), eraseLine))
+	assert.True(t, strings.HasPrefix(show(func() int { return 9 }), "Deleting"+eraseLine))
+}

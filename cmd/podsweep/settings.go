@@ -1,0 +1,36 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+)
+
+// runSettings are the settings of podsweep run, for the commands that have to know what it would do.
+type runSettings struct {
+	runOptions
+	// all holds every flag of run, so that its config file can be read as it is.
+	all *pflag.FlagSet
+}
+
+func newRunSettings(flags *pflag.FlagSet) *runSettings {
+	s := &runSettings{all: pflag.NewFlagSet("run", pflag.ContinueOnError)}
+	s.bind(s.all)
+	flags.StringVar(&s.file, "config", "", "the YAML `file` that podsweep run is given; flags win")
+	return s
+}
+
+// borrow offers some of run's flags as they are.
+func (s *runSettings) borrow(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.AddFlag(s.all.Lookup(name))
+	}
+}
+
+// load reads the config file, for whatever flags left alone.
+func (s *runSettings) load(flags *pflag.FlagSet) error {
+	flags.Visit(func(given *pflag.Flag) {
+		if same := s.all.Lookup(given.Name); same != nil {
+			same.Changed = true
+		}
+	})
+	return s.complete(s.all)
+}
