@@ -157,7 +157,7 @@ func (c *Cluster) nodeReady(ctx context.Context) error {
 // StartAPIServer starts a stopped API server and waits until it is ready.
 func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	if c.apiServer == nil || c.apiServer.Exited() {
-		process, err := c.daemon("kube-apiserver", apiServerFlags...)
+		process, err := c.daemon("kube-apiserver", c.apiServerFlags()...)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // StaticPods is the directory from which the kubelet runs static pods.
@@ -16,7 +18,7 @@ var (
 		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
 		"--listen-peer-urls=http://127.0.0.1:2380",
 	}
-	apiServerFlags = []string{
+	commonAPIServerFlags = []string{
 		"--etcd-servers=http://127.0.0.1:2379", "--secure-port=443", "--advertise-address=" + Host,
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
 		// WatchList needs etcd 3.4.31. On Debian's 3.4.23 it breaks watches.
@@ -35,6 +37,14 @@ var (
 	}, schedulerFlags...)
 	kubeletFlags = []string{"--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + Host, "--housekeeping-interval=50s"}
 )
+
+func (c *Cluster) apiServerFlags() []string {
+	if !strings.HasPrefix(c.Programs.KubernetesVersion, "1.29.") {
+		return commonAPIServerFlags
+	}
+	return slices.Concat(commonAPIServerFlags,
+		[]string{"--feature-gates=ValidatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"})
+}
 
 // Pods can reach each other and Host, and nothing else.
 const cniConfiguration = `{"cniVersion": "0.4.0", "name": "test", "plugins": [{

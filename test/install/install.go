@@ -29,6 +29,8 @@ type Programs struct {
 	KubernetesVersion string
 	// Helm holds helm.
 	Helm string
+	// Promtool holds promtool.
+	Promtool string
 	// Argo holds workflow-controller and argoexec.
 	Argo string
 	// ArgoSource is a copy of Argo's module, with its manifests and examples.
@@ -62,7 +64,7 @@ func (p *Programs) dependencies(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	for _, step := range []func(context.Context) error{p.debian, p.kubernetes, p.helm, p.argo} {
+	for _, step := range []func(context.Context) error{p.debian, p.kubernetes, p.helm, p.promtool, p.argo} {
 		if err := step(ctx); err != nil {
 			return err
 		}
