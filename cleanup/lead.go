@@ -38,9 +38,11 @@ func (c *Controller) leaseName(lease Lease) string {
 		return lease.Name
 	}
 	config := &c.config
+	// The instance with no ID is not the instance that the ConfigMap names, and no ID has a space in it.
+	instance := ptr.Deref(config.Argo.InstanceID, "as configured")
 	shard := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
 		config.scopes(), sorted(config.ExcludeNamespaces), config.Selector,
-		ptr.Deref(config.Argo.InstanceID, ""), config.Argo.Namespace, config.Argo.ConfigMap, config.Policy.Stop, config.Policy.GC))
+		instance, config.Argo.Namespace, config.Argo.ConfigMap, config.Policy.Stop, config.Policy.GC))
 	return fmt.Sprintf("podsweep-%x", shard[:5])
 }
 
@@ -82,8 +84,9 @@ func (c *Controller) campaign(ctx context.Context, lock resourcelock.Interface) 
 	term, end := context.WithCancel(ctx)
 	defer end()
 	won := make(chan struct{})
+	vigilant := &vigilantLock{Interface: lock, lost: end}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          &vigilantLock{Interface: lock, lost: end},
+		Lock:          vigilant,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(won) },
@@ -99,13 +102,15 @@ func (c *Controller) campaign(ctx context.Context, lock resourcelock.Interface) 
 
 	select {
 	case <-term.Done():
-		electing.Wait()
-		return nil
 	case <-won:
+		log.Info("Leading")
+		c.Run(term)
 	}
-	log.Info("Leading")
-	c.Run(term)
 	electing.Wait()
+	// The term may have ended just as it was won, so which case ran does not tell.
+	if !vigilant.held.Load() {
+		return nil
+	}
 	if ctx.Err() == nil {
 		log.Warn("Lost the Lease; all work has stopped")
 	} else if err := release(context.WithoutCancel(ctx), lock); err != nil {
