@@ -158,7 +158,7 @@ dashboard:
 nodeAgent:
   # -- Run `podsweep node` on every node. It has the runtime's socket, which amounts to root there
   enabled: false
-  # -- Path of the container runtime's socket on the nodes
+  # -- Path of the container runtime's socket on the nodes. Its directory is mounted
   runtimeSocket: /run/containerd/containerd.sock
   # -- Namespaces to serve, with a Role in each. Empty means those of the controller
   namespaces: []

@@ -7,11 +7,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -57,4 +62,36 @@ func installChart(t *testing.T, e *testenv.Env, values ...string) string {
 		assert.NoError(t, cluster.Run(uninstall).Err())
 	})
 	return e.Helm(slices.Concat([]string{"upgrade", "--install", "--wait", chartRelease, chartDir}, chartImage(t), chartValues(values...))...)
+}
+
+// tryHelm runs helm in the Env's namespace, whatever its exit code.
+func tryHelm(e *testenv.Env, args ...string) cluster.Result {
+	return e.Run("helm", append([]string{"--namespace", e.Namespace}, args...)...)
+}
+
+// chartPods returns the release's pods of one component, without those that an upgrade is replacing.
+func chartPods(t *testing.T, e *testenv.Env, component string) []corev1.Pod {
+	t.Helper()
+	list, err := e.Pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=" + component})
+	require.NoError(t, err)
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+}
+
+// chartPod waits until the component has exactly one pod, and returns its name.
+func chartPod(t *testing.T, e *testenv.Env, component string) string {
+	t.Helper()
+	var pods []corev1.Pod
+	e.Await("one "+component+" pod", func() bool {
+		pods = chartPods(t, e, component)
+		return len(pods) == 1
+	})
+	return pods[0].Name
+}
+
+// asChartAccount returns a client that has a token of one of the release's accounts.
+func asChartAccount(t *testing.T, e *testenv.Env, account string) kubernetes.Interface {
+	t.Helper()
+	config := rest.AnonymousClientConfig(e.Cluster.Config)
+	config.BearerToken = strings.TrimSpace(e.Kubectl("create", "token", account))
+	return kubernetes.NewForConfigOrDie(config)
 }

@@ -7,7 +7,7 @@
 {{- $api := "admissionregistration.k8s.io/v1" }}
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- $api = "admissionregistration.k8s.io/v1beta1" }}
-{{- if not (.Capabilities.APIVersions.Has $api) }}
+{{- if not (.Capabilities.APIVersions.Has (print $api "/ValidatingAdmissionPolicy")) }}
 {{- fail "admissionPolicy.enabled needs Kubernetes 1.30, or on 1.29 the feature gate ValidatingAdmissionPolicy and the API admissionregistration.k8s.io/v1beta1" }}
 {{- end }}
 {{- end }}
@@ -78,7 +78,9 @@ spec:
         && [':', '@'].exists(mark, (o.image + '@').startsWith(n.image.split('@')[0] + mark)))))
     - message: podsweep may set activeDeadlineSeconds only to 1
       reason: Forbidden
-      expression: variables.new.spec.?activeDeadlineSeconds.orValue(0) in [1, variables.old.spec.?activeDeadlineSeconds.orValue(0)]
+      expression: >-
+        variables.new.spec.?activeDeadlineSeconds.orValue(0) == 1
+        || variables.new.spec.?activeDeadlineSeconds == variables.old.spec.?activeDeadlineSeconds
     {{- /* The API server itself lets an update change nothing of a container but its image. */}}
     {{- range $part, $checked := dict
       "metadata" "'labels', 'annotations', 'finalizers', 'generation', 'managedFields', 'resourceVersion'"

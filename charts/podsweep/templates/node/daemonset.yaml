@@ -1,7 +1,8 @@
 {{- if .Values.nodeAgent.enabled }}
 {{- $agent := .Values.nodeAgent }}
 {{- $config := include "podsweep.config" . | fromYaml }}
-{{- $args := list "node" "--node-name=$(NODE_NAME)" "--runtime-endpoint=unix:///run/runtime.sock" "--listen=:9477" }}
+{{- $args := list "node" "--node-name=$(NODE_NAME)" (print "--runtime-endpoint=unix:///run/runtime/" (base $agent.runtimeSocket))
+  (print "--log-level=" $config.logLevel) (print "--log-format=" $config.logFormat) }}
 {{- range $agent.namespaces | default $config.namespaces }}{{ $args = append $args (print "--namespace=" .) }}{{ end }}
 {{- with $agent.selector }}{{ $args = append $args (print "--selector=" .) }}{{ end }}
 {{- if $config.dryRun }}{{ $args = append $args "--dry-run" }}{{ end }}
@@ -34,10 +35,12 @@ spec:
           {{- include "podsweep.probes" . | nindent 10 }}
           resources: {{- toYaml $agent.resources | nindent 12 }}
           volumeMounts:
-            - {name: runtime, mountPath: /run/runtime.sock, readOnly: true}
+            # The directory holds other containers' mounts, which a private copy would keep alive.
+            - {name: runtime, mountPath: /run/runtime, readOnly: true, mountPropagation: HostToContainer}
       volumes:
+        # A runtime that restarts makes a new socket, which a mount of the old one would never show.
         - name: runtime
           hostPath:
-            path: {{ quote $agent.runtimeSocket }}
-            type: Socket
+            path: {{ dir $agent.runtimeSocket | quote }}
+            type: Directory
 {{- end }}

@@ -1,0 +1,78 @@
+# Values for argo-helm's argo-workflows chart that run podsweep in the controller's pod.
+# Helm replaces lists: if you already have extraContainers or extraObjects, add these entries to yours.
+controller:
+  extraContainers:
+    - name: podsweep
+      # The chart does not template this list, so put your registry here.
+      image: podsweep:v0.1.0
+      args:
+        - run
+        - --argo-namespace=$(POD_NAMESPACE)
+        - --leader-elect
+        - --leader-elect-name=podsweep-sidecar
+        # With singleNamespace:
+        # - --namespace=$(POD_NAMESPACE)
+      env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef: {fieldPath: metadata.namespace}
+      ports:
+        - {name: podsweep, containerPort: 9477}
+      # A readiness probe would take the controller's metrics out of its Service along with podsweep.
+      livenessProbe:
+        httpGet: {path: /healthz, port: podsweep}
+        periodSeconds: 20
+        timeoutSeconds: 10
+      resources:
+        requests: {cpu: 50m, memory: 128Mi}
+        limits: {memory: 1Gi}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
+
+# The controller's own role lacks two things: exec over WebSocket, and a Lease of this name.
+extraObjects:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
+    metadata:
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-exec'
+      namespace: '{{ ternary (include "argo-workflows.namespace" .) "" .Values.singleNamespace }}'
+    rules:
+      - {apiGroups: [""], resources: [pods/exec], verbs: [get]}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}Binding'
+    metadata:
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-exec'
+      namespace: '{{ ternary (include "argo-workflows.namespace" .) "" .Values.singleNamespace }}'
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-exec'
+    subjects:
+      - kind: ServiceAccount
+        name: '{{ include "argo-workflows.controllerServiceAccountName" . }}'
+        namespace: '{{ include "argo-workflows.namespace" . }}'
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-lease'
+      namespace: '{{ include "argo-workflows.namespace" . }}'
+    rules:
+      - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsweep-sidecar], verbs: [get, update]}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-lease'
+      namespace: '{{ include "argo-workflows.namespace" . }}'
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: Role
+      name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-lease'
+    subjects:
+      - kind: ServiceAccount
+        name: '{{ include "argo-workflows.controllerServiceAccountName" . }}'
+        namespace: '{{ include "argo-workflows.namespace" . }}'

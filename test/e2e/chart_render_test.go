@@ -1,0 +1,205 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/podsweep/podsweep/test/cluster"
+)
+
+var chartEverything = []string{
+	"admissionPolicy.enabled=true", "config.excludeNamespaces={kube-system}", "networkPolicy.enabled=true", "serviceMonitor.enabled=true",
+	"prometheusRule.enabled=true", "dashboard.enabled=true", "nodeAgent.enabled=true", "plugin.enabled=true", "plugin.namespaces={data}",
+}
+
+type chartObject struct {
+	Kind     string
+	Metadata metav1.ObjectMeta
+	Rules    []rbacv1.PolicyRule
+	Data     map[string]string
+	Spec     json.RawMessage
+}
+
+type chartObjects []chartObject
+
+func (objects chartObjects) one(t *testing.T, kind, name string) chartObject {
+	t.Helper()
+	i := slices.IndexFunc(objects, func(o chartObject) bool { return o.Kind == kind && o.Metadata.Name == name })
+	require.GreaterOrEqual(t, i, 0, "no %s %s", kind, name)
+	return objects[i]
+}
+
+func chartTool(t *testing.T, program string, args ...string) cluster.Result {
+	return cluster.Run(exec.CommandContext(t.Context(), program, args...))
+}
+
+func templateChart(t *testing.T, chart string, flags ...string) cluster.Result {
+	return chartTool(t, "helm", append([]string{"template", chartRelease, chart, "--namespace", "argo", "--kube-version", "1.34.0"}, flags...)...)
+}
+
+func renderChart(t *testing.T, values ...string) chartObjects {
+	t.Helper()
+	return decodeChart(t, templateChart(t, chartDir, chartValues(values...)...))
+}
+
+func decodeChart(t *testing.T, rendered cluster.Result) (objects chartObjects) {
+	t.Helper()
+	require.NoError(t, rendered.Err())
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(rendered.Stdout)); ; {
+		var object chartObject
+		err := decoder.Decode(&object)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		require.NoError(t, err)
+		objects = append(objects, object)
+	}
+}
+
+func TestChartPassesLint(t *testing.T) {
+	t.Parallel()
+	for _, values := range [][]string{nil, chartEverything} {
+		args := append([]string{"lint", "--strict", "--kube-version", "1.34.0", chartDir}, chartValues(values...)...)
+		assert.NoError(t, chartTool(t, "helm", args...).Err())
+	}
+}
+
+func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
+	t.Parallel()
+	in := func(scope string, rights ...string) (scoped []string) {
+		for _, right := range rights {
+			scoped = append(scoped, scope+": "+right)
+		}
+		return scoped
+	}
+	read := []string{"get,list,watch workflows", "list,watch pods"}
+	write := append(slices.Clone(read), "get,patch,delete pods", "create events")
+	stop := append(slices.Clone(write), "create,get pods/exec")
+	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")
+	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create events", "list,watch workflowtasksets", "patch workflowtasksets/status")
+	const pluginOnly = "controller.enabled=false plugin.enabled=true plugin.namespaces={data}"
+
+	for values, want := range map[string][][]string{
+		"":                                  {in("*", stop...), lease, settings},
+		"singleNamespace=true":              {in("argo", stop...), lease, settings},
+		"config.dryRun=true":                {in("*", read...), settings},
+		"config.stop=observe config.gc=off": {in("*", read...), settings},
+		"config.stop=false":                 {in("*", write...), lease, settings},
+		"config.execProtocol=spdy":          {in("*", write...), in("*", "create pods/exec"), lease, settings},
+		"config.forceDeleteLostAfter=1h":    {in("*", stop...), in("*", "get nodes"), lease, settings},
+		"config.gc=off config.instanceID= leaderElection.enabled=false": {in("*", stop...)},
+		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {
+			in("a", stop...), in("b", stop...), lease, in("d", "list,watch configmaps e"),
+		},
+		"controller.enabled=false nodeAgent.enabled=true config.dryRun=true": {in("*", "get,list,watch pods")},
+		pluginOnly:                              {plugin, in("data", "get,list,watch,patch pods")},
+		pluginOnly + " plugin.allowDelete=true": {plugin, in("data", "get,list,watch,patch,delete pods")},
+		"rbac.create=false":                     nil,
+	} {
+		var granted []string
+		for _, object := range renderChart(t, strings.Fields(values)...) {
+			for _, rule := range object.Rules {
+				words := slices.Concat([]string{strings.Join(rule.Verbs, ",")}, rule.Resources, rule.ResourceNames)
+				granted = append(granted, in(cmp.Or(object.Metadata.Namespace, "*"), strings.Join(words, " "))...)
+			}
+		}
+		assert.ElementsMatch(t, slices.Concat(want...), granted, values)
+	}
+}
+
+func TestChartRefusesBadValuesByName(t *testing.T) {
+	t.Parallel()
+	for values, cause := range map[string]string{
+		"replica=2":                                            "replica",
+		"config.dryrun=true":                                   "dryrun",
+		"config.gc=on":                                         "gc",
+		"config.retainFailed=3d":                               "retainFailed",
+		"config.namespaces={Not_Valid}":                        "namespaces",
+		"plugin.enabled=true":                                  "needs plugin.namespaces",
+		"singleNamespace=true config.namespaces={a}":           "choose one",
+		"config.namespaces={a} config.excludeNamespaces={a}":   "every namespace to serve",
+		"replicas=2 leaderElection.enabled=false":              "more than one replica",
+		"controller.enabled=false prometheusRule.enabled=true": "needs controller.enabled",
+	} {
+		assert.Contains(t, templateChart(t, chartDir, chartValues(strings.Fields(values)...)...).Stderr, cause, values)
+	}
+	assert.Contains(t, templateChart(t, chartDir, "--kube-version", "1.29.0", "--set", "admissionPolicy.enabled=true").Stderr, "needs Kubernetes 1.30")
+}
+
+func TestChartWorksAsASubchart(t *testing.T) {
+	t.Parallel()
+	parent := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(parent, "charts/podsweep"), os.DirFS(chartDir)))
+	for name, content := range map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: platform, version: 1.0.0, " +
+			"dependencies: [{name: podsweep, version: '*', alias: sweeper, condition: sweeper.enabled}]}",
+		// Helm reads this gc as false and this tag as a float.
+		"values.yaml": "{global: {team: data}, sweeper: {enabled: true, config: {gc: off}, image: {tag: 20260101}, dashboard: {enabled: true}}}",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(parent, name), []byte(content), 0o600))
+	}
+	objects := decodeChart(t, templateChart(t, parent))
+	assert.Contains(t, string(objects.one(t, "Deployment", "podsweep-sweeper").Spec), `"podsweep:20260101"`)
+	assert.Contains(t, objects.one(t, "ConfigMap", "podsweep-sweeper").Data["config.yaml"], `gc: "off"`)
+	assert.Contains(t, objects.one(t, "ConfigMap", "podsweep-sweeper-dashboard").Data["podsweep.json"], "podsweep_leader")
+	assert.NotContains(t, templateChart(t, parent, "--set", "sweeper.enabled=false").Stdout, "kind:")
+}
+
+func TestChartReadmeListsEveryValue(t *testing.T) {
+	t.Parallel()
+	var want []string
+	var parent string
+	values := regexp.MustCompile(`(?m)^(?:( *)# -- (.*)\n *)?(\w+): ?(.*)`)
+	for _, match := range values.FindAllStringSubmatch(string(chartFile(t, chartDir, "values.yaml")), -1) {
+		indent, description, key, value := match[1], match[2], match[3], "`"+match[4]+"`"
+		if indent == "" {
+			parent = key
+		} else {
+			key = parent + "." + key
+		}
+		if match[4] == "" {
+			value = "See values.yaml"
+		}
+		if description != "" {
+			want = append(want, fmt.Sprintf("| `%s` | %s | %s |", key, value, description))
+		}
+	}
+	require.NotEmpty(t, want)
+	assert.Equal(t, want, regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(chartFile(t, chartDir, "README.md")), -1))
+}
+
+func TestChartSchemaTakesEverySettingOfRun(t *testing.T) {
+	t.Parallel()
+	var schema struct {
+		Properties map[string]struct{ Properties map[string]json.RawMessage }
+	}
+	require.NoError(t, json.Unmarshal(chartFile(t, chartDir, "values.schema.json"), &schema))
+	// The chart decides these itself.
+	keys := []string{"config", "kubeconfig", "context", "listen", "leaderelect", "leaderelectname", "leaderelectnamespace", "help"}
+	for key := range schema.Properties["config"].Properties {
+		keys = append(keys, strings.Replace(strings.ToLower(key), "namespaces", "namespace", 1))
+	}
+	settings := []string{"recipes"}
+	for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([\w-]+)`).FindAllStringSubmatch(chartTool(t, "podsweep", "run", "--help").Stdout, -1) {
+		settings = append(settings, strings.ReplaceAll(flag[1], "-", ""))
+	}
+	assert.ElementsMatch(t, settings, keys)
+}

@@ -1,0 +1,88 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+var loadControllerImage = sync.OnceValue(func() error {
+	return shared.LoadImage(context.Background(), cluster.Image{
+		Name:  "podsweep.test/workflow-controller:1",
+		Files: map[string]string{"/bin/workflow-controller": filepath.Join(shared.Programs.Argo, "workflow-controller")},
+		User:  "8737",
+	})
+})
+
+func TestChartSidecarInArgosNamespaceInstall(t *testing.T) {
+	e := parallel(t)
+	applyArgoWithSidecar(t, e, "namespace-install")
+	e.AwaitPhase(e.Submit("testdata/meshed.yaml"), wfv1.WorkflowSucceeded)
+}
+
+func TestChartSidecarInArgosClusterInstall(t *testing.T) {
+	e := alone(t)
+	work := alone(t)
+	applyArgoWithSidecar(t, e, "cluster-install")
+	work.AwaitPhase(work.Submit("testdata/meshed.yaml"), wfv1.WorkflowSucceeded)
+}
+
+func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
+	t.Helper()
+	require.NoError(t, loadPodsweepImage())
+	require.NoError(t, loadControllerImage())
+	dir, programs := t.TempDir(), e.Cluster.Programs
+	// Kustomize takes no absolute path.
+	relative := func(path ...string) string {
+		rel, err := filepath.Rel(dir, filepath.Join(path...))
+		require.NoError(t, err)
+		return rel
+	}
+	var stock appsv1.Deployment
+	require.NoError(t, yaml.Unmarshal(chartFile(t, programs.ArgoSource, "manifests/base/workflow-controller/workflow-controller-deployment.yaml"), &stock))
+	image, _, _ := strings.Cut(stock.Spec.Template.Spec.Containers[0].Image, ":")
+	kustomization := strings.NewReplacer(
+		"${namespace}", e.Namespace, "${controllerImage}", image,
+		"${manifests}", relative(programs.ArgoSource, "manifests", install),
+		"${sidecar}", relative(programs.Checkout, "charts/sidecar/kustomize", install),
+	).Replace(string(chartFile(t, "testdata/chart/argo.yaml")))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
+
+	t.Cleanup(func() {
+		assert.NoError(t, cluster.Run(exec.Command("kubectl", "delete", "--wait=false", "--ignore-not-found", "-k", dir)).Err())
+	})
+	e.Kubectl("apply", "-k", dir)
+	var pod string
+	e.Await("the controller's pod", func() bool {
+		list, err := e.Pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app=workflow-controller"})
+		require.NoError(t, err)
+		for _, found := range list.Items {
+			pod = found.Name
+		}
+		return pod != ""
+	})
+	e.AwaitLog(pod, "podsweep", "Read Argo's settings")
+}
+
+func chartFile(t *testing.T, path ...string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return content
+}
