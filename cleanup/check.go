@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,92 +12,104 @@ import (
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	"github.com/cenkalti/backoff/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
+// question asks the API server about one thing, and returns the permissions that it shows to be missing.
+type question func(context.Context) ([]permission, error)
+
 // Check tries once whether the cluster has Argo's CRD and grants what the Config
 // needs. Its error names the cause and the remedy.
 func (c *Controller) Check(ctx context.Context) error {
-	err := c.check(ctx, c.config.permissions())
-	var permanent *backoff.PermanentError
-	if errors.As(err, &permanent) {
-		return permanent.Err
-	}
-	return err
+	return c.check(ctx, c.config.permissions(), &backoff.StopBackOff{})
 }
 
-// Await is Check, repeated with backoff for as long as the API server is only out of reach.
+// Await is Check, but waits for as long as the API server is only out of reach or overloaded.
 // lease is the one that Lead will be given, or nil.
 func (c *Controller) Await(ctx context.Context, lease *Lease) error {
 	needed := c.config.permissions()
 	if lease != nil {
 		needed = append(needed, c.leasePermissions(*lease)...)
 	}
-	return backoff.RetryNotify(
-		func() error { return c.check(ctx, needed) },
-		backoff.WithContext(pool.NewBackOff(), ctx),
-		func(err error, delay time.Duration) {
-			c.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot reach the API server")
-		})
+	return c.check(ctx, needed, pool.NewBackOff())
 }
 
-// check marks as permanent the faults that only a person can mend.
-func (c *Controller) check(ctx context.Context, needed []permission) error {
-	var missing []string
-	var err error
+func (c *Controller) check(ctx context.Context, needed []permission, delays backoff.BackOff) error {
+	var reviews, probes []question
 	// A review is a POST, and a controller that only observes sends none.
 	if c.config.writes() {
-		missing, err = c.denied(ctx, needed)
+		for _, p := range needed {
+			reviews = append(reviews, c.review(p))
+		}
 	}
-	if err == nil && len(missing) == 0 {
-		missing, err = c.probe(ctx)
+	for _, namespace := range c.config.scopes() {
+		probes = append(probes, c.probePods(namespace), c.probeWorkflows(namespace))
 	}
 
-	var untrusted *tls.CertificateVerificationError
-	switch {
-	case apierrors.IsUnauthorized(err):
-		return backoff.Permanent(fmt.Errorf("%s rejects the credentials: renew them, or pass another --kubeconfig", c.restConfig.Host))
-	case errors.As(err, &untrusted):
-		return backoff.Permanent(fmt.Errorf("the certificate of %s is not trusted (%w): check the kubeconfig's certificate authority", c.restConfig.Host, untrusted))
-	case err != nil:
-		return err
-	case len(missing) > 0:
-		remedy := "grant that to the account"
-		if len(c.config.Namespaces) == 0 {
-			remedy += ", or name the namespaces that it may serve with --namespace"
+	for _, questions := range [][]question{reviews, probes} {
+		var missing []string
+		for _, q := range questions {
+			denied, err := c.ask(ctx, q, delays)
+			if err != nil {
+				return err
+			}
+			for _, p := range denied {
+				missing = append(missing, p.String())
+			}
 		}
-		return backoff.Permanent(fmt.Errorf("missing permission to %s: %s", strings.Join(missing, ", "), remedy))
+		if len(missing) > 0 {
+			remedy := "grant that to the account"
+			if len(c.config.Namespaces) == 0 {
+				remedy += ", or name the namespaces that it may serve with --namespace"
+			}
+			return fmt.Errorf("missing permission to %s: %s", strings.Join(missing, ", "), remedy)
+		}
 	}
 	return nil
 }
 
-func (c *Controller) denied(ctx context.Context, needed []permission) ([]string, error) {
-	var missing []string
-	for _, p := range needed {
-		allowed, err := c.client.Allowed(ctx, p.ResourceAttributes)
-		if err != nil {
-			return nil, err
+// ask retries each question by itself: on an overloaded server, a long row of them would never all succeed at once.
+func (c *Controller) ask(ctx context.Context, q question, delays backoff.BackOff) ([]permission, error) {
+	return backoff.RetryNotifyWithData(func() ([]permission, error) {
+		missing, err := q(ctx)
+		var untrusted *tls.CertificateVerificationError
+		switch {
+		case apierrors.IsUnauthorized(err):
+			err = backoff.Permanent(fmt.Errorf("%s rejects the credentials: renew them, or pass another --kubeconfig", c.restConfig.Host))
+		case errors.As(err, &untrusted):
+			err = backoff.Permanent(fmt.Errorf("the certificate of %s is not trusted (%w): check the kubeconfig's certificate authority", c.restConfig.Host, untrusted))
 		}
-		if !allowed {
-			missing = append(missing, p.String())
-		}
-	}
-	return missing, nil
+		return missing, err
+	}, backoff.WithContext(delays, ctx), func(err error, delay time.Duration) {
+		c.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot reach the API server")
+	})
 }
 
-// probe makes the reads that Run will make.
-func (c *Controller) probe(ctx context.Context) (missing []string, err error) {
-	for _, namespace := range c.config.scopes() {
-		verb, podErr := kube.Pods(c.client, c.config.podScope(namespace), argo.ReadPod).Probe(ctx)
-		if apierrors.IsForbidden(podErr) {
-			missing = append(missing, allow(namespace, "", "pods", "", verb)[0].String())
-		} else if podErr != nil {
-			return nil, podErr
+func (c *Controller) review(p permission) question {
+	return func(ctx context.Context) ([]permission, error) {
+		if allowed, err := c.client.Allowed(ctx, p.ResourceAttributes); allowed || err != nil {
+			return nil, err
 		}
+		return []permission{p}, nil
+	}
+}
 
+func (c *Controller) probePods(namespace string) question {
+	return func(ctx context.Context) ([]permission, error) {
+		verb, err := kube.Pods(c.client, c.config.podScope(namespace), argo.ReadPod).Probe(ctx)
+		if apierrors.IsForbidden(err) {
+			return allow(namespace, "", "pods", "", verb), nil
+		}
+		return nil, err
+	}
+}
+
+func (c *Controller) probeWorkflows(namespace string) question {
+	return func(ctx context.Context) ([]permission, error) {
 		verb, err := c.client.Workflows(c.config.workflowScope(namespace)).Probe(ctx)
 		if apierrors.IsNotFound(err) {
 			return nil, backoff.Permanent(fmt.Errorf("%s has no CRD %s: install Argo Workflows v3, or check that this is the right cluster",
@@ -105,20 +118,11 @@ func (c *Controller) probe(ctx context.Context) (missing []string, err error) {
 		if err == nil {
 			// Any name will do: "not found" shows the permission as well as a workflow would.
 			verb = "get"
-			_, err = c.client.GetWorkflow(ctx, probeNamespace(namespace), "podsweep-probe", nil)
+			_, err = c.client.GetWorkflow(ctx, cmp.Or(namespace, metav1.NamespaceDefault), "podsweep-probe", nil)
 		}
 		if apierrors.IsForbidden(err) {
-			missing = append(missing, allow(namespace, workflow.Group, workflow.WorkflowPlural, "", verb)[0].String())
-		} else if err != nil {
-			return nil, err
+			return allow(namespace, workflow.Group, workflow.WorkflowPlural, "", verb), nil
 		}
+		return nil, err
 	}
-	return missing, nil
-}
-
-func probeNamespace(scope string) string {
-	if scope == "" {
-		return "default"
-	}
-	return scope
 }
