@@ -34,6 +34,8 @@ var (
 	}
 	controllerManagerFlags = append([]string{
 		"--root-ca-file=tls.crt", "--service-account-private-key-file=accounts.key", "--flex-volume-plugin-dir=volume-plugins",
+		// The benchmark keeps more finished pods than the default allows.
+		"--terminated-pod-gc-threshold=0",
 	}, schedulerFlags...)
 	kubeletFlags = []string{"--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + Host, "--housekeeping-interval=50s"}
 )
