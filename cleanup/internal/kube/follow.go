@@ -15,6 +15,13 @@ import (
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
+const (
+	// steadyWatch is how long a watch must have lasted for its end to be a new fault rather than a repeated one.
+	steadyWatch = 5 * time.Second
+	// longestRelist is short because nothing is seen until the next list.
+	longestRelist = 15 * time.Second
+)
+
 // Listing is the whole of a source at one moment.
 type Listing[T any] struct {
 	Objects         []T
@@ -67,13 +74,13 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 		if err != nil {
 			handlers.Connected(err)
 		}
-		if time.Since(started) > pageTimeout {
+		if store.listed.After(started) && time.Since(store.listed) > steadyWatch {
 			delays.Reset()
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(delays.NextBackOff()):
+		case <-time.After(min(delays.NextBackOff(), longestRelist)):
 		}
 	}
 }
@@ -106,7 +113,8 @@ func (w cancelOnStop) Stop() {
 // store is the typed side of cache.ReflectorStore. The reflector lets only *item[T] through.
 type store[T any] struct {
 	Handlers[T]
-	began time.Time
+	// began and listed are when the last list was asked for, and when the last good one was taken in.
+	began, listed time.Time
 }
 
 func (s *store[T]) Add(object any) error { return s.Update(object) }
@@ -127,6 +135,7 @@ func (s *store[T]) Replace(objects []any, resourceVersion string) error {
 		listing.Objects[i] = object.(*item[T]).value
 	}
 	s.Handlers.Replace(listing)
+	s.listed = time.Now()
 	return nil
 }
 
