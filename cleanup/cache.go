@@ -39,11 +39,12 @@ type tracked struct {
 // notes spare requests and repeated reports. Losing them loses nothing else.
 type notes struct {
 	// outdated is a version of the pod that is known to have been replaced.
-	outdated string
-	hostRead time.Time
-	hostLost bool
-	failure  error
-	reported report
+	outdated      string
+	outdatedSince time.Time
+	hostRead      time.Time
+	hostLost      bool
+	failure       error
+	reported      report
 }
 
 // workflowEntry exists while there is a workflow of its name, or a pod that names one.
@@ -57,6 +58,14 @@ type workflowEntry struct {
 type view struct {
 	policy.Facts
 	notes
+}
+
+// longestLag ends the wait for a newer version that never comes, as after a write that changed nothing.
+const longestLag = time.Minute
+
+// behind is true while a newer version of the pod is on its way. Acting on this one would repeat a write.
+func (v view) behind() bool {
+	return v.outdated == v.Pod.ResourceVersion && time.Since(v.outdatedSince) < longestLag
 }
 
 func newCache(namespaces []string, touch func(types.UID)) *cache {

@@ -47,8 +47,11 @@ func (s *sweep) decideNext() bool {
 	defer s.queue.Done(uid)
 
 	v, d, ok := s.decision(uid)
-	// If a newer version is on its way, acting on this one would repeat a write.
-	if !ok || v.outdated == v.Pod.ResourceVersion {
+	if !ok {
+		return true
+	}
+	if v.behind() {
+		s.queue.AddAfter(uid, longestLag-time.Since(v.outdatedSince))
 		return true
 	}
 	if !d.Next.IsZero() {

@@ -29,6 +29,8 @@ type term struct {
 	attempts  int
 	// result waits here if it could not be written, so that a retry does not signal again.
 	result *argo.StopRecord
+	// earlier is the record that result replaces.
+	earlier argo.StopRecord
 }
 
 func (t *term) run(ctx context.Context) error {
@@ -45,11 +47,11 @@ func (t *term) run(ctx context.Context) error {
 		if d.Action != policy.Term || !slices.Contains(d.Containers, t.container) {
 			return nil
 		}
-		d.Containers = []string{t.container}
+		d.Containers, t.earlier = []string{t.container}, stopRecord(live, t.container)
 		if err := t.signal(ctx, v.Pod, live, d); err != nil {
 			return err
 		}
-	} else if stopRecord(live, t.container) != (argo.StopRecord{}) {
+	} else if stopRecord(live, t.container) != t.earlier {
 		return nil
 	}
 
@@ -83,6 +85,9 @@ func (t *term) signal(ctx context.Context, pod *argo.Pod, live *corev1.Pod, d po
 		return t.finish(ctx, pod, d, failed, err)
 	case err != nil:
 		t.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error()}
+		if !t.earlier.Term.IsZero() {
+			t.result.Term, t.result.Retried = t.earlier.Term, t.result.Term
+		}
 		_ = t.finish(ctx, pod, d, undeliverable, err)
 	default:
 		t.result = &argo.StopRecord{Term: time.Now().UTC()}

@@ -77,13 +77,13 @@ func undone(pod *corev1.Pod, patch kube.PodPatch) bool {
 }
 
 func (w work) markOutdated(v view) {
-	w.cache.note(w.uid, func(n *notes) { n.outdated = v.Pod.ResourceVersion })
+	w.cache.note(w.uid, func(n *notes) { n.outdated, n.outdatedSince = v.Pod.ResourceVersion, time.Now() })
 }
 
 // collect takes the actions that are a single write on what the cache holds.
 func (w work) collect(ctx context.Context) error {
 	v, d, ok := w.wanted()
-	if !ok || v.outdated == v.Pod.ResourceVersion {
+	if !ok || v.behind() {
 		return nil
 	}
 	var err error
@@ -99,7 +99,8 @@ func (w work) collect(ctx context.Context) error {
 		if w.action == policy.Label {
 			patch.Labels = map[string]string{argo.CompletedLabel: "true"}
 		}
-		if v.Pod.HasStatusFinalizer() && !d.Stopping {
+		// With a label too: Argo never looks at a labelled pod again, not even to release it.
+		if v.Pod.HasStatusFinalizer() {
 			patch.RemoveFinalizers = []string{argo.StatusFinalizer}
 		}
 		var pod *corev1.Pod

@@ -120,11 +120,11 @@ func readRecord(text, image string) *StopRecord {
 }
 
 // Pods keep this text across upgrades, so it must never change.
-const recordVersion1 = `{"v":1,"uid":"pod-uid","term":"2030-01-01T00:00:00Z","undeliverable":"no shell","kubeletStop":"2030-01-01T00:00:00Z",` +
+const recordVersion1 = `{"v":1,"uid":"pod-uid","term":"2030-01-01T00:00:00Z","undeliverable":"no shell","retried":"2030-01-01T00:00:00Z","kubeletStop":"2030-01-01T00:00:00Z",` +
 	`"image":"proxy:1","refused":"2030-01-01T00:00:00Z","refusal":"unsigned","deadline":"2030-01-01T00:00:00Z"}`
 
 func TestVersion1OfTheRecordOpensWhole(t *testing.T) {
-	record := StopRecord{Term: moment, Undeliverable: "no shell", KubeletStop: moment, Image: "proxy:1", Refused: moment, Refusal: "unsigned", Deadline: moment}
+	record := StopRecord{Term: moment, Undeliverable: "no shell", Retried: moment, KubeletStop: moment, Image: "proxy:1", Refused: moment, Refusal: "unsigned", Deadline: moment}
 	assert.Equal(t, &record, readRecord(recordVersion1, "proxy:1@stopped"))
 	key, value, err := record.Annotation("pod-uid", "injected")
 	require.NoError(t, err)

@@ -29,6 +29,8 @@ type StopRecord struct {
 	// Term is when TERM was delivered or, with Undeliverable, given up on.
 	Term          time.Time `json:"term,omitzero"`
 	Undeliverable string    `json:"undeliverable,omitempty"`
+	// Retried is when an undeliverable TERM was last tried again, which only wait's is.
+	Retried time.Time `json:"retried,omitzero"`
 	// KubeletStop is when the image was patched, and Image what it was before.
 	KubeletStop time.Time `json:"kubeletStop,omitzero"`
 	Image       string    `json:"image,omitempty"`

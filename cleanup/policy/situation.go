@@ -55,8 +55,8 @@ func (s situation) recorded() bool {
 	return s.node().Saved || s.Pod.LabelledCompleted() || s.workflowCompleted()
 }
 
-// deletable asks more than recorded does: Argo marks a stopped step as saved at
-// once, while wait is still uploading its logs, and it runs a step again whose pod vanishes too soon.
+// deletable asks more than recorded does: a daemon counts as saved while wait is
+// still uploading its logs, and Argo runs a step again whose pod vanishes too soon.
 func (s situation) deletable() bool {
 	if s.Pod.Kind == argo.AgentPod {
 		return s.workflowCompleted()

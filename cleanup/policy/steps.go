@@ -15,6 +15,9 @@ const (
 	kubeletSlack = 30 * time.Second
 	// unreachableWait is how long a wait that cannot be told to stop waiting is left alone.
 	unreachableWait = 5 * time.Minute
+	// An undeliverable TERM for wait is tried again at gaps that double between these.
+	firstTermRetry   = 15 * time.Second
+	longestTermRetry = 5 * time.Minute
 	// longUpload is when a wait that is still running is reported.
 	longUpload = 30 * time.Minute
 	// refusalRetry lets a stuck pod go on once its admission policy is mended.
@@ -68,11 +71,11 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 
 	d := s.afterTerm(c)
 	switch {
-	case d.Action == None && !s.settings.KubeletStop:
-		d.Then = None
-		return d
 	case d.Action == None:
-		return d
+		if !s.settings.KubeletStop {
+			d.Then = None
+		}
+		return s.retryTerm(record, d)
 	case !s.settings.KubeletStop:
 		return s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due})
 	case c.MayRestart:
@@ -85,6 +88,21 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		}
 	}
 	return d
+}
+
+// retryTerm adds to a wait. Any other container goes on to step 2 when TERM is
+// undeliverable, but wait stays, so a short outage must not cost it its TERM.
+func (s situation) retryTerm(record *argo.StopRecord, waiting Decision) Decision {
+	if record.Undeliverable == "" {
+		return waiting
+	}
+	last := latest(record.Term, record.Retried)
+	due := last.Add(min(max(last.Sub(record.Term), firstTermRetry), longestTermRetry))
+	if s.now.Before(due) && earliest(waiting.Next, due).Before(due) {
+		return waiting
+	}
+	waiting.Action, waiting.Then = Term, None
+	return s.at(due, waiting)
 }
 
 // afterTerm says when TERM has had its chance.

@@ -123,13 +123,11 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	return Decision{}, false
 }
 
-// labelFirst is true while Argo would still rewrite an ended node from the pod's
-// exit: a daemon that Succeeded would turn Failed, and a stopped step that exits 0
-// would turn Succeeded. The label also hides the pod from Argo's own GC, so the
-// lesser of those two risks is covered only when podsweep's GC takes over.
+// labelFirst is true for a daemon that has Succeeded while Argo still reads its
+// pod: Argo would take the exit for a failure, and rewrite the node.
 func (s situation) labelFirst() bool {
 	node := s.node()
-	return node.Saved && !s.Pod.LabelledCompleted() && !s.workflowCompleted() && (node.Succeeded || s.settings.GC == Enforce)
+	return node.Succeeded && node.Saved && !s.Pod.LabelledCompleted() && !s.workflowCompleted()
 }
 
 // termDue holds TERM back from containers that normally end by themselves.

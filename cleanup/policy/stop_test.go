@@ -110,6 +110,9 @@ func TestStop(t *testing.T) {
 		})
 	)
 	shutdown := func(strategy wfv1.ShutdownStrategy) change { return func(s *scene) { s.Workflow.Shutdown = strategy } }
+	retried := func(after time.Duration) argo.StopRecord {
+		return argo.StopRecord{Undeliverable: "reset", Retried: stopEpoch.Add(after)}
+	}
 	demand := func(d Demand) change { return func(s *scene) { s.Demand = &d } }
 
 	type want struct {
@@ -171,11 +174,15 @@ func TestStop(t *testing.T) {
 			all(workDone, record("proxy", argo.StopRecord{Deadline: stopEpoch})), wait(DeadlineSet, "proxy"), stopGrace + 30*time.Second, stuck(KubeletUnresponsive, "proxy")},
 
 		"a wait that may be uploading is only ever reported": {
-			all(exit("main", 0), record("wait", failed)), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
+			all(exit("main", 0), record("wait", retried(29*time.Minute))), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
 		"a wait that got TERM after an OOM kill may be uploading": {
 			all(oom, record("wait", delivered)), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
 		"an unreachable wait that waits in vain gets five minutes": {
-			all(oom, record("wait", failed)), wait(WaitUnreachable, "wait"), 5 * time.Minute, act(KubeletStop, WaitUnreachable, "wait")},
+			all(oom, record("wait", retried(4*time.Minute))), wait(WaitUnreachable, "wait"), 5 * time.Minute, act(KubeletStop, WaitUnreachable, "wait")},
+		"its TERM is tried again meanwhile": {
+			all(oom, record("wait", failed)), wait(WaitUnreachable, "wait"), 15 * time.Second, act(Term, WaitUnreachable, "wait")},
+		"at gaps that double": {
+			all(exit("main", 0), record("wait", retried(time.Minute))), wait(SavingOutputs, "wait"), 2 * time.Minute, act(Term, SavingOutputs, "wait")},
 		"the operator may limit wait": {
 			all(exit("main", 0), record("wait", delivered), waitTimeout), wait(SavingOutputs, "wait"), time.Minute, act(KubeletStop, WaitTimedOut, "wait")},
 
@@ -183,7 +190,7 @@ func TestStop(t *testing.T) {
 		"and is then stopped":                             {given: all(daemonDone, labelled), want: act(Term, NodeEnded, "main")},
 		"a daemon with outputs to come has wait report":   {given: node(argo.Node{Succeeded: true}), want: act(Term, NodeEnded, "wait")},
 		"an ended node needs a live read":                 {given: all(daemonDone, labelled, stale), want: act(ReadWorkflow, NodeEnded, "main")},
-		"a stopped step is not hidden from Argo's own GC": {given: all(node(argo.Node{Saved: true}), func(s *scene) { s.GC = Off }), want: act(Term, NodeEnded, "main")},
+		"a stopped step is not hidden from Argo's own GC": {given: node(argo.Node{Saved: true}), want: act(Term, NodeEnded, "main")},
 		"a completed workflow stops what is left": {
 			given: func(s *scene) { s.Workflow.Phase = wfv1.WorkflowError }, want: act(Term, WorkflowCompleted, "main")},
 

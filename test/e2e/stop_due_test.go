@@ -68,8 +68,8 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 func TestStopEndsDaemonsOnceTheyAreNotNeeded(t *testing.T) {
 	e := parallel(t)
 	e.Kubectl("create", "-f", "testdata/stop/daemon-template.yaml")
-	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep()
+	e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})
+	podsweep := e.StartPodsweep("--gc=off")
 	workflows := []string{
 		e.Submit("testdata/stop/daemon.yaml", testenv.Named("inline")),
 		e.Submit("testdata/stop/daemon.yaml", testenv.Named("by-reference"), func(w *wfv1.Workflow) {
@@ -90,7 +90,8 @@ func TestStopEndsDaemonsOnceTheyAreNotNeeded(t *testing.T) {
 		stopOpenGate(e, e.StepPod(name, "client"))
 	}
 	for _, name := range workflows {
-		e.AwaitPod(e.StepPod(name, "server"), stopPodEnded)
+		daemon := e.AwaitPod(e.StepPod(name, "server"), stopPodEnded)
+		assert.Empty(t, daemon.Finalizers, "Argo would never release a labelled pod")
 		assert.False(t, daemons[name].Alive())
 		assert.Equal(t, wfv1.WorkflowRunning, e.Workflow(name).Status.Phase)
 		stopOpenGate(e, e.StepPod(name, "later"))
@@ -123,6 +124,8 @@ func TestStopAfterAMainHasFailed(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
+	// An outage uses up the attempts at wait's TERM.
+	outage := podsweep.Proxy.On(apiproxy.Execs.Named("oom"), apiproxy.Reset)
 	oom := e.Submit("testdata/stop/oom.yaml")
 	set := e.Submit("testdata/stop/container-set.yaml")
 
@@ -130,10 +133,12 @@ func TestStopAfterAMainHasFailed(t *testing.T) {
 	assert.Contains(t, e.Logs(set, "endless"), "got TERM")
 	podsweep.AwaitOutput(set, `"reason":"MainFailed"`, `"container":"endless"`)
 
+	e.AwaitPod(oom, func(pod *corev1.Pod) bool { return stopRecord(pod, "wait").Undeliverable != "" })
+	outage.Remove()
 	e.AwaitPhase(oom, wfv1.WorkflowFailed)
 	pod := e.Pod(oom)
 	assert.Equal(t, "OOMKilled", testenv.Status(pod, "main").State.Terminated.Reason)
-	assert.NotEmpty(t, stopExecs(podsweep, oom, "wait"))
+	assert.Zero(t, stopRecord(pod, "wait").KubeletStop)
 	assert.Zero(t, testenv.Status(pod, "wait").State.Terminated.ExitCode)
 	stopLogSaved(t, e, oom, oom, "working")
 }
@@ -162,7 +167,7 @@ func TestStopFollowsArgoStopAndTerminate(t *testing.T) {
 	stopOpenGate(e, e.StepPod(stopped, "handler"))
 	nodes := e.AwaitPhase(stopped, wfv1.WorkflowFailed).Status.Nodes
 	assert.Equal(t, wfv1.NodeSucceeded, nodes.FindByName(stopped+".onExit").Phase)
-	assert.Equal(t, wfv1.NodeFailed, nodes.FindByDisplayName("running").Phase, "it exited 0, but it was stopped")
+	assert.Equal(t, wfv1.NodeFailed, nodes.FindByDisplayName("running").Phase)
 
 	e.Shutdown(terminated, wfv1.ShutdownStrategyTerminate)
 	handler := e.AwaitPod(e.StepPod(terminated, "handler"), stopPodEnded)

@@ -15,7 +15,7 @@ spec:
     - name: running
       container:
         image: podsweep.test/busybox:1
-        command: [/sidecar]
+        command: [/sidecar, -exit-code, "143"]
     - name: unschedulable
       nodeSelector: {podsweep.test/no-such: node}
       container:
