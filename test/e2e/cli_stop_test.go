@@ -1,0 +1,55 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+func TestCLIStopSaysWhichStepWorked(t *testing.T) {
+	e := parallel(t)
+	u := newCLIUser(t, e, testenv.PodsweepRules().Without("pods", "delete").Without("configmaps"))
+	e.StartArgo("--pod-cleanup-workers=0")
+	report := e.Submit("testdata/cli/step.yaml", testenv.Named("report-x7k2p"), func(w *wfv1.Workflow) {
+		w.Spec.PodSpecPatch = `{"terminationGracePeriodSeconds": 120}`
+		w.Spec.Templates[0].Metadata.Annotations = map[string]string{cluster.InjectAnnotation: `
+- {name: proxy, image: "podsweep.test/busybox:1", command: [/sidecar]}
+- {name: vault, image: "podsweep.test/sidecar:1"}`}
+	})
+	train := cliSubmitWorking(e, "train-9fq4d")
+	e.AwaitPod(report, testenv.Terminated("wait"), testenv.Running("proxy"), testenv.Running("vault"))
+	e.AwaitLog(train, "main", "up")
+	e.AwaitPod(train, testenv.Running("main"))
+	finishedPod(e, "plain")
+
+	refusal := u.run(3, "stop", report, train).Stderr
+	assert.Contains(t, refusal, "pod train-9fq4d is still working")
+	assert.Contains(t, refusal, "--even-if-working")
+	assert.Contains(t, u.run(1, "stop", report, "-c", "poxy").Stderr, `no container "poxy"`)
+	assert.Contains(t, u.run(1, "stop", report, "plain").Stderr, "not made by Argo")
+	assert.Contains(t, u.run(1, "stop", "--workflow", "absent").Stderr, "no pods of workflow absent")
+	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
+	assert.Empty(t, u.proxy.Requests(apiproxy.Is("patch", "pods")))
+
+	assert.Equal(t, "pod/report-x7k2p stopped: proxy by TERM (exit code 0)\n", u.run(0, "stop", "--workflow", report, "-c", "proxy").Stdout)
+	assert.True(t, e.ContainerProcess(report, "vault").Alive())
+	assert.Equal(t, "pod/report-x7k2p stopped: vault by the kubelet stop (exit code 0)\n", u.run(0, "stop", "pod/"+report).Stdout)
+	assert.True(t, testenv.Terminated("vault")(e.Pod(report)))
+	e.AwaitPhase(report, wfv1.WorkflowSucceeded)
+	assert.Equal(t, "pod/report-x7k2p already stopped\n", u.run(0, "stop", report).Stdout)
+
+	results := cliItems[cleanup.StopResult](t, u.run(0, "stop", "pod/"+train, "--even-if-working", "-o", "json"))
+	require.Len(t, results, 1)
+	assert.Contains(t, results[0].Containers, cleanup.StoppedContainer{Name: "main", Step: policy.Term, ExitCode: 7})
+	e.AwaitPhase(train, wfv1.WorkflowFailed)
+}
