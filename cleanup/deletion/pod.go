@@ -23,11 +23,12 @@ type pod struct {
 
 func readPod(object *corev1.Pod) *pod {
 	p := &pod{Pod: argo.ReadPod(object)}
-	status := &object.Status
+	status, exited := &object.Status, false
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
 		if c.State.Running != nil {
 			p.running = append(p.running, c.Name)
 		}
+		exited = exited || c.State.Terminated != nil
 	}
 	switch {
 	case object.Spec.HostPID:
@@ -36,10 +37,9 @@ func readPod(object *corev1.Pod) *pod {
 		p.sharedBy = "shareProcessNamespace"
 	}
 
-	// The phase alone proves nothing: the control plane fails the pods of a lost node without asking it.
-	reported := len(status.ContainerStatuses) > 0
 	mayStart := slices.ContainsFunc(p.Containers, func(c argo.Container) bool { return c.State != argo.Exited || c.MayRestart })
-	p.ended = len(p.running) == 0 && (p.Host == "" || (reported && p.Terminal()) || !mayStart)
+	// The phase alone proves nothing: the control plane fails the pods of a lost node without asking it.
+	p.ended = len(p.running) == 0 && (p.Host == "" || (exited && p.Terminal()) || !mayStart)
 	return p
 }
 

@@ -29,6 +29,9 @@ func TestOnlyStatusesShowThatProcessesHaveEnded(t *testing.T) {
 		"the control plane has failed a running pod": {func(p *corev1.Pod) {
 			p.Status.Phase, p.Status.ContainerStatuses = corev1.PodFailed, running
 		}, false},
+		"the control plane has failed a pod that was starting": {func(p *corev1.Pod) {
+			p.Status.Phase, p.Status.ContainerStatuses = corev1.PodFailed, waiting
+		}, false},
 		"the control plane has failed a pod that its kubelet never reported": {func(p *corev1.Pod) {
 			p.Status = corev1.PodStatus{Phase: corev1.PodFailed}
 		}, false},

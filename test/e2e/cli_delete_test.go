@@ -31,7 +31,8 @@ func cliDeleteOptions(t *testing.T, request apiproxy.Request) (options metav1.De
 
 func TestCLIDeleteReturnsForStatefulSetPodsAndSparesReplacements(t *testing.T) {
 	const replicas, rounds = 12, 10
-	e := parallel(t)
+	// A dozen pods at a time keep the kubelet busy, which would delay other tests' statuses.
+	e := alone(t)
 	u := newCLIUser(t, e, cliRules())
 	e.Kubectl("apply", "--filename", "testdata/cli/web.yaml")
 
