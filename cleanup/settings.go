@@ -188,7 +188,11 @@ func (s *settings) publish() {
 	case doubt == "":
 		entry.WithField("configMap", s.config.Argo.Namespace+"/"+chosen.name).Info("Read Argo's settings")
 	case merged.Paused != "" && merged.GC.On():
-		s.log.WithFields(logrus.Fields{"instanceID": merged.Argo.InstanceID, "cause": merged.Paused}).Warn("Deletion is paused until Argo's settings are known")
+		served := "workflows with no instance ID"
+		if id := merged.Argo.InstanceID; id != "" {
+			served = "instance " + id
+		}
+		s.log.WithField("cause", merged.Paused).Warn("Deletion is paused until Argo's settings are known; other work goes on for " + served)
 	default:
 		entry.WithField("cause", doubt).Warn("Going on without Argo's ConfigMap")
 	}

@@ -103,9 +103,13 @@ func TestSettingsFromFlagsWaitForOneTryAtTheConfigMapsGrace(t *testing.T) {
 }
 
 func TestSettingsKeepTheInstanceWhenTheConfigMapGoes(t *testing.T) {
-	s, _ := settingsGiven(ArgoConfig{})
+	s, lines := settingsGiven(ArgoConfig{})
+	settingsAfterList(t, s)
+	assert.Contains(t, lines.LastEntry().Message, "goes on for workflows with no instance ID")
+
 	settingsAfterList(t, s, blueConfigMap)
 	got := settingsAfterList(t, s)
+	assert.Contains(t, lines.LastEntry().Message, "goes on for instance blue")
 	assert.Equal(t, "blue", got.Argo.InstanceID)
 	assert.NotEmpty(t, got.Paused)
 }
