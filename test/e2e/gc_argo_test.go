@@ -1,0 +1,202 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+const gcNoCleanup = "--pod-cleanup-workers=0"
+
+// gcStartPair starts stock Argo in one namespace, and in another Argo with a dead cleanup queue beside podsweep.
+func gcStartPair(t *testing.T) (stock, swept *testenv.Env) {
+	t.Helper()
+	stock, swept = parallel(t), testenv.New(t, shared)
+	// Dozens of real pods at once would starve the node, and every other test with it. So the workflows take turns.
+	config := map[string]string{"parallelism": "2"}
+	stock.Timeout, swept.Timeout = 10*time.Minute, 10*time.Minute
+	stock.StartArgoWith(testenv.ArgoOptions{Config: config})
+	swept.StartArgoWith(testenv.ArgoOptions{Config: config, Options: testenv.Options{Args: []string{gcNoCleanup}}})
+	swept.StartPodsweep()
+	return stock, swept
+}
+
+// gcAwaitSurvivors relies on Argo and podsweep both ending each pod in one of two ways: deleted or labelled.
+func gcAwaitSurvivors(t *testing.T, e *testenv.Env) (survivors []string) {
+	t.Helper()
+	e.Await("every pod to be deleted or labelled", func() bool {
+		var undecided []string
+		survivors, undecided = gcPods(t, e)
+		return len(undecided) == 0
+	})
+	return survivors
+}
+
+func TestGCLeavesTheSamePodsAsStockArgo(t *testing.T) {
+	stock, swept := gcStartPair(t)
+	phases := map[string]wfv1.WorkflowPhase{}
+	for _, strategy := range []wfv1.PodGCStrategy{wfv1.PodGCOnPodCompletion, wfv1.PodGCOnPodSuccess, wfv1.PodGCOnWorkflowCompletion, wfv1.PodGCOnWorkflowSuccess} {
+		for _, selector := range []bool{false, true} {
+			for _, phase := range []wfv1.WorkflowPhase{wfv1.WorkflowSucceeded, wfv1.WorkflowFailed} {
+				name := strings.ToLower(fmt.Sprintf("%s-%t-%s", strategy, selector, phase))
+				phases[name] = phase
+				for _, e := range []*testenv.Env{stock, swept} {
+					e.Submit("testdata/gc/strategies.yaml", testenv.Named(name), func(w *wfv1.Workflow) {
+						w.Spec.PodGC.Strategy = strategy
+						if !selector {
+							w.Spec.PodGC.LabelSelector = nil
+						}
+						w.Spec.Arguments.Parameters = []wfv1.Parameter{
+							{Name: "unselected", Value: wfv1.AnyStringPtr(strconv.FormatBool(selector))},
+							{Name: "fail", Value: wfv1.AnyStringPtr(strconv.FormatBool(phase == wfv1.WorkflowFailed))},
+						}
+					})
+				}
+			}
+		}
+	}
+	for name, phase := range phases {
+		stock.AwaitPhase(name, phase)
+		swept.AwaitPhase(name, phase)
+	}
+
+	want := gcAwaitSurvivors(t, stock)
+	// Eight are not selected, two failed under OnPodSuccess, and four are in failed workflows under OnWorkflowSuccess.
+	assert.Len(t, want, 14)
+	assert.Equal(t, want, gcAwaitSurvivors(t, swept))
+	swept.Consistently("the pods that stay are not deleted later", 2*time.Second, func() bool {
+		labelled, _ := gcPods(t, swept)
+		return len(labelled) == len(want)
+	})
+}
+
+func TestGCTakesItsRuleFromTemplatesAndDefaults(t *testing.T) {
+	e := parallel(t)
+	e.Kubectl("create", "--filename", "testdata/gc/template.yaml")
+	e.StartArgoWith(testenv.ArgoOptions{
+		Options: testenv.Options{Args: []string{gcNoCleanup}},
+		Config: map[string]string{
+			"podGCDeleteDelayDuration": "0s",
+			"workflowDefaults":         "{spec: {podGC: {strategy: OnPodSuccess}}}",
+		},
+	})
+	podsweep := e.StartPodsweep()
+	// The template's step fails, so the default rule would keep its pod.
+	for name, delay := range map[string]string{"prompt": "1s", "patient": "1h"} {
+		e.Submit("testdata/gc/from-template.yaml", testenv.Named(name), func(w *wfv1.Workflow) {
+			w.Spec.Arguments.Parameters[0].Value = wfv1.AnyStringPtr(delay)
+		})
+	}
+	defaulted := e.Submit("testdata/gc/agent.yaml")
+
+	e.AwaitPhase("prompt", wfv1.WorkflowFailed)
+	stored := e.AwaitPhase("patient", wfv1.WorkflowFailed).GetExecSpec()
+	assert.Contains(t, stored.PodGC.DeleteDelayDuration, "{{", "only the pod says how long the delay is")
+	e.AwaitPhase(defaulted, wfv1.WorkflowSucceeded)
+	gcAwaitPods(t, e, podsweep, nil, []string{"patient"})
+	assert.EqualValues(t, 2, podsweep.Metric("podsweep_actions_total", "reason=PodGC", "outcome=done"))
+	assert.EqualValues(t, 1, podsweep.Metric("podsweep_actions_total", "reason=AgentIdle", "outcome=done"))
+}
+
+// gcExampleImage stands in for every image of the examples. Its programs are the scripts in testdata/gc/bin.
+const gcExampleImage = "podsweep.test/gc-examples:1"
+
+func gcLoadExampleImage(t *testing.T) {
+	t.Helper()
+	busybox, err := exec.LookPath("busybox")
+	require.NoError(t, err)
+	image := cluster.Image{Name: gcExampleImage, Files: map[string]string{"/bin/busybox": busybox}, Links: map[string]string{}}
+	for _, applet := range []string{"sh", "cat", "echo", "httpd", "sleep", "wget"} {
+		image.Links["/bin/"+applet] = "busybox"
+	}
+	for _, script := range []string{"argosay", "curl", "nginx", "python"} {
+		image.Files["/bin/"+script] = filepath.Join("testdata/gc/bin", script)
+	}
+	require.NoError(t, shared.LoadImage(t.Context(), image))
+}
+
+func gcSwapImages(w *wfv1.Workflow) {
+	for i := range w.Spec.Templates {
+		template := &w.Spec.Templates[i]
+		swap := func(c *corev1.Container) {
+			if len(c.Command) == 0 {
+				entrypoint, _, _ := strings.Cut(path.Base(c.Image), ":")
+				c.Command = []string{entrypoint}
+			}
+			if template.RetryStrategy != nil {
+				c.Env = append(c.Env, corev1.EnvVar{Name: "RETRIES", Value: "{{retries}}"})
+			}
+			c.Image = gcExampleImage
+		}
+		if template.Container != nil {
+			swap(template.Container)
+		}
+		for j := range template.Sidecars {
+			swap(&template.Sidecars[j].Container)
+		}
+		if set := template.ContainerSet; set != nil {
+			for j := range set.Containers {
+				swap(&set.Containers[j].Container)
+			}
+		}
+	}
+}
+
+func TestGCEndsArgosOwnExamplesAsStockArgoDoes(t *testing.T) {
+	examples := map[string]wfv1.WorkflowPhase{
+		"pod-gc-strategy":                           wfv1.WorkflowFailed,
+		"pod-gc-strategy-with-label-selector":       wfv1.WorkflowFailed,
+		"daemon-nginx":                              wfv1.WorkflowSucceeded,
+		"sidecar-nginx":                             wfv1.WorkflowSucceeded,
+		"exit-handlers":                             wfv1.WorkflowFailed,
+		"exit-handler-step-level":                   wfv1.WorkflowSucceeded,
+		"retry-container":                           wfv1.WorkflowSucceeded,
+		"retry-on-error":                            wfv1.WorkflowSucceeded,
+		"container-set-template/graph-workflow":     wfv1.WorkflowSucceeded,
+		"container-set-template/parallel-workflow":  wfv1.WorkflowSucceeded,
+		"container-set-template/sequence-workflow":  wfv1.WorkflowSucceeded,
+		"container-set-template/workspace-workflow": wfv1.WorkflowSucceeded,
+	}
+	stock, swept := gcStartPair(t)
+	gcLoadExampleImage(t)
+	for example := range examples {
+		for _, e := range []*testenv.Env{stock, swept} {
+			e.Submit(filepath.Join(shared.Programs.ArgoSource, "examples", example+".yaml"), testenv.Named(path.Base(example)), gcSwapImages)
+		}
+	}
+
+	podPhases := func(w *wfv1.Workflow) map[string]wfv1.NodePhase {
+		phases := map[string]wfv1.NodePhase{}
+		for _, node := range w.Status.Nodes {
+			if node.Type == wfv1.NodeTypePod {
+				phases[node.Name] = node.Phase
+			}
+		}
+		return phases
+	}
+	for example, phase := range examples {
+		name := path.Base(example)
+		assert.Equal(t, podPhases(stock.AwaitPhase(name, phase)), podPhases(swept.AwaitPhase(name, phase)), example)
+	}
+	assert.Equal(t, gcAwaitSurvivors(t, stock), gcAwaitSurvivors(t, swept))
+	swept.Await("every container to have stopped", func() bool {
+		running, err := swept.Pods.List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"})
+		return err == nil && len(running.Items) == 0
+	})
+}
