@@ -70,7 +70,11 @@ func (c *Controller) Doctor(ctx context.Context, lease *Lease, pod string, found
 func (c *Controller) checkPermissions(ctx context.Context, lease *Lease, found func(Finding)) (denied []string) {
 	needed := c.config.permissions()
 	if c.config.readsConfigMap() {
-		needed = append(needed, allow(c.config.Argo.Namespace, "", "configmaps", "", "list", "watch")...)
+		for _, p := range allow(c.config.Argo.Namespace, "", "configmaps", "", "list", "watch") {
+			// A ConfigMap that is named is listed by name, which a Role may be confined to.
+			p.Name = c.config.Argo.ConfigMap
+			needed = append(needed, p)
+		}
 	}
 	if lease != nil {
 		needed = append(needed, c.leasePermissions(*lease)...)

@@ -141,7 +141,12 @@ func podWithLeftover(i int, node string) corev1.Pod {
 func TestOneNodeInThreeSwallowsExecs(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	// This runs after the server's own clean-up, which closes the client's idle connections.
-	t.Cleanup(func() { goleak.VerifyNone(t, before) })
+	t.Cleanup(func() {
+		// The server's side of an exec lingers for a second.
+		assert.EventuallyWithT(t, func(collect *assert.CollectT) {
+			assert.NoError(collect, goleak.Find(before, goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT")))
+		}, time.Minute, 100*time.Millisecond)
+	})
 	config := DefaultConfig()
 	config.Workers, config.Exec.Timeout = 2, time.Hour
 	const share = 16

@@ -35,7 +35,8 @@ type term struct {
 
 func (t *term) run(ctx context.Context) error {
 	v, d, wanted := t.wanted()
-	if v.Pod == nil || (t.result == nil && !(wanted && slices.Contains(d.Containers, t.container))) {
+	wanted = wanted && slices.Contains(d.Containers, t.container)
+	if v.Pod == nil || (t.result == nil && !wanted) {
 		return nil
 	}
 	// An exec addresses a pod by name. This read is all that ties it to the UID.

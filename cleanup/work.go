@@ -87,7 +87,7 @@ func (w work) collect(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	found := true
+	var found bool
 	switch w.action {
 	case policy.Delete, policy.ForceDelete:
 		found, err = w.client.DeletePod(ctx, refOf(v.Pod), kube.Deletion{Grace: d.Grace, Force: w.action == policy.ForceDelete})

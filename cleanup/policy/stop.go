@@ -34,8 +34,8 @@ func (s situation) stop() (Decision, bool) {
 		return s.blockedSidecar()
 	}
 	d, found := s.nextInOrder(why)
-	switch {
-	case why.reason == Requested, why.reason == MainExited, why.reason == MainFailed:
+	switch why.reason {
+	case Requested, MainExited, MainFailed:
 		// These follow from the pod alone, unless the step taken needs it to be recorded.
 		if d.Action == Label || d.Action == Deadline || d.Action == Delete {
 			d = s.confirmed(d, s.Seen)
