@@ -52,8 +52,10 @@ lint: $(GOLANGCI_LINT)
 demo:
 	go run ./test/demo
 
+# buildah 1.28 leaves BUILDPLATFORM empty in FROM, and would then want a builder of the target's architecture.
+BUILDPLATFORM = $(if $(filter %buildah,$(IMAGE_TOOL)),--build-arg BUILDPLATFORM=linux/$(shell uname -m))
 image:
-	$(IMAGE_TOOL) build --build-arg VERSION=$(VERSION) --tag $(IMAGE) $(IMAGEFLAGS) .
+	$(IMAGE_TOOL) build $(BUILDPLATFORM) --build-arg VERSION=$(VERSION) --tag $(IMAGE) $(IMAGEFLAGS) .
 
 # make e2e leaves a Helm in the cache.
 HELM ?= $(or $(shell command -v helm),$(wildcard $(CACHE)/helm/bin/helm),$(error make dist needs Helm: put it on PATH))
