@@ -115,7 +115,7 @@ func TestAStepThatIsNoLongerAskedAboutEnds(t *testing.T) {
 }
 
 func TestSweepsAndStepsAreBounded(t *testing.T) {
-	withSweeps(t, time.Second, func(t *testing.T, a *agent, s *sweeps) {
+	withSweeps(t, time.Millisecond, func(t *testing.T, a *agent, s *sweeps) {
 		var all sync.WaitGroup
 		for range maxSteps {
 			all.Go(func() {
