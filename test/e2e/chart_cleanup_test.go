@@ -34,7 +34,7 @@ func TestChartLosesNothingWhenTheLeaderIsKilledInABacklog(t *testing.T) {
 	})
 	left := func() int { return len(e.WorkflowPods(steps.Workflow.Name)) }
 	// The finished pods need a few requests each, so this rate leaves ample time to strike.
-	installChart(t, e, "singleNamespace=true", "replicas=2", "config.qps=8", "config.burst=1")
+	installChart(t, e, "singleNamespace=true", "replicas=2", "config.qps=8", "config.burst=1", "config.argoConfigMap="+testenv.ArgoConfigMap)
 	require.Len(t, chartPods(t, e, "controller"), 2)
 	leader, _, _ := strings.Cut(awaitLeaseHolder(t, e, chartRelease), "_")
 	process := e.ContainerProcess(leader, "podsweep")

@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -41,6 +44,22 @@ func TestChartSidecarInArgosClusterInstall(t *testing.T) {
 	work := alone(t)
 	applyArgoWithSidecar(t, e, "cluster-install")
 	work.AwaitPhase(work.Submit("testdata/meshed.yaml"), wfv1.WorkflowSucceeded)
+}
+
+// argo-helm's chart is not at hand in a test, so its container is held to the one that the tests above run.
+func TestChartSidecarIsTheSameForArgoHelm(t *testing.T) {
+	t.Parallel()
+	var values struct {
+		Controller   struct{ ExtraContainers []corev1.Container }
+		ExtraObjects []json.RawMessage
+	}
+	require.NoError(t, yaml.UnmarshalStrict(chartFile(t, "../../charts/sidecar/argo-helm-values.yaml"), &values))
+	var patch []struct{ Value corev1.Container }
+	require.NoError(t, yaml.Unmarshal(chartFile(t, "../../charts/sidecar/kustomize/cluster-install/container.yaml"), &patch))
+	want := patch[0].Value
+	want.Args = append(want.Args, "--leader-elect-name=podsweep-sidecar")
+	assert.Equal(t, []corev1.Container{want}, values.Controller.ExtraContainers)
+	assert.Contains(t, string(renderChart(t).one(t, "Deployment", chartRelease).Spec), strconv.Quote(want.Image), "the image is the chart's default")
 }
 
 func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
