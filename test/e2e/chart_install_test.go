@@ -45,7 +45,7 @@ func TestChartRollsOutInStagesInOneNamespace(t *testing.T) {
 	e.StartArgo("--pod-cleanup-workers=0")
 	stuck := e.Submit("testdata/meshed.yaml")
 
-	assert.Contains(t, installChart(t, e, "singleNamespace=true", "config.dryRun=true"), "changes nothing")
+	assert.Contains(t, installChart(t, e, "singleNamespace=true", "config.dryRun=true", "config.argoConfigMap="+testenv.ArgoConfigMap), "changes nothing")
 	e.AwaitLog(chartPod(t, e, "controller"), "podsweep", "Would act", "pod="+stuck)
 	e.Helm("test", chartRelease)
 	assert.NotContains(t, e.Logs(stuck, "proxy"), "got TERM")
