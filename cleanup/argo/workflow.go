@@ -3,6 +3,7 @@ package argo
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -21,6 +22,8 @@ type Workflow struct {
 	Created         time.Time
 	Instance        string
 	Keep            bool
+	// AwaitsPods is true for a workflow that was deleted in the foreground: it goes once its pods have.
+	AwaitsPods bool
 
 	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
 	Fault string
@@ -92,6 +95,7 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
 		Created:         meta.CreationTimestamp.Time,
 		Instance:        meta.Labels[common.LabelKeyControllerInstanceID],
 		Keep:            kept(meta.Labels, meta.Annotations),
+		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
 	if fault == nil {
 		fault = w.readBody(&document)

@@ -46,6 +46,8 @@ func (s situation) garbage() Decision {
 		return s.agent()
 	case !s.deletable() && s.Workflow.Offloaded && !s.recorded():
 		return Decision{Reason: NodesOffloaded}
+	case !s.deletable() && s.Pod.Terminal():
+		return s.unrecorded()
 	case !s.deletable():
 		return Decision{Reason: NotRecorded}
 	}
@@ -59,6 +61,12 @@ func (s situation) garbage() Decision {
 		return Decision{Action: RemoveFinalizer, Reason: ResultRecorded, Due: s.Pod.LastExit}
 	}
 	return d
+}
+
+// unrecorded waits for Argo, and reports the pod well after Argo's own ten minutes for a lost result.
+func (s situation) unrecorded() Decision {
+	const patience = 30 * time.Minute
+	return s.overdue(s.Pod.LastExit.Add(patience), NotRecorded, ResultOverdue)
 }
 
 // rule applies podGC to a recorded step pod. A pod that is bound to be deleted

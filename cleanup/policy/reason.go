@@ -42,6 +42,7 @@ const (
 	SidecarCannotStart  Reason = "SidecarCannotStart"
 	WorkflowUnreadable  Reason = "WorkflowUnreadable"
 	TerminatingOverdue  Reason = "TerminatingOverdue"
+	ResultOverdue       Reason = "ResultOverdue"
 	HeldForResult       Reason = "HeldForResult"
 	HeldByFinalizer     Reason = "HeldByFinalizer"
 	ActionFailing       Reason = "ActionFailing"
@@ -108,6 +109,7 @@ var messages = map[Reason]string{
 	SidecarCannotStart:  "The step's work is done but a container cannot start: mend its image or configuration, or stop the workflow; a delete would run the step again.",
 	WorkflowUnreadable:  "The workflow cannot be read, so its pods are not collected: mend or delete it.",
 	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node; if that is lost, stop the workflow and see --force-delete-lost-after.",
+	ResultOverdue:       "Argo has not recorded the step's result long after its containers exited: check Argo's controller.",
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
 	ActionFailing:       "A request for the pod keeps failing, and is being retried: mend the cause that its error names.",

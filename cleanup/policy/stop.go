@@ -101,7 +101,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	switch {
 	case s.Pod.Phase == corev1.PodPending && s.ended() && len(wait) == 0:
 		if !s.deletable() {
-			return Decision{Reason: NotRecorded}, true
+			return s.unrecorded(), true
 		}
 		return Decision{Action: Delete, Grace: s.Pod.Grace, Reason: why.reason, Due: why.since}, true
 	case len(mains) > 0 && s.labelFirst():
@@ -109,7 +109,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	case len(mains) > 0 && s.node().Succeeded && !s.recorded():
 		// This daemon can be neither labelled nor safely stopped until wait has reported.
 		if len(wait) == 0 {
-			return Decision{Reason: NotRecorded}, true
+			return s.unrecorded(), true
 		}
 		return s.climb(wait, why), true
 	case len(mains) > 0:

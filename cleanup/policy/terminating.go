@@ -18,7 +18,8 @@ const (
 func (s situation) terminating() Decision {
 	pod := s.Pod
 	reason, safe := ResultRecorded, s.recorded()
-	if s.Workflow == nil {
+	// A workflow that is only waiting for this pod to go will never record it.
+	if s.Workflow == nil || (s.Workflow.AwaitsPods && pod.Released && !safe) {
 		reason, safe = WorkflowGone, true
 	}
 

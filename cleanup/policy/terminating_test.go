@@ -27,6 +27,7 @@ func TestGCOfATerminatingPod(t *testing.T) {
 		{"Argo's finalizer goes once it is recorded", gcGiven(early, gcHeld, gcHeldByAnother), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"keep and a pause do not hold the finalizer", gcGiven(early, gcHeld, gcKeep, gcPaused), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"the finalizer goes with the workflow", gcGiven(early, gcHeld, gcWorkflowGone), gone},
+		{"or when the workflow only waits for the pod to go", gcGiven(early, released, gcHeld, gcUnrecorded, func(s *situation) { s.Workflow.AwaitsPods = true }), gone},
 		{"but not before a live read", gcGiven(early, gcHeld, gcWorkflowGone, gcRead(time.Time{})), gcReadFirst(gone)},
 		{"the finalizer holds an unrecorded pod", gcGiven(early, released, gcHeld, gcUnrecorded), Decision{Reason: NotRecorded, Next: gcNow.Add(1)}},
 		{"and goes on holding it when that is reported", gcGiven(late, released, gcHeld, gcUnrecorded), Decision{Reason: HeldForResult, Stuck: true}},

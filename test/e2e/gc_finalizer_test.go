@@ -93,3 +93,12 @@ func TestGCRemovesTheFinalizerOnlyOnceALiveReadShowsTheWorkflowGone(t *testing.T
 	gcAwaitPods(t, e, podsweep, nil, []string{"namesake", "unseen-0"})
 	assert.Empty(t, podsweep.Proxy.Requests(gcPodWrites.Named("unseen")))
 }
+
+func TestGCLetsAForegroundDeleteOfARunningWorkflowEnd(t *testing.T) {
+	e := parallel(t)
+	e.CreateSteps(testenv.StepOptions{Name: "w", Pod: gcFinalizers(common.FinalizerPodStatus)})
+	e.StartPodsweep()
+	// kubectl waits for the workflow, which waits for the pod, whose node never ends.
+	e.Kubectl("delete", "workflow", "w", "--cascade=foreground")
+	assert.Nil(t, e.Pod("w-0"))
+}
