@@ -214,10 +214,10 @@ func TestOnlyWorkThatNeverEndsCountsAsWedged(t *testing.T) {
 			return errFailed
 		}})
 		wedged.Submit("key", Job{Run: stall})
-		for minute := range time.Duration(10) {
+		for elapsed := time.Duration(0); elapsed < 10*time.Minute; elapsed += time.Minute {
 			assert.Zero(t, idle.Wedged())
 			assert.LessOrEqual(t, outage.Wedged(), time.Second)
-			assert.Equal(t, minute*time.Minute, wedged.Wedged())
+			assert.Equal(t, elapsed, wedged.Wedged())
 			time.Sleep(time.Minute)
 		}
 	})
