@@ -35,7 +35,7 @@ jobs:
         run: sudo -H env "PATH=$PATH" ${{ matrix.command }}
       - name: Collect the cluster's logs
         if: failure()
-        run: sudo tar -czf logs.tar.gz -C /root/.cache/podsweep logs
+        run: sudo tar -czf logs.tar.gz -C ~root/.cache/podsweep logs
       - uses: actions/upload-artifact@v4
         if: failure()
         with:
