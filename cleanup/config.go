@@ -2,10 +2,7 @@ package cleanup
 
 import (
 	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -79,24 +76,16 @@ func (c *Config) podScope(namespace string) kube.Scope {
 	if c.Selector != "" {
 		labels += "," + c.Selector
 	}
-	return kube.Scope{Namespace: namespace, Labels: labels, Fields: strings.Join(c.exclusions(), ",")}
+	return kube.Scope{Namespace: namespace, Labels: labels}.Without(c.ExcludeNamespaces)
 }
 
 // workflowScope has no label selector, so a change of labels never looks like a deletion.
 func (c *Config) workflowScope(namespace string) kube.Scope {
-	terms := c.exclusions()
+	scope := kube.Scope{Namespace: namespace}
 	if c.Workflow != "" {
-		terms = append(terms, fields.OneTermEqualSelector("metadata.name", c.Workflow).String())
+		scope = kube.Named(namespace, c.Workflow)
 	}
-	return kube.Scope{Namespace: namespace, Fields: strings.Join(terms, ",")}
-}
-
-func (c *Config) exclusions() []string {
-	var terms []string
-	for _, namespace := range c.ExcludeNamespaces {
-		terms = append(terms, fields.OneTermNotEqualSelector("metadata.namespace", namespace).String())
-	}
-	return terms
+	return scope.Without(c.ExcludeNamespaces)
 }
 
 func sorted(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

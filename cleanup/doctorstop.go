@@ -144,7 +144,7 @@ func (c *Controller) checkAdmission(ctx context.Context, pod *corev1.Pod, contai
 	switch {
 	case errors.Is(err, errRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),
-			"exempt podsweep's pod updates from that admission policy, or give each sidecar a kill command that works and set --kubelet-stop=false"}
+			"exempt images that end in @stopped from that admission policy, on updates of pods, or give each sidecar a kill command that works and set --kubelet-stop=false"}
 	case err != nil:
 		return Finding{kubeletStopCheck, Fail, err.Error(), "check the admission webhooks on pods, and run this again"}
 	}

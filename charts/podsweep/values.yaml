@@ -29,7 +29,7 @@ replicas: 1
 leaderElection:
   # -- Act only while holding the release's Lease
   enabled: true
-# -- Serve only the namespace of the install, with Roles alone
+# -- Serve only the namespace of the install, with a Role. Only `config.forceDeleteLostAfter` then needs a ClusterRole
 singleNamespace: false
 
 # The settings of `podsweep run`. Any other key of its config file can be added here. RBAC follows them.
@@ -190,6 +190,8 @@ plugin:
   allowDelete: false
   # -- Accounts that those workflows run as. Each gets the token Secret and the rights that Argo's agent pod needs
   workflowServiceAccounts: [default]
+  # -- Make the token Secrets of those accounts, unless they exist. Turn it off if they do and you deploy by `helm template`, which cannot tell
+  createWorkflowTokens: true
   # -- More flags for `podsweep plugin`
   extraArgs: []
   # -- Requests and limits of the plugin. Argo requires both

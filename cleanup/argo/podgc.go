@@ -21,6 +21,11 @@ type PodGC struct {
 	DelayOnPods bool
 }
 
+// ByWorkflow reports whether the strategy waits for the workflow's end.
+func (gc PodGC) ByWorkflow() bool {
+	return gc.Strategy == wfv1.PodGCOnWorkflowCompletion || gc.Strategy == wfv1.PodGCOnWorkflowSuccess
+}
+
 func readPodGC(spec *wfv1.PodGC) (PodGC, error) {
 	if spec == nil {
 		return PodGC{}, nil

@@ -48,7 +48,8 @@ type Config struct {
 	// Selector is a label selector. If it is empty, the pods with Argo's workflow label are covered.
 	Selector string
 	// Namespaces is empty for all of them.
-	Namespaces []string
+	Namespaces        []string
+	ExcludeNamespaces []string
 	// DryRun logs what would be stopped, and writes nothing.
 	DryRun bool
 }
@@ -107,7 +108,7 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 	}
 
 	a := &Agent{
-		config: config, scope: scope{namespaces: slices.Clone(config.Namespaces), selector: selector},
+		config: config, scope: scope{namespaces: slices.Clone(config.Namespaces), excluded: slices.Clone(config.ExcludeNamespaces), selector: selector},
 		socket: socket, host: restConfig.Host, client: client, log: log, metrics: newMetrics(), pool: pool.New[jobKey](workers),
 		caches: map[string]*podCache{}, changed: make(chan struct{}, 1), fatal: make(chan error, 1),
 	}
@@ -163,7 +164,7 @@ func (a *Agent) Healthy() error {
 // pods has no label selector, so that a change of labels never looks like a deletion.
 func (a *Agent) pods(namespace string) kube.Source[*pod] {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", a.config.NodeName)
-	return kube.Pods(a.client, kube.Scope{Namespace: namespace, Fields: onNode.String()}, readPod)
+	return kube.Pods(a.client, kube.Scope{Namespace: namespace, Fields: onNode.String()}.Without(a.scope.excluded), readPod)
 }
 
 func (a *Agent) follow(ctx context.Context, namespace string, cache *podCache) {

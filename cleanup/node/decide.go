@@ -52,11 +52,12 @@ type decision struct {
 type scope struct {
 	// namespaces is empty for all of them.
 	namespaces []string
+	excluded   []string
 	selector   labels.Selector
 }
 
 func (s scope) hasNamespace(name string) bool {
-	return len(s.namespaces) == 0 || slices.Contains(s.namespaces, name)
+	return (len(s.namespaces) == 0 || slices.Contains(s.namespaces, name)) && !slices.Contains(s.excluded, name)
 }
 
 // decide says what to do about a sandbox's running containers. p is the pod of that UID, or nil if there is none.

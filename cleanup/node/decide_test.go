@@ -38,7 +38,7 @@ func clampedTo(seconds int64) func(*corev1.Pod) {
 }
 
 func TestDecide(t *testing.T) {
-	s := scope{namespaces: []string{"ns"}, selector: labels.SelectorFromSet(covered)}
+	s := scope{namespaces: []string{"ns", "excluded"}, excluded: []string{"excluded"}, selector: labels.SelectorFromSet(covered)}
 	ref := kube.PodRef{Namespace: "ns"}
 	box := sandbox{ref: ref, labels: covered, fromAPI: true}
 	unlabelled := sandbox{ref: ref, fromAPI: true}
@@ -59,6 +59,7 @@ func TestDecide(t *testing.T) {
 			object.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""}
 		}), late, decision{reason: notFromAPI}},
 		{"another namespace is spared", sandbox{ref: kube.PodRef{Namespace: "other"}, labels: covered, fromAPI: true}, nil, late, decision{reason: notCovered}},
+		{"so is an excluded one", sandbox{ref: kube.PodRef{Namespace: "excluded"}, labels: covered, fromAPI: true}, nil, late, decision{reason: notCovered}},
 		{"a gone pod goes by its sandbox's labels", unlabelled, nil, late, decision{reason: notCovered}},
 		{"a pod that left the selector is spared", box, deleted(0, func(object *corev1.Pod) { object.Labels = nil }), late, decision{reason: notCovered}},
 		{"a pod that joined the selector is covered", unlabelled, shortened, late, decision{graceShortened, true, after(5)}},

@@ -26,13 +26,17 @@ func newPlan(a action, allowDelete bool, states []cleanup.PodState) plan {
 		pod, d := state.Pod, state.Decision
 		switch {
 		case a == stopAction && !d.Stopping:
+		case a == stopAction && d.Reason == policy.SidecarCannotStart:
+			p.skipped = append(p.skipped, describe(state))
 		// Only a delete ends a Pending pod. No other can become one, so the rest need no such right.
 		case a == stopAction && pod.Phase == corev1.PodPending && !allowDelete:
 			p.skipped = append(p.skipped, "pod "+pod.Name+", which is Pending and so has to be deleted: "+allowDeleteRemedy)
 		case a == stopAction:
 			p.targets.Insert(pod.UID)
 		case pod.Terminating(), d.Reason == policy.StepWorking, d.Reason == policy.NodesOffloaded && !pod.Terminal():
-		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal():
+		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal(),
+			// Under such a strategy Argo labels no pod until the workflow ends, and that waits for this step.
+			d.Reason == policy.NodesOffloaded && pod.GC.ByWorkflow():
 			p.skipped = append(p.skipped, describe(state))
 		default:
 			// A pod that has exited is about to be recorded, perhaps by the very update that starts this step.

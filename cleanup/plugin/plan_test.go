@@ -35,6 +35,13 @@ func keepAll(_ *argo.Pod, w *argo.Workflow)     { w.Keep = true }
 func finalized(p *argo.Pod, _ *argo.Workflow)   { p.Finalizers = []string{argo.StatusFinalizer} }
 func terminating(p *argo.Pod, _ *argo.Workflow) { p.DeleteBy = time.Now() }
 
+func byWorkflow(p *argo.Pod, _ *argo.Workflow) { p.GC.Strategy = wfv1.PodGCOnWorkflowSuccess }
+
+func unstartable(p *argo.Pod, w *argo.Workflow) {
+	inPhase(corev1.PodPending, argo.Exited)(p, w)
+	p.Containers = append(p.Containers, argo.Container{Name: "proxy", Blocked: "ErrImagePull"})
+}
+
 // decided asks the real policy, so that a change in its reasons shows here.
 func decided(a action, changes ...change) []cleanup.PodState {
 	pod := &argo.Pod{Name: "p", UID: "p1", Kind: argo.StepPod, WorkflowUID: "u1", NodeID: "n"}
@@ -53,21 +60,23 @@ func TestWhatAStepTakesOn(t *testing.T) {
 		pod              []change
 		targets, skipped int
 	}{
-		"stop ignores a working step":             {stopAction, true, []change{running}, 0, 0},
-		"stop ignores a step that has yet to run": {stopAction, true, []change{pending}, 0, 0},
-		"stop ignores a pod that has exited":      {stopAction, true, []change{succeeded, recorded}, 0, 0},
-		"stop takes an ended step, even if kept":  {stopAction, false, []change{running, recorded, keepAll}, 1, 0},
-		"stop takes a Pending pod with the right": {stopAction, true, []change{pending, recorded}, 1, 0},
-		"stop skips a Pending pod without it":     {stopAction, false, []change{pending, recorded}, 0, 1},
-		"delete ignores a working step":           {deleteAction, true, []change{running}, 0, 0},
-		"delete ignores one that is offloaded":    {deleteAction, true, []change{running, offloaded}, 0, 0},
-		"delete ignores one that is evicted":      {deleteAction, true, []change{running, terminating}, 0, 0},
-		"delete takes a recorded pod":             {deleteAction, true, []change{succeeded, recorded}, 1, 0},
-		"delete takes one with a finalizer":       {deleteAction, true, []change{succeeded, recorded, finalized}, 1, 0},
-		"delete awaits an exited pod's record":    {deleteAction, true, []change{succeeded}, 1, 0},
-		"delete awaits an offloaded pod's label":  {deleteAction, true, []change{succeeded, offloaded}, 1, 0},
-		"delete skips a pod whose wait runs":      {deleteAction, true, []change{running, recorded}, 0, 1},
-		"delete skips a kept pod":                 {deleteAction, true, []change{succeeded, recorded, keepAll}, 0, 1},
+		"stop ignores a working step":                   {stopAction, true, []change{running}, 0, 0},
+		"stop ignores a step that has yet to run":       {stopAction, true, []change{pending}, 0, 0},
+		"stop ignores a pod that has exited":            {stopAction, true, []change{succeeded, recorded}, 0, 0},
+		"stop takes an ended step, even if kept":        {stopAction, false, []change{running, recorded, keepAll}, 1, 0},
+		"stop takes a Pending pod with the right":       {stopAction, true, []change{pending, recorded}, 1, 0},
+		"stop skips a Pending pod without it":           {stopAction, false, []change{pending, recorded}, 0, 1},
+		"delete ignores a working step":                 {deleteAction, true, []change{running}, 0, 0},
+		"delete ignores one that is offloaded":          {deleteAction, true, []change{running, offloaded}, 0, 0},
+		"delete ignores one that is evicted":            {deleteAction, true, []change{running, terminating}, 0, 0},
+		"delete takes a recorded pod":                   {deleteAction, true, []change{succeeded, recorded}, 1, 0},
+		"delete takes one with a finalizer":             {deleteAction, true, []change{succeeded, recorded, finalized}, 1, 0},
+		"delete awaits an exited pod's record":          {deleteAction, true, []change{succeeded}, 1, 0},
+		"delete awaits an offloaded pod's label":        {deleteAction, true, []change{succeeded, offloaded}, 1, 0},
+		"delete skips a pod whose wait runs":            {deleteAction, true, []change{running, recorded}, 0, 1},
+		"delete skips one whose label would never come": {deleteAction, true, []change{succeeded, offloaded, byWorkflow}, 0, 1},
+		"stop skips a pod that nothing may end":         {stopAction, true, []change{unstartable}, 0, 1},
+		"delete skips a kept pod":                       {deleteAction, true, []change{succeeded, recorded, keepAll}, 0, 1},
 	} {
 		p := newPlan(c.action, c.allowDelete, decided(c.action, c.pod...))
 		assert.Len(t, p.targets, c.targets, name)

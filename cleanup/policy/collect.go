@@ -73,7 +73,6 @@ func (s situation) unrecorded() Decision {
 // does not stay, and so is spared the write of a label.
 func (s situation) rule() (d Decision, stays bool) {
 	gc, workflow := s.Workflow.GC, s.Workflow
-	byWorkflow := gc.Strategy == wfv1.PodGCOnWorkflowCompletion || gc.Strategy == wfv1.PodGCOnWorkflowSuccess
 	switch {
 	case s.kept():
 		return Decision{Reason: KeepRequested}, true
@@ -85,7 +84,7 @@ func (s situation) rule() (d Decision, stays bool) {
 		return s.deleteAt(s.Pod.LastExit.Add(s.delay(gc)), PodGC), false
 	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
 		return Decision{Reason: AwaitingPodEnd}, false
-	case byWorkflow && !workflow.Completed():
+	case gc.ByWorkflow() && !workflow.Completed():
 		return Decision{Reason: AwaitingWorkflowEnd}, false
 	case gc.Strategy == wfv1.PodGCOnWorkflowCompletion,
 		gc.Strategy == wfv1.PodGCOnWorkflowSuccess && workflow.Phase == wfv1.WorkflowSucceeded:

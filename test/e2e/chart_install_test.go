@@ -18,7 +18,7 @@ func TestChartServesTheClusterByDefault(t *testing.T) {
 	e := alone(t)
 	work, excluded := alone(t), alone(t)
 	e.Kubectl("label", "namespace", e.Namespace, "pod-security.kubernetes.io/enforce=restricted")
-	work.StartArgo("--pod-cleanup-workers=0")
+	work.StartArgo(noArgoCleanup)
 	stuck := work.Submit("testdata/meshed.yaml")
 
 	assert.Contains(t, installChart(t, e), "serves all namespaces")
@@ -40,9 +40,20 @@ func TestChartServesTheClusterByDefault(t *testing.T) {
 	assertChartUninstalls(t, e, "clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,")
 }
 
+func TestChartServesSeveralNamespacesWithRolesAlone(t *testing.T) {
+	e := parallel(t)
+	first, second := testenv.New(t, shared), testenv.New(t, shared)
+	installChart(t, e, "config.namespaces={"+first.Namespace+","+second.Namespace+"}")
+	for _, served := range []*testenv.Env{first, second} {
+		pod := served.CreateSteps(testenv.StepOptions{Small: true}).Record(wfv1.WorkflowSucceeded).Pods[0]
+		served.AwaitPod(pod.Name, testenv.LabelledCompleted)
+	}
+	assert.NotContains(t, e.Helm("get", "manifest", chartRelease), "ClusterRole")
+}
+
 func TestChartRollsOutInStagesInOneNamespace(t *testing.T) {
 	e := parallel(t)
-	e.StartArgo("--pod-cleanup-workers=0")
+	e.StartArgo(noArgoCleanup)
 	stuck := e.Submit("testdata/meshed.yaml")
 
 	assert.Contains(t, installChart(t, e, "singleNamespace=true", "config.dryRun=true", "config.argoConfigMap="+testenv.ArgoConfigMap), "changes nothing")

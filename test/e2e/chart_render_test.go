@@ -109,7 +109,8 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {
 			in("a", stop...), in("b", stop...), lease, in("d", "list,watch configmaps e"),
 		},
-		"controller.enabled=false nodeAgent.enabled=true config.dryRun=true": {in("*", "get,list,watch pods")},
+		"controller.enabled=false nodeAgent.enabled=true config.dryRun=true":                    {in("*", "get,list,watch pods")},
+		"controller.enabled=false nodeAgent.enabled=true config.stop=observe config.gc=observe": {in("*", "get,list,watch pods")},
 		pluginOnly:                              {plugin, in("data", "get,list,watch,patch pods")},
 		pluginOnly + " plugin.allowDelete=true": {plugin, in("data", "get,list,watch,patch,delete pods")},
 		"rbac.create=false":                     nil,
@@ -128,13 +129,14 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 func TestChartRefusesBadValuesByName(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replica=2":                                            "replica",
-		"config.dryrun=true":                                   "dryrun",
-		"config.gc=on":                                         "gc",
-		"config.retainFailed=3d":                               "retainFailed",
-		"config.namespaces={Not_Valid}":                        "namespaces",
-		"plugin.enabled=true":                                  "needs plugin.namespaces",
-		"singleNamespace=true config.namespaces={a}":           "choose one",
+		"replica=2":                                  "replica",
+		"config.dryrun=true":                         "dryrun",
+		"image.tag=1":                                "tag",
+		"config.gc=on":                               "gc",
+		"config.retainFailed=3d":                     "retainFailed",
+		"config.namespaces={Not_Valid}":              "namespaces",
+		"plugin.enabled=true":                        "needs plugin.namespaces",
+		"singleNamespace=true config.namespaces={a}": "choose one",
 		"config.namespaces={a} config.excludeNamespaces={a}":   "every namespace to serve",
 		"replicas=2 leaderElection.enabled=false":              "more than one replica",
 		"controller.enabled=false prometheusRule.enabled=true": "needs controller.enabled",
@@ -144,6 +146,31 @@ func TestChartRefusesBadValuesByName(t *testing.T) {
 	assert.Contains(t, templateChart(t, chartDir, "--kube-version", "1.29.0", "--set", "admissionPolicy.enabled=true").Stderr, "needs Kubernetes 1.30")
 }
 
+func TestChartCarriesItsSettingsToThePluginAndTheNodeAgent(t *testing.T) {
+	t.Parallel()
+	objects := renderChart(t, "config.excludeNamespaces={prod}", "config.stop=observe", "config.gc=off", "config.kubeletStop=false",
+		"nodeAgent.enabled=true", "plugin.enabled=true", "plugin.namespaces={argo,data}", "plugin.createWorkflowTokens=false")
+	agent := string(objects.one(t, "DaemonSet", "podsweep-node").Spec)
+	assert.Contains(t, agent, "--exclude-namespace=prod")
+	assert.Contains(t, agent, "--dry-run")
+	assert.Contains(t, objects.one(t, "ConfigMap", "podsweep-executor-plugin").Data["sidecar.container"], "--kubelet-stop=false")
+
+	var made []string
+	for _, o := range objects {
+		if o.Kind == "Secret" || o.Metadata.Name == "podsweep-executor-plugin" {
+			made = append(made, o.Kind+" in "+o.Metadata.Namespace)
+		}
+	}
+	assert.ElementsMatch(t, []string{"ConfigMap in argo", "ServiceAccount in argo", "ServiceAccount in data", "Secret in argo", "Secret in data"}, made,
+		"Argo would add the plugin twice if data had a ConfigMap too")
+}
+
+func TestChartTakesAnAlertSelectorOfSeveralLines(t *testing.T) {
+	t.Parallel()
+	objects := decodeChart(t, templateChart(t, chartDir, "--set-json", `prometheusRule={"enabled": true, "selector": "a=\"b\",\nc=\"d\"\n"}`))
+	assert.Contains(t, string(objects.one(t, "PrometheusRule", chartRelease).Spec), `absent(podsweep_leader{a=\"b\", c=\"d\"})`)
+}
+
 func TestChartWorksAsASubchart(t *testing.T) {
 	t.Parallel()
 	parent := t.TempDir()
@@ -151,8 +178,8 @@ func TestChartWorksAsASubchart(t *testing.T) {
 	for name, content := range map[string]string{
 		"Chart.yaml": "{apiVersion: v2, name: platform, version: 1.0.0, " +
 			"dependencies: [{name: podsweep, version: '*', alias: sweeper, condition: sweeper.enabled}]}",
-		// Helm reads this gc as false and this tag as a float.
-		"values.yaml": "{global: {team: data}, sweeper: {enabled: true, config: {gc: off}, image: {tag: 20260101}, dashboard: {enabled: true}}}",
+		// Helm reads this gc as false.
+		"values.yaml": "{global: {team: data}, sweeper: {enabled: true, config: {gc: off}, image: {tag: '20260101'}, dashboard: {enabled: true}}}",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(parent, name), []byte(content), 0o600))
 	}

@@ -62,6 +62,27 @@ func TestChartSidecarIsTheSameForArgoHelm(t *testing.T) {
 	assert.Contains(t, string(renderChart(t).one(t, "Deployment", chartRelease).Spec), strconv.Quote(want.Image), "the image is the chart's default")
 }
 
+// testdata/chart/argo-helm stands in for that chart: it has the same helpers, and templates extraObjects alike.
+func TestChartSidecarGrantsWhatArgoHelmsRoleLacks(t *testing.T) {
+	e := parallel(t)
+	t.Cleanup(func() {
+		assert.NoError(t, cluster.Run(exec.Command("helm", "--namespace", e.Namespace, "uninstall", e.Namespace)).Err())
+	})
+	may := func(args ...string) bool {
+		return e.Run("kubectl", append([]string{"auth", "can-i", "--as", "system:serviceaccount:" + e.Namespace + ":controller"}, args...)...).Code == 0
+	}
+	for _, single := range []bool{true, false} {
+		e.Helm("upgrade", "--install", e.Namespace, "testdata/chart/argo-helm",
+			"--values", "../../charts/sidecar/argo-helm-values.yaml", "--set", "singleNamespace="+strconv.FormatBool(single))
+		e.Await("the grants", func() bool {
+			return may("get", "pods", "--subresource=exec", "--namespace", e.Namespace) &&
+				may("get", "pods", "--subresource=exec", "--all-namespaces") == !single &&
+				may("update", "leases/podsweep-sidecar", "--namespace", e.Namespace)
+		})
+		assert.False(t, may("update", "leases/another", "--namespace", e.Namespace))
+	}
+}
+
 func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
 	t.Helper()
 	require.NoError(t, loadPodsweepImage())

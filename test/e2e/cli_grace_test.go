@@ -32,7 +32,7 @@ func cliBlockKubelet(t *testing.T, e *testenv.Env, pod string) cluster.Container
 func TestCLIDeleteEnforcesAShorterGrace(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, cliRules())
-	e.StartArgo("--pod-cleanup-workers=0")
+	e.StartArgo(noArgoCleanup)
 	step := e.Submit("testdata/cli/step.yaml", func(w *wfv1.Workflow) {
 		w.Spec.Templates[0].Container.Command = []string{"/sidecar", "-ignore-term"}
 	})

@@ -49,7 +49,7 @@ func TestCLIStatusExplainsStuckStops(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, cliRules())
 	cliRefuseImagePatches(e, "images are \x1b[31mfixed")
-	e.StartArgo("--pod-cleanup-workers=0")
+	e.StartArgo(noArgoCleanup)
 	e.StartPodsweep()
 	cliSubmit(e, "no-image", `{name: proxy, image: "podsweep.test/absent:1", imagePullPolicy: Never}`)
 	cliSubmit(e, "refused", `{name: proxy, image: "podsweep.test/sidecar:1"}`, "workflows.argoproj.io/kill-cmd-proxy", "not JSON")

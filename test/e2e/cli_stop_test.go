@@ -19,7 +19,7 @@ import (
 func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, testenv.PodsweepRules().Without("pods", "delete").Without("configmaps"))
-	e.StartArgo("--pod-cleanup-workers=0")
+	e.StartArgo(noArgoCleanup)
 	report := e.Submit("testdata/cli/step.yaml", testenv.Named("report-x7k2p"), func(w *wfv1.Workflow) {
 		w.Spec.PodSpecPatch = `{"terminationGracePeriodSeconds": 120}`
 		w.Spec.Templates[0].Metadata.Annotations = map[string]string{cluster.InjectAnnotation: `

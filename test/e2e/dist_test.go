@@ -60,7 +60,7 @@ func distFinishesAStuckWorkflow(t *testing.T, e *testenv.Env, dir, version strin
 	t.Helper()
 	assert.Contains(t, distRun(t, dir, "./podsweep", "version"), "podsweep "+version+" ")
 
-	e.StartArgo("--pod-cleanup-workers=0")
+	e.StartArgo(noArgoCleanup)
 	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) {
 		w.Spec.PodGC = &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "0s"}
 	})

@@ -22,17 +22,15 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-const gcNoCleanup = "--pod-cleanup-workers=0"
-
 // gcStartPair starts stock Argo in one namespace, and in another Argo with a dead cleanup queue beside podsweep.
 func gcStartPair(t *testing.T) (stock, swept *testenv.Env) {
 	t.Helper()
 	stock, swept = parallel(t), testenv.New(t, shared)
 	// Dozens of real pods at once would starve the node, and every other test with it. So the workflows take turns.
-	config := map[string]string{"parallelism": "2"}
+	config := map[string]string{"parallelism": "3"}
 	stock.Timeout, swept.Timeout = 10*time.Minute, 10*time.Minute
 	stock.StartArgoWith(testenv.ArgoOptions{Config: config})
-	swept.StartArgoWith(testenv.ArgoOptions{Config: config, Options: testenv.Options{Args: []string{gcNoCleanup}}})
+	swept.StartArgoWith(testenv.ArgoOptions{Config: config, Options: testenv.Options{Args: []string{noArgoCleanup}}})
 	swept.StartPodsweep()
 	return stock, swept
 }
@@ -90,7 +88,7 @@ func TestGCTakesItsRuleFromTemplatesAndDefaults(t *testing.T) {
 	e := parallel(t)
 	e.Kubectl("create", "--filename", "testdata/gc/template.yaml")
 	e.StartArgoWith(testenv.ArgoOptions{
-		Options: testenv.Options{Args: []string{gcNoCleanup}},
+		Options: testenv.Options{Args: []string{noArgoCleanup}},
 		Config: map[string]string{
 			"podGCDeleteDelayDuration": "0s",
 			"workflowDefaults":         "{spec: {podGC: {strategy: OnPodSuccess}}}",
@@ -147,6 +145,9 @@ func gcSwapImages(w *wfv1.Workflow) {
 		if template.Container != nil {
 			swap(template.Container)
 		}
+		if template.Script != nil {
+			swap(&template.Script.Container)
+		}
 		for j := range template.Sidecars {
 			swap(&template.Sidecars[j].Container)
 		}
@@ -158,20 +159,32 @@ func gcSwapImages(w *wfv1.Workflow) {
 	}
 }
 
+// The examples of these kinds that are not here need the network, InfluxDB, Docker or Services.
 func TestGCEndsArgosOwnExamplesAsStockArgoDoes(t *testing.T) {
 	examples := map[string]wfv1.WorkflowPhase{
-		"pod-gc-strategy":                           wfv1.WorkflowFailed,
-		"pod-gc-strategy-with-label-selector":       wfv1.WorkflowFailed,
-		"daemon-nginx":                              wfv1.WorkflowSucceeded,
-		"sidecar-nginx":                             wfv1.WorkflowSucceeded,
-		"exit-handlers":                             wfv1.WorkflowFailed,
-		"exit-handler-step-level":                   wfv1.WorkflowSucceeded,
-		"retry-container":                           wfv1.WorkflowSucceeded,
-		"retry-on-error":                            wfv1.WorkflowSucceeded,
-		"container-set-template/graph-workflow":     wfv1.WorkflowSucceeded,
-		"container-set-template/parallel-workflow":  wfv1.WorkflowSucceeded,
-		"container-set-template/sequence-workflow":  wfv1.WorkflowSucceeded,
-		"container-set-template/workspace-workflow": wfv1.WorkflowSucceeded,
+		"pod-gc-strategy":                                wfv1.WorkflowFailed,
+		"pod-gc-strategy-with-label-selector":            wfv1.WorkflowFailed,
+		"daemon-nginx":                                   wfv1.WorkflowSucceeded,
+		"sidecar-nginx":                                  wfv1.WorkflowSucceeded,
+		"exit-handlers":                                  wfv1.WorkflowFailed,
+		"exit-handler-step-level":                        wfv1.WorkflowSucceeded,
+		"retry-container":                                wfv1.WorkflowSucceeded,
+		"retry-on-error":                                 wfv1.WorkflowSucceeded,
+		"dag-daemon-retry-strategy":                      wfv1.WorkflowSucceeded,
+		"steps-daemon-retry-strategy":                    wfv1.WorkflowSucceeded,
+		"exit-handler-dag-level":                         wfv1.WorkflowSucceeded,
+		"exit-handler-with-artifacts":                    wfv1.WorkflowSucceeded,
+		"exit-handler-with-param":                        wfv1.WorkflowSucceeded,
+		"retry-backoff":                                  wfv1.WorkflowSucceeded,
+		"retry-conditional":                              wfv1.WorkflowSucceeded,
+		"retry-container-to-completion":                  wfv1.WorkflowSucceeded,
+		"retry-script":                                   wfv1.WorkflowSucceeded,
+		"retry-with-steps":                               wfv1.WorkflowSucceeded,
+		"container-set-template/outputs-result-workflow": wfv1.WorkflowSucceeded,
+		"container-set-template/graph-workflow":          wfv1.WorkflowSucceeded,
+		"container-set-template/parallel-workflow":       wfv1.WorkflowSucceeded,
+		"container-set-template/sequence-workflow":       wfv1.WorkflowSucceeded,
+		"container-set-template/workspace-workflow":      wfv1.WorkflowSucceeded,
 	}
 	stock, swept := gcStartPair(t)
 	gcLoadExampleImage(t)

@@ -70,7 +70,7 @@ func TestGCSurvivesSIGKILLOfPodsweepAndOfArgo(t *testing.T) {
 	const seed, stepsEach = 1, 3
 	e := parallel(t)
 	e.Timeout = 10 * time.Minute
-	argo := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{gcNoCleanup}, Env: []string{testenv.StatusFinalizer}}})
+	argo := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})
 	podsweep := e.StartPodsweep()
 	killers := []*gcKiller{
 		gcKillAtWrites(podsweep, gcPodWrites, seed, 3),

@@ -72,6 +72,7 @@ func TestGCReportsOverduePodsAndForcesOnlyOnLostNodesByOptIn(t *testing.T) {
 	for name := range steps {
 		assert.Contains(t, e.AwaitEvent(name+"-0", "TerminatingOverdue").Message, "--force-delete-lost-after")
 	}
+	assert.Regexp(t, `lost-0 +Stuck .*TerminatingOverdue`, e.Podsweep("status", "--argo-namespace", e.Namespace).Stdout)
 	e.AwaitEvent("argos-0", "HeldForResult")
 	assert.Contains(t, e.AwaitEvent("others-0", "HeldByFinalizer").Message, gcOtherFinalizer)
 	assert.EqualValues(t, len(steps), podsweep.Metric("podsweep_stuck_pods", "reason=TerminatingOverdue"))

@@ -69,7 +69,7 @@ func TestHarnessStoresAndCollectsArtifacts(t *testing.T) {
 
 func TestHarnessUploadsThroughAMeshProxyAndOffloadsNodes(t *testing.T) {
 	e := parallel(t)
-	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Offload: true, Options: testenv.Options{Args: []string{"--pod-cleanup-workers=0"}}})
+	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Offload: true, Options: testenv.Options{Args: []string{noArgoCleanup}}})
 	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) { w.Spec.ArchiveLogs = ptr.To(true) })
 	e.AwaitPod(name, testenv.Terminated("wait"))
 	assert.Equal(t, []string{name + "/" + name + "/main.log"}, e.Bucket.Keys())

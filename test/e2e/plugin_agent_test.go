@@ -13,7 +13,7 @@ import (
 )
 
 func TestPluginStopsAndDeletesOnlyItsWorkflowsFinishedPods(t *testing.T) {
-	e := pluginInstalled(t, "plugin.allowDelete=true")
+	e := pluginInstalled(t, "plugin.allowDelete=true", "admissionPolicy.enabled=true")
 	other := e.Submit("testdata/plugin/tidy.yaml", func(w *wfv1.Workflow) { w.Spec.Entrypoint, w.Spec.OnExit = "work", "" })
 	e.AwaitPhase(other, wfv1.WorkflowSucceeded)
 	otherDaemon := e.ContainerProcess(e.StepPod(other, "daemon"), "main")
@@ -84,7 +84,7 @@ func pluginInstalled(t *testing.T, values ...string) *testenv.Env {
 	account := e.NewAccount(append(e.ArgoRules(), testenv.Allow("workflowtasksets/status.argoproj.io", "patch")))
 	argo := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{
 		Account: account,
-		Args:    []string{"--executor-plugins", "--pod-cleanup-workers=0"},
+		Args:    []string{"--executor-plugins", noArgoCleanup},
 		Env:     []string{"ARGO_AGENT_CPU_LIMIT=1"},
 	}})
 	argo.AwaitOutput("Executor plugin added")

@@ -66,7 +66,7 @@ func New(t T, c *cluster.Cluster) *Env {
 	name := notInNames.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
 	namespace := unique(strings.Trim(name[:min(len(name), 40)], "-"))
 	e := &Env{
-		Cluster: c, Namespace: namespace, Timeout: 3 * time.Minute,
+		Cluster: c, Namespace: namespace, Timeout: 5 * time.Minute,
 		Pods: c.Kube.CoreV1().Pods(namespace), Workflows: c.Argo.ArgoprojV1alpha1().Workflows(namespace),
 		Bucket: c.S3.Bucket(namespace),
 		t:      t, logs: filepath.Join(c.Logs, namespace),

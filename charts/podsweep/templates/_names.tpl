@@ -24,9 +24,7 @@
 
 {{- define "podsweep.image" -}}
 {{- $image := .Values.image -}}
-{{- /* A values file makes a float of 20260101, which would print with an exponent. */ -}}
-{{- $tag := ternary (int64 $image.tag) $image.tag (kindIs "float64" $image.tag) -}}
-{{- list $image.registry $image.repository | compact | join "/" }}:{{ $tag | default .Chart.AppVersion -}}
+{{- list $image.registry $image.repository | compact | join "/" }}:{{ $image.tag | default .Chart.AppVersion -}}
 {{- with $image.digest }}@{{ . }}{{ end -}}
 {{- end -}}
 

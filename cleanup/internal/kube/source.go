@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -20,6 +22,14 @@ type Scope struct {
 	Namespace string
 	Labels    string
 	Fields    string
+}
+
+// Without leaves out the objects of some namespaces.
+func (s Scope) Without(namespaces []string) Scope {
+	for _, namespace := range namespaces {
+		s.Fields = strings.TrimPrefix(s.Fields+","+fields.OneTermNotEqualSelector("metadata.namespace", namespace).String(), ",")
+	}
+	return s
 }
 
 func (s Scope) request(client rest.Interface, resource string, options metav1.ListOptions) *rest.Request {

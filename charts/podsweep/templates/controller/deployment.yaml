@@ -9,6 +9,11 @@ metadata: {{- include "podsweep.metadata" (list . "controller" "") | nindent 2 }
 spec:
   replicas: {{ .Values.replicas }}
   revisionHistoryLimit: 3
+  {{- if not .Values.leaderElection.enabled }}
+  # With no Lease, a surge pod would act beside the old one.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:

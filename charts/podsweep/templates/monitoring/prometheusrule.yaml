@@ -1,8 +1,8 @@
 {{- define "podsweep.alerts" }}
 {{- $values := .Values.prometheusRule }}
 {{- $config := include "podsweep.config" . | fromYaml }}
-{{- $own := $values.selector | default (printf "namespace=%q, job=%q" (include "podsweep.namespace" .) (include "podsweep.fullname" .)) }}
-{{- $queue := printf "%s, queue_name=\"pod_cleanup_queue\"" ($values.argoSelector | default (printf "namespace=%q" $config.argoNamespace)) }}
+{{- $own := $values.selector | replace "\n" " " | trim | default (printf "namespace=%q, job=%q" (include "podsweep.namespace" .) (include "podsweep.fullname" .)) }}
+{{- $queue := printf "%s, queue_name=\"pod_cleanup_queue\"" ($values.argoSelector | replace "\n" " " | trim | default (printf "namespace=%q" $config.argoNamespace)) }}
 rules:
   - alert: PodsweepAbsent
     expr: |-
@@ -78,7 +78,7 @@ rules:
 {{- if not .Values.controller.enabled }}
 {{- fail "prometheusRule.enabled needs controller.enabled: the alerts are about the controller" }}
 {{- end }}
-{{- $rules := (include "podsweep.alerts" . | fromYaml).rules }}
+{{- $rules := (include "podsweep.alerts" . | fromYaml).rules | required "prometheusRule.selector or argoSelector breaks the alerts: give label matchers such as job=\"podsweep\"" }}
 {{- range $rules }}{{ $_ := mergeOverwrite .labels $.Values.prometheusRule.alertLabels }}{{ end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

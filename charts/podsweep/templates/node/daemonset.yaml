@@ -4,8 +4,9 @@
 {{- $args := list "node" "--node-name=$(NODE_NAME)" (print "--runtime-endpoint=unix:///run/runtime/" (base $agent.runtimeSocket))
   (print "--log-level=" $config.logLevel) (print "--log-format=" $config.logFormat) }}
 {{- range $agent.namespaces | default $config.namespaces }}{{ $args = append $args (print "--namespace=" .) }}{{ end }}
+{{- if not $agent.namespaces }}{{ range $config.excludeNamespaces }}{{ $args = append $args (print "--exclude-namespace=" .) }}{{ end }}{{ end }}
 {{- with $agent.selector }}{{ $args = append $args (print "--selector=" .) }}{{ end }}
-{{- if $config.dryRun }}{{ $args = append $args "--dry-run" }}{{ end }}
+{{- if not (include "podsweep.writes" $config) }}{{ $args = append $args "--dry-run" }}{{ end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {{- include "podsweep.metadata" (list . "node" "-node") | nindent 2 }}

@@ -1,6 +1,6 @@
 {{- define "podsweep.rules.node" }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-{{- if not .dryRun }}
+{{- if include "podsweep.writes" . }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 {{- end }}

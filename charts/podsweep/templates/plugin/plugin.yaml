@@ -4,7 +4,11 @@
 {{- end }}
 {{- $args := list "plugin" "--listen" "127.0.0.1:4355" }}
 {{- if .Values.plugin.allowDelete }}{{ $args = append $args "--allow-delete" }}{{ end }}
+{{- $config := include "podsweep.config" . | fromYaml }}
+{{- if eq (toString $config.kubeletStop) "false" }}{{ $args = append $args "--kubelet-stop=false" }}{{ end }}
 {{- range .Values.plugin.namespaces }}
+{{- /* Argo adds the plugins of its own namespace to those of the workflow's, and two of one name make the agent pod invalid. */}}
+{{- if or (eq . $config.argoNamespace) (not (has $config.argoNamespace $.Values.plugin.namespaces)) }}
 ---
 # Argo derives the plugin's name, and its account's, from this one.
 apiVersion: v1
@@ -26,6 +30,7 @@ data:
     resources: {{- toYaml $.Values.plugin.resources | nindent 6 }}
     # It inherits the agent pod's user, who alone can read the token that Argo calls it with.
     securityContext: {{- omit $.Values.securityContext "runAsUser" "runAsGroup" | toYaml | nindent 6 }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount

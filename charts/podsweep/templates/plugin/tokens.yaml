@@ -1,7 +1,8 @@
 {{/* Argo mounts tokens into its agent pod from Secrets of these names. One that someone else made is left to them. */}}
 {{- if .Values.plugin.enabled }}
 {{- range $namespace := .Values.plugin.namespaces }}
-{{- range $account := prepend $.Values.plugin.workflowServiceAccounts "podsweep-executor-plugin" | uniq }}
+{{- $others := ternary $.Values.plugin.workflowServiceAccounts list $.Values.plugin.createWorkflowTokens }}
+{{- range $account := prepend $others "podsweep-executor-plugin" | uniq }}
 {{- $name := print $account ".service-account-token" }}
 {{- $existing := lookup "v1" "Secret" $namespace $name }}
 {{- $owner := list (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $existing) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $existing) }}

@@ -2,10 +2,9 @@
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "podsweep.metadata" (list . "test" "-test") | nindent 2 }}
+  {{- include "podsweep.metadata" (list . "test" "-test" .Values.podLabels) | nindent 2 }}
   annotations:
-    helm.sh/hook: test
-    helm.sh/hook-delete-policy: before-hook-creation
+    {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
   {{- include "podsweep.podSpec" . | nindent 2 }}
   restartPolicy: Never
