@@ -66,14 +66,13 @@ dist:
 	set -e; stage=$$(mktemp -d); trap 'rm -r "$$stage"' EXIT; cp LICENSE "$$stage"; \
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; \
-		GOOS=$$os GOARCH=$$arch go build $(DISTFLAGS) -ldflags '-s -w -X main.releaseVersion=$(VERSION)' -o "$$stage/podsweep" ./cmd/podsweep; \
+		GOOS=$$os GOARCH=$$arch go build -buildvcs=false $(DISTFLAGS) -ldflags '-s -w -X main.releaseVersion=$(VERSION)' -o "$$stage/podsweep" ./cmd/podsweep; \
 		tar -czf '$(DIST)'/podsweep_$(RELEASE)_$${os}_$$arch.tar.gz -C "$$stage" podsweep LICENSE; \
 	done
 	cd '$(DIST)' && $(SHA256SUM) podsweep_*.tar.gz podsweep-*.tgz > checksums.txt
 
 # These two compile Kubernetes' client afresh, which is too slow for .ci/run.
 e2e-image:
-	go mod download
 	go test -C test/release $(E2E) -run TestImage
 
 e2e-library:

@@ -2,8 +2,10 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +28,7 @@ func (p *Programs) debian(ctx context.Context) error {
 		{"etcd-server", onPath("etcd")},
 		{"iproute2", onPath("ip")},
 		{"iptables", onPath("iptables")},
+		{"git", onPath("git")},
 		{"buildah", onPath("buildah")},
 		{"postgresql", postgresDir() != ""},
 	} {
@@ -51,8 +54,19 @@ func aptInstall(ctx context.Context, packages []string) error {
 	if err := run(ctx, "", nil, "apt-get", "update", "-qq"); err != nil {
 		return err
 	}
-	return run(ctx, "", []string{"DEBIAN_FRONTEND=noninteractive"},
-		"apt-get", append([]string{"install", "-qq", "-y", "--no-install-recommends"}, packages...)...)
+	// A machine that has just booted is often busy with updates of its own.
+	err := run(ctx, "", []string{"DEBIAN_FRONTEND=noninteractive"},
+		"apt-get", append([]string{"install", "-qq", "-y", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"}, packages...)...)
+	if err != nil || !holds("/run/systemd", "system") {
+		return err
+	}
+	// The cluster starts these itself. Only a service that came with this install is turned off.
+	for pkg, unit := range map[string]string{"containerd": "containerd", "etcd-server": "etcd", "postgresql": "postgresql"} {
+		if slices.Contains(packages, pkg) {
+			err = errors.Join(err, run(ctx, "", nil, "systemctl", "disable", "--now", unit))
+		}
+	}
+	return err
 }
 
 func postgresDir() string {

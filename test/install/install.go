@@ -81,7 +81,11 @@ func (p *Programs) build(ctx context.Context) error {
 	p.Checkout = filepath.Dir(goMod)
 	p.Built = filepath.Join(p.Cache, "built", fmt.Sprintf("%.6x", sha256.Sum256([]byte(p.Checkout))))
 	progress("building podsweep")
-	return run(ctx, p.Checkout, nil, "go", "build", "-o", p.Built+"/", module+"/cmd/...", module+"/test/sidecar")
+	// Tests build with no network, and a build alone fetches less than go install wants.
+	if err := run(ctx, p.Checkout, nil, "go", "mod", "download"); err != nil {
+		return err
+	}
+	return run(ctx, p.Checkout, nil, "go", "build", "-buildvcs=false", "-o", p.Built+"/", module+"/cmd/...", module+"/test/sidecar")
 }
 
 // fill makes dir appear complete or not at all.
@@ -128,7 +132,7 @@ func output(ctx context.Context, name string, args ...string) (string, error) {
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", cmd, err)
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
 	return strings.TrimSpace(string(out)), nil
 }

@@ -56,7 +56,7 @@ func (p *Programs) helm(ctx context.Context) error {
 		return conda(ctx, home, "kubernetes-helm="+helmVersion)
 	}
 	return fill(home, func(dir string) error {
-		return run(ctx, "", []string{"GOBIN=" + filepath.Join(dir, "bin")}, "go", "install", "helm.sh/helm/v4/cmd/helm@v"+helmVersion)
+		return run(ctx, "", []string{"GOBIN=" + filepath.Join(dir, "bin"), "GOTOOLCHAIN=auto"}, "go", "install", "helm.sh/helm/v4/cmd/helm@v"+helmVersion)
 	})
 }
 

@@ -90,6 +90,9 @@ func createCgroups(record string) error {
 }
 
 func (h hierarchy) configure(parent string) error {
+	if h.unified() && h.dir == cgroupRoot {
+		return needControllers(parent, "cpu", "memory", "pids")
+	}
 	if slices.Contains(h.controllers, "cpuset") {
 		// A new cpuset has no CPUs, and accepts no process until it gets some.
 		for _, name := range []string{"cpuset.cpus", "cpuset.mems"} {
@@ -105,6 +108,20 @@ func (h hierarchy) configure(parent string) error {
 	}
 	if slices.Contains(h.controllers, "cpu") {
 		return set(parent, "cpu.shares", fmt.Sprint(cpuThreads*1024))
+	}
+	return nil
+}
+
+// needControllers leaves the host's own settings to its owner.
+func needControllers(cgroup string, names ...string) error {
+	available, err := os.ReadFile(filepath.Join(cgroup, "cgroup.controllers"))
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !slices.Contains(strings.Fields(string(available)), name) {
+			return fmt.Errorf("the test cluster needs the %s cgroup controller: echo +%[1]s > %s/cgroup.subtree_control", name, cgroupRoot)
+		}
 	}
 	return nil
 }
