@@ -141,6 +141,13 @@ func (c *Controller) checkAdmission(ctx context.Context, pod *corev1.Pod, contai
 	// Nothing is written, so a change to the pod need not spoil the check.
 	pod.ResourceVersion = ""
 	patch, err := admittedImagePatch(ctx, c.client, pod, container, argo.StopRecord{})
+	if err == nil {
+		// A dry run on a pod that has gone meets no admission, and no error either.
+		var live *corev1.Pod
+		if live, err = c.client.GetPod(ctx, kube.RefOf(pod)); live == nil && err == nil {
+			return Finding{kubeletStopCheck, Skip, "the pod went during the check", pickAPod}
+		}
+	}
 	switch {
 	case errors.Is(err, errRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),

@@ -87,7 +87,7 @@ func describe(pod *argo.Pod, d policy.Decision, events []*corev1.Event, now time
 		case policy.ActionFailing:
 			// An Event outlasts its fault. One from before the action fell due is about an earlier action.
 			if d.Action != policy.None && !event.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
-				_, cause, _ := strings.Cut(event.Message, " Cause: ")
+				_, cause, _ := strings.Cut(event.Message, causeMark)
 				s.Reason, s.Detail, d.Stuck = policy.ActionFailing, cmp.Or(cause, event.Message), true
 			}
 		}

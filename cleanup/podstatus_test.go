@@ -17,7 +17,7 @@ func TestAPodsStandingFollowsItsDecisionAndEvents(t *testing.T) {
 	due := func(ago time.Duration) policy.Decision {
 		return policy.Decision{Action: policy.Delete, Due: now.Add(-ago)}
 	}
-	failing := newEvent(&argo.Pod{}, policy.Decision{Reason: policy.ActionFailing, Detail: "forbidden"})
+	failing := newWarning(&argo.Pod{}, policy.Decision{Reason: policy.ActionFailing, Detail: "forbidden"}).Event()
 	failing.LastTimestamp = metav1.NewTime(now.Add(-time.Minute))
 
 	for name, test := range map[string]struct {

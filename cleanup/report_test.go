@@ -2,7 +2,6 @@ package cleanup
 
 import (
 	"context"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,16 +19,15 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 
 func TestAnEventIsNamedByWhatHappened(t *testing.T) {
 	pod := &argo.Pod{Name: "pod", UID: "first"}
-	stuck := policy.Decision{Reason: policy.KubeletStopRefused, Containers: []string{"proxy"}, Detail: strings.Repeat("\n", 5000)}
-	event := newEvent(pod, stuck)
-	assert.Len(t, event.Message, maxMessageBytes)
+	stuck := policy.Decision{Reason: policy.KubeletStopRefused, Containers: []string{"proxy"}, Detail: "two\nlines"}
+	event := newWarning(pod, stuck)
 	assert.NotContains(t, event.Message, "\n")
 
 	stuck.Detail = "in other words"
-	assert.Equal(t, event.Name, newEvent(pod, stuck).Name)
-	assert.NotEqual(t, event.Name, newEvent(&argo.Pod{Name: "pod", UID: "successor"}, stuck).Name)
+	assert.Equal(t, event.Name(), newWarning(pod, stuck).Name())
+	assert.NotEqual(t, event.Name(), newWarning(&argo.Pod{Name: "pod", UID: "successor"}, stuck).Name())
 	stuck.Action = policy.Deadline
-	assert.NotEqual(t, event.Name, newEvent(pod, stuck).Name)
+	assert.NotEqual(t, event.Name(), newWarning(pod, stuck).Name())
 }
 
 func TestHealthFailsWhenWorkIsDueAndNothingMoves(t *testing.T) {

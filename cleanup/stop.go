@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -148,6 +147,8 @@ func (p *podStop) advance(ctx context.Context, s *sweep) {
 		p.end(PodGone, "")
 	case p.first.Terminating():
 		p.end(NotStopped, "it is being deleted, so the kubelet is stopping it: podsweep delete --grace-period shortens that")
+	case p.first.Terminal():
+		p.end(NotStopped, "the pod has ended while its statuses show containers running: check the kubelet on node "+p.last.Host)
 	case d.Stuck && (d.Action == policy.None || d.Reason == policy.ActionFailing):
 		p.end(NotStopped, sentence(d))
 	case !d.Stopping && !running && !p.last.Terminating():
@@ -205,17 +206,4 @@ func lastStep(record *argo.StopRecord) policy.Action {
 		return policy.Term
 	}
 	return policy.None
-}
-
-// sentence puts a decision in one line.
-func sentence(d policy.Decision) string {
-	text := string(cmp.Or(d.Action, policy.Action(d.Reason)))
-	if len(d.Containers) > 0 {
-		text += " (" + strings.Join(d.Containers, ", ") + ")"
-	}
-	text += ": " + d.Reason.Message()
-	if d.Detail != "" {
-		text += " Cause: " + d.Detail
-	}
-	return text
 }

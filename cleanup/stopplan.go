@@ -55,6 +55,9 @@ func (c *Controller) findStops(ctx context.Context, names []string) ([]*argo.Pod
 			case argo.AgentPod:
 				return nil, fmt.Errorf("pod %s is an agent, which restarts when it is stopped: use podsweep delete", pod.Name)
 			}
+			if deletingArtifacts(pod) {
+				return nil, fmt.Errorf("pod %s is still deleting artifacts, which Argo would not try again: use podsweep delete if it hangs", pod.Name)
+			}
 		}
 		return pods, err
 	}
@@ -63,11 +66,18 @@ func (c *Controller) findStops(ctx context.Context, names []string) ([]*argo.Pod
 		return nil, errors.New("a stop needs pods or a workflow, in one namespace")
 	}
 	pods, _, err := kube.Pods(c.client, c.config.podScope(c.config.Namespaces[0]), argo.ReadPod).List(ctx)
-	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return pod.Kind == argo.Foreign || pod.Kind == argo.AgentPod })
+	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool {
+		return pod.Kind == argo.Foreign || pod.Kind == argo.AgentPod || deletingArtifacts(pod)
+	})
 	if err == nil && len(pods) == 0 {
 		err = fmt.Errorf("namespace %s has no pods of workflow %s", c.config.Namespaces[0], c.config.Workflow)
 	}
 	return pods, err
+}
+
+func deletingArtifacts(pod *argo.Pod) bool {
+	return pod.Kind == argo.ArtifactGCPod &&
+		slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Role == argo.Main && c.State != argo.Exited })
 }
 
 func (c *Controller) refuseWorking(ctx context.Context, pods []*argo.Pod) error {
@@ -137,6 +147,7 @@ func containerNames(containers []argo.Container) []string {
 // stopped is true when none of the containers runs, or has yet to.
 func stopped(pod *argo.Pod, only []string) bool {
 	return !slices.ContainsFunc(containersOf(pod, only), func(c argo.Container) bool {
-		return c.State == argo.Running || (c.State == argo.NotStarted && !pod.Terminal())
+		willStart := c.State == argo.NotStarted || (c.MayRestart && c.ExitCode != 0)
+		return c.State == argo.Running || (willStart && !pod.Terminal())
 	})
 }

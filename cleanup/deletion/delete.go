@@ -117,7 +117,7 @@ func (d *podDelete) graceful(ctx context.Context) Result {
 	defer cancel()
 	switch {
 	case before.Terminating() && d.Grace != nil:
-		deadline = d.enforce(ctx, deadline)
+		deadline = d.enforce(ctx, before, deadline)
 	case !d.await(quiet, d.gone.Load) && ctx.Err() == nil:
 		d.note("waiting: %s", d.holding(d.latest.Load()))
 	}

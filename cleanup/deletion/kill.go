@@ -26,16 +26,20 @@ var killChildren = []string{"/bin/sh", "-c", "kill -9 -1"}
 
 // enforce does at the new deadline what the kubelet will not: that is blocked in
 // the stop call of the first delete. It returns the deadline that it went by.
-func (d *podDelete) enforce(ctx context.Context, latest time.Time) time.Time {
+func (d *podDelete) enforce(ctx context.Context, before *pod, latest time.Time) time.Time {
 	deadline := latest
-	// The API server counts the new grace from the first delete. It rounds the result down to the second.
-	if live, _ := d.readLive(ctx); live != nil && live.Terminating() && live.DeleteBy.Add(time.Second).Before(latest) {
-		deadline = live.DeleteBy.Add(time.Second)
+	// The API server counts the new grace from the first delete, which it rounds down to the second.
+	serverTime, err := read(ctx, d.batch, func(ctx context.Context) (time.Time, error) {
+		_, now, err := d.client.GetPodAndTime(ctx, before.ref())
+		return now, err
+	})
+	if byServer := time.Now().Add(before.deleted.Add(d.grace() + time.Second).Sub(serverTime)); err == nil && byServer.Before(latest) {
+		deadline = byServer
 	}
 	if d.settled() {
 		return deadline
 	}
-	d.note("already terminating; its processes have %s more", max(time.Until(deadline), 0).Round(time.Second))
+	d.note("already terminating; its processes have at most %s more", max(time.Until(deadline), 0).Round(time.Second))
 	grace, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if d.await(grace, d.settled) || ctx.Err() != nil {
@@ -67,7 +71,15 @@ func (d *podDelete) endProcesses(ctx context.Context, before *pod) {
 	d.note("ending its processes")
 	if before.Terminating() {
 		d.kill(ctx)
-	} else if !d.await(ctx, d.settled) {
+		return
+	}
+	// The kubelet sends KILL within seconds, unless an eviction or an image patch already has it waiting.
+	prompt, cancel := context.WithTimeout(ctx, patience/3)
+	defer cancel()
+	if !d.await(prompt, d.settled) {
+		d.kill(ctx)
+	}
+	if !d.await(ctx, d.settled) {
 		d.obstacle = fmt.Sprintf("the kubelet on node %s has not reported them ended after %s", before.Host, patience.Round(time.Second))
 	}
 }

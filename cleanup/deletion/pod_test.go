@@ -32,6 +32,15 @@ func TestOnlyStatusesShowThatProcessesHaveEnded(t *testing.T) {
 		"the control plane has failed a pod that was starting": {func(p *corev1.Pod) {
 			p.Status.Phase, p.Status.ContainerStatuses = corev1.PodFailed, waiting
 		}, false},
+		"or one whose init container had succeeded": {func(p *corev1.Pod) {
+			p.Status.InitContainerStatuses = p.Status.ContainerStatuses
+			p.Status.Phase, p.Status.ContainerStatuses = corev1.PodFailed, waiting
+		}, false},
+		"an init container has failed the pod": {func(p *corev1.Pod) {
+			p.Status.InitContainerStatuses = p.Status.ContainerStatuses
+			p.Status.InitContainerStatuses[0].State.Terminated.ExitCode = 1
+			p.Status.Phase, p.Status.ContainerStatuses = corev1.PodFailed, waiting
+		}, true},
 		"the control plane has failed a pod that its kubelet never reported": {func(p *corev1.Pod) {
 			p.Status = corev1.PodStatus{Phase: corev1.PodFailed}
 		}, false},

@@ -101,7 +101,6 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 	}
 	limited := rest.CopyConfig(restConfig)
 	limited.RateLimiter = pool.NewLimiter(qps, burst)
-	limited.Wrap(notingDate)
 	client, err := kube.New(limited)
 	if err != nil {
 		return nil, err

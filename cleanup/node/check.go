@@ -26,7 +26,11 @@ import (
 
 // check fails on what only a person can mend, and waits for an API server that is only out of reach.
 func (a *Agent) check(ctx context.Context) error {
-	version, err := a.runtime.service.Version(ctx, &cri.VersionRequest{})
+	// A runtime may be restarting, but a wrong endpoint should not keep a person waiting.
+	const versionRetries = 2
+	version, err := backoff.RetryWithData(func() (*cri.VersionResponse, error) {
+		return a.runtime.service.Version(ctx, &cri.VersionRequest{})
+	}, backoff.WithContext(backoff.WithMaxRetries(pool.NewBackOff(), versionRetries), ctx))
 	if err != nil {
 		return fmt.Errorf("no container runtime answers CRI v1 at %s (%s): set --runtime-endpoint to the socket that the kubelet uses, and run as root",
 			a.config.RuntimeEndpoint, status.Convert(err).Message())
@@ -126,11 +130,11 @@ func (a *Agent) checkIdentity(ctx context.Context) error {
 			a.config.RuntimeEndpoint, a.config.NodeName, a.host))
 	}
 	// The agent's own account may not read nodes. That of a person with the wrong kubeconfig usually may.
-	exists, err := a.client.NodeExists(ctx, a.config.NodeName)
+	node, err := a.client.GetNode(ctx, a.config.NodeName)
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil
-	case err == nil && !exists:
+	case err == nil && node == nil:
 		return backoff.Permanent(fmt.Errorf("%s has no node %s: check --node-name and the kubeconfig", a.host, a.config.NodeName))
 	}
 	return err

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -22,9 +19,6 @@ const (
 	eventSource = "podsweep-node"
 	// stopFailed is the reason of the Event about a stop that the runtime did not confirm.
 	stopFailed reason = "StopFailed"
-
-	eventTries      = 5
-	maxEventMessage = 1024
 )
 
 func (a *Agent) podLog(ref kube.PodRef) logrus.FieldLogger {
@@ -59,28 +53,13 @@ func (a *Agent) report(ref kube.PodRef, d decision, containers []container, fail
 	}
 }
 
-// event is named by the pod and the reason, so that neither a retry nor a restart repeats it.
 func (a *Agent) event(ref kube.PodRef, r reason, message string) {
-	message = cleanup.Printable(message)
-	id, now := sha256.Sum256([]byte(string(ref.UID)+"/"+string(r))), metav1.Now()
-	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: ref.Namespace, Name: fmt.Sprintf("%s.%x", eventSource, id[:12])},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID},
-		Source:         corev1.EventSource{Component: eventSource, Host: a.config.NodeName},
-		Type:           corev1.EventTypeWarning, Action: "Stop", Reason: string(r),
-		Message:        strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	warning := kube.Warning{
+		Pod: ref, Source: corev1.EventSource{Component: eventSource, Host: a.config.NodeName},
+		Action: "Stop", Reason: string(r), Message: cleanup.Printable(message),
 	}
-	triesLeft := eventTries
-	a.pool.Submit(jobKey{uid: ref.UID, event: event.Name}, pool.Job{Lane: pool.API, Run: func(ctx context.Context) error {
-		err := a.client.CreateEvent(ctx, event)
-		if triesLeft--; err == nil || triesLeft > 0 {
-			return err
-		}
-		// A namespace that is being deleted refuses Events for good.
-		a.podLog(ref).WithError(err).Warn("Dropping an Event")
-		return nil
-	}})
+	record := a.client.Recorder(warning, func(err error) { a.podLog(ref).WithError(err).Warn("Dropping an Event") })
+	a.pool.Submit(jobKey{uid: ref.UID, event: warning.Name()}, pool.Job{Lane: pool.API, Run: record})
 }
 
 // outage logs when something goes down and when it is back, rather than every attempt.

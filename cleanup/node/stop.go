@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -28,9 +29,13 @@ func (a *Agent) attempt(ctx context.Context, ref kube.PodRef) error {
 		return err
 	}
 	cached, _ := a.cached(ref)
-	object, now, err := a.readLive(ctx, ref)
+	object, now, err := a.client.GetPodAndTime(ctx, ref)
 	if err != nil {
 		return err
+	}
+	// A deadline must have passed by both clocks.
+	if local := time.Now(); local.Before(now) {
+		now = local
 	}
 	var p *pod
 	if object != nil {

@@ -60,7 +60,7 @@ func (s situation) trigger() (trigger, bool) {
 		return trigger{WorkflowCompleted, s.Workflow.Finished}, true
 	case s.ended():
 		return trigger{reason: NodeEnded}, true
-	case s.demand().StopWorking:
+	case s.demand().StopWorking && s.Pod.Kind == argo.StepPod:
 		return trigger{reason: Requested}, true
 	case !s.managed() || !s.Workflow.Offloaded || !running:
 		return trigger{}, false

@@ -222,7 +222,8 @@ func TestStop(t *testing.T) {
 		"nor a pod that Argo did not make": {given: all(workDone, func(s *scene) { s.Pod.Kind = argo.Foreign }), want: wait(NotArgoPod)},
 
 		"a person may stop a working step": {given: demand(Demand{StopWorking: true}), want: act(Term, Requested, "main")},
-		"or one container of it":           {given: demand(Demand{StopWorking: true, Containers: []string{"proxy"}}), want: act(Term, Requested, "proxy")},
+		"but not an artifact-GC pod":       {given: all(demand(Demand{StopWorking: true}), func(s *scene) { s.Pod.Kind, s.Pod.WorkflowUID = argo.ArtifactGCPod, "" }), want: wait(LeftToArgo)},
+		"a person may stop one container":  {given: demand(Demand{StopWorking: true, Containers: []string{"proxy"}}), want: act(Term, Requested, "proxy")},
 		"but never by failing the whole pod": {
 			given: all(daemonDone, labelled, record("proxy", failed), noKubelet, demand(Demand{Containers: []string{"proxy"}})), want: stuck(KubeletStopDisabled, "proxy")},
 	} {

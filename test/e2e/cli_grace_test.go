@@ -44,6 +44,9 @@ func TestCLIDeleteEnforcesAShorterGrace(t *testing.T) {
 	e.AwaitLog(pod, "main", "up")
 	began := time.Now()
 	process := cliBlockKubelet(t, e, pod)
+	// A longer grace than the one in force is no reason to KILL.
+	u.run(1, "delete", control, "--grace-period=600", "--timeout=3s")
+	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
 	assert.Equal(t, "pod/web-0 deleted\n", u.run(0, "delete", "pod/web-0", "--grace-period=5").Stdout)
 	assert.False(t, process.Alive())
 	assert.True(t, survivor.Alive(), "the kubelet now honours a shorter grace by itself")

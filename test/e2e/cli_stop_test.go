@@ -48,8 +48,24 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	e.AwaitPhase(report, wfv1.WorkflowSucceeded)
 	assert.Equal(t, "pod/report-x7k2p already stopped\n", u.run(0, "stop", report).Stdout)
 
+	stall := u.proxy.On(apiproxy.Execs, apiproxy.Swallow)
+	u.run(1, "stop", train, "--even-if-working", "--timeout=3s")
+	assert.True(t, testenv.Running("main")(e.Pod(train)))
+	stall.Remove()
+
 	results := cliItems[cleanup.StopResult](t, u.run(0, "stop", "pod/"+train, "--even-if-working", "-o", "json"))
 	require.Len(t, results, 1)
 	assert.Contains(t, results[0].Containers, cleanup.StoppedContainer{Name: "main", Step: policy.Term, ExitCode: 7})
 	e.AwaitPhase(train, wfv1.WorkflowFailed)
+}
+
+func TestCLIStopFallsBackOnTheDeadline(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	name := e.Submit("testdata/stop/daemon.yaml", stopUngated)
+	daemon := e.StepPod(name, "server")
+	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
+
+	result := newCLIUser(t, e, cliRules()).run(0, "stop", daemon, "--kubelet-stop=false")
+	assert.Contains(t, result.Stdout, "main by the pod's deadline")
 }

@@ -10,7 +10,6 @@ import (
 
 	wfclient "github.com/argoproj/argo-workflows/v3/pkg/client/clientset/versioned/typed/workflow/v1alpha1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -38,6 +37,7 @@ func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	// This would cut watches short. Each request sets its own.
 	config.Timeout = 0
+	config.Wrap(notingDate)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
@@ -63,33 +63,6 @@ func absent(err error, name string) bool {
 		return false
 	}
 	return status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
-}
-
-// HostLost reports whether a Kubernetes node is gone or says that it is not Ready.
-func (c *Client) HostLost(ctx context.Context, name string) (bool, error) {
-	var node corev1.Node
-	err := once(c.core.Get()).Resource("nodes").Name(name).Do(ctx).Into(&node)
-	if absent(err, name) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("read node %s: %w", name, err)
-	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.Status != corev1.ConditionTrue, nil
-		}
-	}
-	return false, nil
-}
-
-// CreateEvent treats an Event of the same name as the same Event.
-func (c *Client) CreateEvent(ctx context.Context, event *corev1.Event) error {
-	err := once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("create event %s/%s: %w", event.Namespace, event.Name, err)
-	}
-	return nil
 }
 
 // Allowed asks whether the client's own account may do something.

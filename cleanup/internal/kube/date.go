@@ -1,4 +1,4 @@
-package node
+package kube
 
 import (
 	"context"
@@ -6,19 +6,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/podsweep/podsweep/cleanup/internal/kube"
 )
 
-// readLive returns the pod, or nil if it is gone, and the time by the API server's clock where that is
-// the earlier. Deadlines are written by that clock, and a node whose own runs ahead would cut them short.
-func (a *Agent) readLive(ctx context.Context, ref kube.PodRef) (*corev1.Pod, time.Time, error) {
+// GetPodAndTime is GetPod, with the time by the API server's clock, rounded down to the second.
+// Deadlines are written by that clock, and a local one that runs ahead would cut them short.
+func (c *Client) GetPodAndTime(ctx context.Context, ref PodRef) (*corev1.Pod, time.Time, error) {
 	var date time.Time
-	object, err := a.client.GetPod(context.WithValue(ctx, dateKey{}, &date), ref)
-	if now := time.Now(); date.IsZero() || now.Before(date) {
-		date = now
+	pod, err := c.GetPod(context.WithValue(ctx, dateKey{}, &date), ref)
+	if date.IsZero() {
+		date = time.Now()
 	}
-	return object, date, err
+	return pod, date, err
 }
 
 type dateKey struct{}

@@ -3,16 +3,33 @@ package kube
 import (
 	"context"
 	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
-// NodeExists is false only if the API server says that there is no node of this name.
-func (c *Client) NodeExists(ctx context.Context, name string) (bool, error) {
-	err := once(c.core.Get()).Resource("nodes").Name(name).Do(ctx).Error()
+// GetNode returns nil only if the API server says that there is no node of this name.
+func (c *Client) GetNode(ctx context.Context, name string) (*corev1.Node, error) {
+	var node corev1.Node
+	err := once(c.core.Get()).Resource("nodes").Name(name).Do(ctx).Into(&node)
 	if absent(err, name) {
-		return false, nil
+		return nil, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("read node %s: %w", name, err)
+		return nil, fmt.Errorf("read node %s: %w", name, err)
 	}
-	return true, nil
+	return &node, nil
+}
+
+// HostLost reports whether a Kubernetes node is gone or says that it is not Ready.
+func (c *Client) HostLost(ctx context.Context, name string) (bool, error) {
+	node, err := c.GetNode(ctx, name)
+	if node == nil {
+		return err == nil, err
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status != corev1.ConditionTrue, nil
+		}
+	}
+	return false, nil
 }
