@@ -1,0 +1,198 @@
+//go:build e2e
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+const (
+	unlimited = "--qps=0"
+	// Stops are sparse while a rate is measured, since each takes CPU from it.
+	sparseStops, denseStops = time.Second, 250 * time.Millisecond
+)
+
+// gc races podsweep against a bare client, each on a backlog of its own, and then watches stock Argo on another.
+func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
+	limit := smallBare.rate(labelled, func() { smallBare.bareLabel(smallBare.pods, "true") })
+	var podsweep *testenv.Process
+	b.judgeRate("Labelling", b.small, limit, small.rate(labelled, func() {
+		podsweep = small.env.StartPodsweepWith(testenv.Options{Args: []string{unlimited}, Direct: true})
+	}))
+	b.raceToDelete(small, smallBare, podsweep)
+
+	labelling, podsweep := b.stopsBehindBacklog(large, largeBare)
+	b.raceToDelete(large, largeBare, podsweep)
+
+	for _, argo := range stockArgos() {
+		b.atLeastIfTuned(argo, labelling/stock.labelledBy(argo))
+	}
+	for _, argo := range stockArgos() {
+		stock.deletedBy(argo)
+	}
+}
+
+func (b *bench) atLeastIfTuned(argo stockArgo, times float64) {
+	what := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name)
+	if len(argo.args) > 0 {
+		b.atLeast(what, times, 10, "x")
+	} else {
+		b.note(what, "%.2fx", times)
+	}
+}
+
+// stopsBehindBacklog times stops while the large backlog is labelled. It returns podsweep's rate, and leaves it running.
+func (b *bench) stopsBehindBacklog(ours, bare *batch) (rate float64, podsweep *testenv.Process) {
+	p := b.newProbes()
+	judge := func(who string, behind, idle durations) {
+		b.latencies("Stop behind the backlog: "+who, behind)
+		b.atMost("Stop behind the backlog: "+who+", median / idle", ratio(behind.median(), idle.median()), 2, "x")
+	}
+	podsweep = p.startPodsweep(b.env(), testenv.Options{Direct: true})
+	idle := p.during(p.byPodsweep, denseStops, sleep(b.window/5))
+	b.latencies("Stop when idle: podsweep", idle)
+	podsweep.Kill()
+
+	podsweep = p.startPodsweep(ours.env, testenv.Options{Direct: true})
+	behind := p.during(p.byPodsweep, denseStops, sleep(b.window/5))
+	if podsweep.Metric("podsweep_queue_depth", "lane=api") == 0 {
+		b.Fatalf("the backlog was gone before the stops were timed: raise -large")
+	}
+	judge("podsweep at its defaults", behind, idle)
+	podsweep.Kill()
+	ours.unlabel()
+
+	exec := p.byBareExec(b.cluster.Config)
+	bareIdle := p.during(exec, denseStops, sleep(b.window/8))
+	b.latencies("Stop when idle: a bare exec", bareIdle)
+	limit := bare.rate(labelled, func() { behind = p.during(exec, sparseStops, func() { bare.bareLabel(bare.pods, "true") }) })
+	b.latencies("Stop behind the backlog: a bare exec", behind)
+	b.note("Stop behind the backlog: a bare exec, median / idle", "%.2fx", ratio(behind.median(), bareIdle.median()))
+
+	seen := b.sightPods(ours.env, labelled)
+	podsweep = p.startPodsweep(ours.env, testenv.Options{Args: []string{unlimited}, Direct: true})
+	behind = p.during(p.byPodsweep, sparseStops, func() { rate = ours.drain(seen) })
+	judge("podsweep "+unlimited, behind, idle)
+	b.judgeRate("Labelling", b.large, limit, rate)
+	return rate, podsweep
+}
+
+// raceToDelete makes all of podsweep's deletes fall due at one moment, so that its rate includes a live read of each workflow.
+func (b *bench) raceToDelete(ours, bare *batch, podsweep *testenv.Process) {
+	const delay = 2 * time.Second
+	limit := bare.rate(deleted, func() { bare.inParallel(bare.pods, bare.bare.Delete) })
+	// The writes below have to end before then.
+	finished := time.Now().Add(time.Duration(len(ours.workflows)) * 60 * time.Millisecond)
+	rate := ours.rate(deleted, func() {
+		ours.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
+			wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
+	})
+	b.judgeRate("Deleting", len(ours.pods), limit, rate)
+	writes := podsweep.Metric("podsweep_actions_total", "action=Label") + podsweep.Metric("podsweep_actions_total", "action=Delete")
+	b.atMost(fmt.Sprintf("Attempts for each label or delete, of %d pods", len(ours.pods)), writes/float64(2*len(ours.pods)), 1, "")
+	podsweep.Kill()
+}
+
+func (b *bench) judgeRate(work string, count int, limit, rate float64) {
+	what := fmt.Sprint(work, " ", count)
+	b.note(what+": pods a second", "podsweep %.0f, bare client %.0f", rate, limit)
+	b.atLeast(what+": podsweep / bare client", 100*rate/limit, 80, "%")
+}
+
+func labelled(_ watch.EventType, pod *corev1.Pod) bool { return testenv.LabelledCompleted(pod) }
+
+// deleted leaves out real pods, which are not of the backlog.
+func deleted(event watch.EventType, pod *corev1.Pod) bool {
+	return event == watch.Deleted && pod.Spec.NodeName == ""
+}
+
+func (s *batch) rate(done func(watch.EventType, *corev1.Pod) bool, start func()) float64 {
+	seen := s.sightPods(s.env, done)
+	start()
+	return s.drain(seen)
+}
+
+// drain waits for every pod, and returns how many were done in a second, from the first to the last.
+func (s *batch) drain(seen *sightings) float64 {
+	defer seen.stop()
+	s.env.Await("the backlog to drain", func() bool { return seen.count() == len(s.pods) })
+	return perSecond(seen.times())
+}
+
+func perSecond(times []time.Time) float64 {
+	return float64(len(times)-1) / times[len(times)-1].Sub(times[0]).Seconds()
+}
+
+// labelledBy returns Argo's rate. Meanwhile the stop of a real workflow falls due behind the backlog.
+func (s *batch) labelledBy(argo stockArgo) float64 {
+	s.unlabel()
+	var h *healthy
+	rate := s.watchStock("Labelling", argo, nil, labelled, func() {
+		h = s.submitHealthy(s.env, 1, "main")
+		h.awaitRunning()
+		h.release()
+	})
+	what, name := "Stop behind the backlog: "+argo.name, h.names[0]
+	due, ok := h.due.of(name)
+	if !ok {
+		s.Fatalf("the stop of %s never fell due: raise -watch", name)
+	}
+	if terms := s.terms(s.env, name); len(terms) > 0 {
+		s.note(what, "%s", brief(terms[0].Sub(due)))
+	} else {
+		s.note(what, "no TERM in %s", brief(time.Since(due)))
+	}
+	h.due.stop()
+	h.succeeded.stop()
+	s.must(s.env.Workflows.Delete(s.Context(), name, metav1.DeleteOptions{}))
+	return rate
+}
+
+func (s *batch) deletedBy(argo stockArgo) {
+	s.unlabel()
+	s.watchStock("Deleting", argo, &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "2s"}, deleted, func() {})
+}
+
+// watchStock returns the rate that Argo keeps up once the bursts of its rate limiters are spent.
+func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done func(watch.EventType, *corev1.Pod) bool, meanwhile func()) float64 {
+	// Argo queues a workflow's pods only after it has itself written the workflow, which it
+	// does here to fill in the nodes. Suspending it keeps Argo from running anything.
+	for _, steps := range s.workflows {
+		steps.Record(wfv1.WorkflowRunning, func(w *wfv1.Workflow) {
+			w.Spec.Suspend, w.Spec.PodGC = ptr.To(true), gc
+			for id, node := range w.Status.Nodes {
+				node.TemplateName = w.Spec.Entrypoint
+				w.Status.Nodes[id] = node
+			}
+		})
+	}
+	options := testenv.Options{Args: argo.args, Direct: true}
+	if gc != nil {
+		// Argo's default. The tests' shorter one would spend its CPU on a reconciliation for every few deletes.
+		options.Env = []string{"DEFAULT_REQUEUE_TIME=10s"}
+	}
+	seen := s.sightPods(s.env, done)
+	defer seen.stop()
+	process := s.env.StartArgoWith(testenv.ArgoOptions{Options: options})
+	s.env.Await(argo.name+" to begin", func() bool { return seen.count() > 0 })
+	first := seen.times()[0]
+	meanwhile()
+	time.Sleep(time.Until(first.Add(s.watch)))
+	process.Kill()
+
+	times := slices.DeleteFunc(seen.times(), first.Add(s.watch).Before)
+	steady := times[len(times)/2:]
+	rate := perSecond(steady)
+	s.note(fmt.Sprintf("%s %d: %s", work, len(s.pods), argo.name), "%d in %s, %.1f a second", len(times), brief(s.watch), rate)
+	return rate
+}

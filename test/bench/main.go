@@ -1,0 +1,135 @@
+//go:build e2e
+
+// Command bench measures podsweep on a real cluster, beside stock Argo and a bare client. docs/performance.md has the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+type options struct {
+	out   string
+	parts []string
+
+	workflows, stockWorkflows int
+	stalled                   []int
+	window, watch             time.Duration
+	small, large, all         int
+	perWorkflow               int
+}
+
+// bench is what one part of the benchmark works with.
+type bench struct {
+	testenv.T
+	options
+	*report
+	cluster *cluster.Cluster
+}
+
+func main() {
+	o, err := parseFlags()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	cluster.Main(func(c *cluster.Cluster) (code int) {
+		results := &report{}
+		run := func(name string, measure func(*bench)) {
+			began := time.Now()
+			code |= testenv.Standalone(name, func(t testenv.T) {
+				measure(&bench{T: t, options: o, report: results, cluster: c})
+				t.Logf("took %s", time.Since(began).Round(time.Second))
+			})
+		}
+		if o.has("loopback") {
+			run("loopback", (*bench).loopback)
+		}
+		if o.has("steps") {
+			run("steps", (*bench).steps)
+		}
+		if o.has("stalls") {
+			run("stalls", (*bench).stalls)
+		}
+		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
+		if o.has("memory") || o.has("gc") {
+			run("scale", (*bench).scale)
+		}
+		if err := results.publish(o.out); err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err)
+			return 1
+		}
+		return code
+	})
+}
+
+func parseFlags() (options, error) {
+	known := []string{"loopback", "steps", "stalls", "memory", "gc"}
+	o := options{stalled: []int{0, 4, 32, 100}}
+	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
+	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")
+	flag.IntVar(&o.workflows, "workflows", 10, "healthy workflows beside each number of stalled pods, for podsweep")
+	flag.IntVar(&o.stockWorkflows, "stock-workflows", 3, "the same for stock Argo")
+	flag.DurationVar(&o.window, "window", 25*time.Second, "how long stops are timed beside each number of stalled pods")
+	flag.DurationVar(&o.watch, "watch", 15*time.Second, "how long stock Argo is watched")
+	flag.IntVar(&o.small, "small", 2000, "pods in the small backlog, and in the first measurement of memory")
+	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
+	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")
+	flag.IntVar(&o.perWorkflow, "per-workflow", 100, "pods that share a workflow")
+	flag.Parse()
+
+	o.parts = strings.Split(*parts, ",")
+	for _, part := range o.parts {
+		if !slices.Contains(known, part) {
+			return o, fmt.Errorf("-parts: %q is not one of %s", part, strings.Join(known, ", "))
+		}
+	}
+	if min(o.workflows, o.stockWorkflows, o.small, o.large, o.perWorkflow) < 1 || min(o.window, o.watch) < time.Second {
+		return o, fmt.Errorf("counts must be at least 1, and durations at least %s", time.Second)
+	}
+	if o.has("memory") && o.all < o.backlogs() {
+		return o, fmt.Errorf("-all must be at least %d: two small backlogs and three large ones are among its pods", o.backlogs())
+	}
+	return o, os.MkdirAll(o.out, 0o755)
+}
+
+func (o options) has(part string) bool { return slices.Contains(o.parts, part) }
+
+func (o options) backlogs() int { return 2*o.small + 3*o.large }
+
+func (b *bench) env() *testenv.Env { return testenv.New(b.T, b.cluster) }
+
+func (b *bench) testdata(name string) string {
+	return filepath.Join(b.cluster.Programs.Checkout, "test/bench/testdata", name)
+}
+
+func (b *bench) must(err error) {
+	if err != nil {
+		b.Fatalf("%v", err)
+	}
+}
+
+// stockArgo is one way to run the unmodified controller.
+type stockArgo struct {
+	name    string
+	args    []string
+	workers int
+}
+
+func stockArgos() []stockArgo {
+	return []stockArgo{
+		{name: "stock Argo", workers: 4},
+		{name: "tuned Argo", args: []string{"--pod-cleanup-workers=32", "--qps=500", "--burst=750"}, workers: 32},
+	}
+}
+
+// noCleanup leaves all cleanup to podsweep, so that none of Argo's work is credited to it.
+const noCleanup = "--pod-cleanup-workers=0"
