@@ -11,6 +11,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -33,9 +34,7 @@ type batch struct {
 	env       *testenv.Env
 	workflows []*testenv.Steps
 	pods      []string
-	// bareConfig has podsweep's rights, since the admin would skip authorization and priority and fairness.
-	bareConfig *rest.Config
-	bare       rest.Interface
+	bare      rest.Interface
 }
 
 // scale makes the pods once, for both memory and gc.
@@ -56,9 +55,12 @@ func (b *bench) scale() {
 
 func (b *bench) newBatch(count int) *batch {
 	began := time.Now()
-	s := &batch{bench: b, env: b.env(), bareConfig: rest.CopyConfig(b.cluster.Config)}
-	s.bareConfig.BearerToken = s.env.NewAccount(testenv.PodsweepRules()).Token
-	client, err := kubernetes.NewForConfig(s.bareConfig)
+	s := &batch{bench: b, env: b.env()}
+	// The admin would skip authorization, and under its user agent a write would add no field manager.
+	config := rest.CopyConfig(b.cluster.Config)
+	config.BearerToken, config.UserAgent = s.env.NewAccount(testenv.PodsweepRules()).Token, "bare"
+	config.ContentType = runtime.ContentTypeProtobuf
+	client, err := kubernetes.NewForConfig(config)
 	b.must(err)
 	s.bare = client.CoreV1().RESTClient()
 

@@ -35,19 +35,15 @@ func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	b.raceToDelete(large, largeBare, podsweep)
 
 	for _, argo := range stockArgos() {
-		b.atLeastIfTuned(argo, labelling/stock.labelledBy(argo))
+		what, times := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name), labelling/stock.labelledBy(argo)
+		if argo.tuned() {
+			b.atLeast(what, times, 10, "x")
+		} else {
+			b.note(what, "%.2fx", times)
+		}
 	}
 	for _, argo := range stockArgos() {
 		stock.deletedBy(argo)
-	}
-}
-
-func (b *bench) atLeastIfTuned(argo stockArgo, times float64) {
-	what := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name)
-	if len(argo.args) > 0 {
-		b.atLeast(what, times, 10, "x")
-	} else {
-		b.note(what, "%.2fx", times)
 	}
 }
 
@@ -163,7 +159,7 @@ func (s *batch) deletedBy(argo stockArgo) {
 	s.watchStock("Deleting", argo, &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "2s"}, deleted, func() {})
 }
 
-// watchStock returns the rate that Argo keeps up once the bursts of its rate limiters are spent.
+// watchStock returns Argo's rate in the second half of the watch, when the bursts of its rate limiters are spent.
 func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done func(watch.EventType, *corev1.Pod) bool, meanwhile func()) float64 {
 	// Argo queues a workflow's pods only after it has itself written the workflow, which it
 	// does here to fill in the nodes. Suspending it keeps Argo from running anything.
@@ -191,8 +187,8 @@ func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done fun
 	process.Kill()
 
 	times := slices.DeleteFunc(seen.times(), first.Add(s.watch).Before)
-	steady := times[len(times)/2:]
-	rate := perSecond(steady)
-	s.note(fmt.Sprintf("%s %d: %s", work, len(s.pods), argo.name), "%d in %s, %.1f a second", len(times), brief(s.watch), rate)
+	count, span := len(times), times[len(times)-1].Sub(first)
+	rate := perSecond(slices.DeleteFunc(times, first.Add(span/2).After))
+	s.note(fmt.Sprintf("%s %d: %s", work, len(s.pods), argo.name), "%d in %s, %.1f a second", count, brief(span), rate)
 	return rate
 }

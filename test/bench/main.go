@@ -4,6 +4,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -92,8 +93,8 @@ func parseFlags() (options, error) {
 			return o, fmt.Errorf("-parts: %q is not one of %s", part, strings.Join(known, ", "))
 		}
 	}
-	if min(o.workflows, o.stockWorkflows, o.small, o.large, o.perWorkflow) < 1 || min(o.window, o.watch) < time.Second {
-		return o, fmt.Errorf("counts must be at least 1, and durations at least %s", time.Second)
+	if min(o.workflows, o.stockWorkflows, o.small, o.large, o.perWorkflow) < 2 || min(o.window, o.watch) < time.Second {
+		return o, errors.New("counts must be at least 2, and durations at least 1s")
 	}
 	if o.has("memory") && o.all < o.backlogs() {
 		return o, fmt.Errorf("-all must be at least %d: two small backlogs and three large ones are among its pods", o.backlogs())
@@ -123,6 +124,8 @@ type stockArgo struct {
 	args    []string
 	workers int
 }
+
+func (a stockArgo) tuned() bool { return len(a.args) > 0 }
 
 func stockArgos() []stockArgo {
 	return []stockArgo{

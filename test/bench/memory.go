@@ -68,7 +68,7 @@ func (b *bench) footprint(batches ...*batch) footprint {
 	what := fmt.Sprintf("At %d pods: ", f.pods)
 	b.note(what+"podsweep", "peak %.0f MiB, ready in %s", f.peakMiB, brief(f.ready))
 	b.note(what+"a bare list of the pods", "%s", brief(listed))
-	b.stockFootprint(e, what, f.pods)
+	b.stockFootprint(e, what)
 	return f
 }
 
@@ -90,15 +90,15 @@ func (b *bench) bareList(want int) (took time.Duration) {
 }
 
 // stockFootprint is of Argo's caches alone: with workers it would run the workflows. No tuning flag changes it.
-func (b *bench) stockFootprint(e *testenv.Env, what string, pods int) {
+func (b *bench) stockFootprint(e *testenv.Env, what string) {
 	account := e.NewAccount(nil)
 	account.Grant(metav1.NamespaceAll, append(e.ArgoRules(), testenv.Allow("namespaces", "get", "list", "watch")))
-	began := time.Now()
 	controller := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{
 		Account: account, Direct: true, Args: []string{"--namespaced=false", "--workflow-workers=0", noCleanup},
 	}})
-	e.Await("Argo to take in every pod", func() bool { return strings.Count(controller.Output(), "add pod event") >= pods })
-	b.note(what+"stock Argo's caches", "peak %.0f MiB, ready in %s", b.peakMiB(controller), brief(time.Since(began)))
+	// The first event comes once the list is whole. The rest would take minutes, as each decodes the pod's workflow.
+	controller.AwaitOutput("add pod event")
+	b.note(what+"stock Argo's caches", "peak %.0f MiB", b.peakMiB(controller))
 	controller.Kill()
 }
 
