@@ -32,7 +32,7 @@ func chart(results []finish) []byte {
 		}
 		longest = max(longest, f.height())
 	}
-	colours := []string{"#0072b2", "#d55e00", "#8a6d00"}
+	colours := []string{"#0072b2", "#d55e00", "#7b4ea3"}
 	y := func(d time.Duration) int { return plotBottom - int((plotBottom-plotTop)*ratio(d, longest)) }
 	centre := func(group int) int { return plotLeft + (plotRight-plotLeft)*(2*group+1)/(2*len(counts)) }
 

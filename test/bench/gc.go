@@ -96,6 +96,7 @@ func (b *bench) raceToDelete(ours, bare *batch, podsweep *testenv.Process) {
 	b.judgeRate("Deleting", len(ours.pods), limit, rate)
 	writes := podsweep.Metric("podsweep_actions_total", "action=Label") + podsweep.Metric("podsweep_actions_total", "action=Delete")
 	b.atMost(fmt.Sprintf("Attempts for each label or delete, of %d pods", len(ours.pods)), writes/float64(2*len(ours.pods)), 1, "")
+	b.note(fmt.Sprintf("podsweep's CPU for each label or delete, of %d pods", len(ours.pods)), "%.2f ms", 1000*podsweep.Metric("process_cpu_seconds_total")/writes)
 	podsweep.Kill()
 }
 

@@ -80,7 +80,7 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.workflows, "workflows", 10, "healthy workflows beside each number of stalled pods, for podsweep")
 	flag.IntVar(&o.stockWorkflows, "stock-workflows", 3, "the same for stock Argo")
 	flag.DurationVar(&o.window, "window", 25*time.Second, "how long stops are timed beside each number of stalled pods")
-	flag.DurationVar(&o.watch, "watch", 15*time.Second, "how long stock Argo is watched")
+	flag.DurationVar(&o.watch, "watch", 15*time.Second, "how long stock Argo is watched on a backlog, and half as long as beside stalled pods")
 	flag.IntVar(&o.small, "small", 2000, "pods in the small backlog, and in the first measurement of memory")
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
 	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")

@@ -137,6 +137,6 @@ func (b *bench) workflowsOnStock() {
 		t.release()
 	}
 	for _, t := range trials {
-		t.record(t.argo.name, t.count, b.watch)
+		t.record(t.argo.name, t.count, 2*b.watch)
 	}
 }
