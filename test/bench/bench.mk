@@ -1,6 +1,6 @@
 # Where make bench writes its data and its chart.
 BENCH_OUT ?= bin/bench
-# Flags for test/bench, such as -parts=stalls. -help lists them.
+# Flags for test/bench, such as -parts=stops. -help lists them.
 BENCHFLAGS ?=
 
 .PHONY: bench

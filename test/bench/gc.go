@@ -55,12 +55,12 @@ func (b *bench) stopsBehindBacklog(ours, bare *batch) (rate float64, podsweep *t
 		b.atMost("Stop behind the backlog: "+who+", median / idle", ratio(behind.median(), idle.median()), 2, "x")
 	}
 	podsweep = p.startPodsweep(b.env(), testenv.Options{Direct: true})
-	idle := p.during(p.byPodsweep, denseStops, sleep(b.window/5))
+	idle := p.during(p.byPodsweep, denseStops, sleep(b.window/4))
 	b.latencies("Stop when idle: podsweep", idle)
 	podsweep.Kill()
 
 	podsweep = p.startPodsweep(ours.env, testenv.Options{Direct: true})
-	behind := p.during(p.byPodsweep, denseStops, sleep(b.window/5))
+	behind := p.during(p.byPodsweep, denseStops, sleep(b.window/4))
 	if podsweep.Metric("podsweep_queue_depth", "lane=api") == 0 {
 		b.Fatalf("the backlog was gone before the stops were timed: raise -large")
 	}

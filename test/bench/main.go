@@ -54,11 +54,15 @@ func main() {
 		if o.has("loopback") {
 			run("loopback", (*bench).loopback)
 		}
+		// This goes before any part that leaves pods to tear down, which would slow its baseline and flatter the ratios.
+		if o.has("stops") {
+			run("stops", (*bench).stops)
+		}
 		if o.has("steps") {
 			run("steps", (*bench).steps)
 		}
-		if o.has("stalls") {
-			run("stalls", (*bench).stalls)
+		if o.has("workflows") {
+			run("workflows", (*bench).workflowsBesideStalls)
 		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("gc") {
@@ -73,14 +77,14 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "steps", "stalls", "memory", "gc"}
+	known := []string{"loopback", "stops", "steps", "workflows", "memory", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")
 	flag.IntVar(&o.workflows, "workflows", 10, "healthy workflows beside each number of stalled pods, for podsweep")
-	flag.IntVar(&o.stockWorkflows, "stock-workflows", 3, "the same for stock Argo")
-	flag.DurationVar(&o.window, "window", 25*time.Second, "how long stops are timed beside each number of stalled pods")
-	flag.DurationVar(&o.watch, "watch", 15*time.Second, "how long stock Argo is watched on a backlog, and half as long as beside stalled pods")
+	flag.IntVar(&o.stockWorkflows, "stock-workflows", 2, "the same for stock Argo")
+	flag.DurationVar(&o.window, "window", 20*time.Second, "how long stops are timed beside each number of stalled pods")
+	flag.DurationVar(&o.watch, "watch", 10*time.Second, "how long stock Argo is watched on a backlog, and half as long as beside stalled pods")
 	flag.IntVar(&o.small, "small", 2000, "pods in the small backlog, and in the first measurement of memory")
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
 	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")

@@ -20,17 +20,11 @@ import (
 
 const (
 	stalledName  = "stalled"
-	stopInterval = 125 * time.Millisecond
+	stopInterval = 100 * time.Millisecond
 )
 
-// stalls measures what pods whose execs are swallowed do to the others.
-func (b *bench) stalls() {
-	b.stopsBesideStalls()
-	b.workflowsOnPodsweep()
-	b.workflowsOnStock()
-}
-
-func (b *bench) stopsBesideStalls() {
+// stops measures what pods whose execs are swallowed do to the stops of the others.
+func (b *bench) stops() {
 	p := b.newProbes()
 	var calm durations
 	for _, count := range b.stalled {

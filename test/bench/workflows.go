@@ -95,6 +95,11 @@ func (h *healthy) record(cleaner string, stalled int, limit time.Duration) finis
 	return f
 }
 
+func (b *bench) workflowsBesideStalls() {
+	b.workflowsOnPodsweep()
+	b.workflowsOnStock()
+}
+
 func (b *bench) workflowsOnPodsweep() {
 	for _, count := range b.stalled {
 		e := b.env()
