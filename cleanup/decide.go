@@ -2,12 +2,14 @@ package cleanup
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/pool"
+	"github.com/podsweep/podsweep/executor"
 )
 
 const (
@@ -76,7 +78,10 @@ func (s *sweep) submit(v view, d policy.Decision) (failure error) {
 	}
 	add := func(run func(context.Context) error) {
 		job.Run = run
-		if status := s.pool.Submit(key, job); status.Failures >= failuresToReport {
+		status := s.pool.Submit(key, job)
+		// An exec that keeps failing needs no person: step 2 follows.
+		var exec *executor.Error
+		if status.Failures >= failuresToReport && !errors.As(status.Err, &exec) {
 			failure = status.Err
 		}
 	}
