@@ -3,9 +3,16 @@ KUBERNETES ?= 1.34.3
 # A regular expression that selects tests, as in go test -run.
 RUN ?= .
 # How many end-to-end tests share the cluster at once.
-PARALLEL ?= 6
+PARALLEL ?= 8
 # Extra flags for go test, such as -v.
 TESTFLAGS ?=
+
+# The soak's seed, and how many workflows it runs at least.
+SEED ?= 1
+WORKFLOWS ?= 300
+# Where make bench writes its data and its chart, and its flags, such as -parts=stops.
+BENCH_OUT ?= bin/bench
+BENCHFLAGS ?=
 
 # The chart names the release. Any commit but its tag adds its own ID, as in v0.1.0+g1a2b3c4.dirty.
 APP_VERSION = $(shell sed -n 's/^appVersion: *//p' charts/podsweep/Chart.yaml | tr -d '"')
@@ -31,7 +38,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES
 
-.PHONY: build test e2e lint demo image dist e2e-image e2e-library
+.PHONY: build test e2e lint demo soak soak-short bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -51,6 +58,18 @@ lint: $(GOLANGCI_LINT)
 
 demo:
 	go run ./test/demo
+
+SOAK = go test -C test/soak -tags e2e -v -timeout 60m $(TESTFLAGS) -seed $(SEED)
+soak:
+	$(SOAK) -workflows $(WORKFLOWS)
+
+# Each shape of workflow and each kind of fault, once.
+soak-short:
+	$(SOAK)
+
+bench:
+	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup
+	go run -tags e2e ./test/bench -out '$(BENCH_OUT)' $(BENCHFLAGS)
 
 # buildah 1.28 leaves BUILDPLATFORM empty in FROM, and would then want a builder of the target's architecture.
 BUILDPLATFORM = $(if $(filter %buildah,$(IMAGE_TOOL)),--build-arg BUILDPLATFORM=linux/$(shell uname -m))
