@@ -25,10 +25,10 @@ import (
 // gcStartPair starts stock Argo in one namespace, and in another Argo with a dead cleanup queue beside podsweep.
 func gcStartPair(t *testing.T) (stock, swept *testenv.Env) {
 	t.Helper()
-	stock, swept = parallel(t), testenv.New(t, shared)
-	// Dozens of real pods at once would starve the node, and every other test with it. So the workflows take turns.
-	config := map[string]string{"parallelism": "3"}
-	stock.Timeout, swept.Timeout = 10*time.Minute, 10*time.Minute
+	stock, swept = alone(t), alone(t)
+	// Dozens of real pods at once would starve the node. So these tests run alone, and their workflows take turns.
+	config := map[string]string{"parallelism": "5"}
+	stock.Timeout, swept.Timeout = 20*time.Minute, 20*time.Minute
 	stock.StartArgoWith(testenv.ArgoOptions{Config: config})
 	swept.StartArgoWith(testenv.ArgoOptions{Config: config, Options: testenv.Options{Args: []string{noArgoCleanup}}})
 	swept.StartPodsweep()

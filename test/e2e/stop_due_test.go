@@ -51,8 +51,9 @@ func stopPodEnded(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// It runs alone, since a wait that is starved of CPU for ten seconds rightly gets TERM.
 func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
-	e := parallel(t)
+	e := alone(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata = wfv1.Metadata{} })

@@ -57,7 +57,7 @@ func TestStopGetsPastBrokenProxies(t *testing.T) {
 	dropping.Handle(execserver.Pattern, &execserver.Handler{Fault: execserver.Always(execserver.CloseWithoutStatus)})
 	var dropped atomic.Bool
 	podsweep.Proxy.On(apiproxy.Execs.Named("dropped"), func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if dropped.CompareAndSwap(false, true) {
+		if r.URL.Query().Get("container") == "proxy" && dropped.CompareAndSwap(false, true) {
 			forward = dropping
 		}
 		forward.ServeHTTP(w, r)
@@ -82,10 +82,12 @@ func TestStopGetsPastBrokenProxies(t *testing.T) {
 func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
+	// On a busy node wait may be slow enough to get a TERM of its own, which would be counted here.
+	name := e.Submit(meshed)
+	e.AwaitPod(name, testenv.Terminated("wait"))
 	proxy := e.NewProxy()
 	swallowed := proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--exec-timeout=10m"}})
-	name := e.Submit(meshed)
 	e.Await("the exec to stall", func() bool { return swallowed.Held() == 1 })
 
 	// The exec would stall for minutes, so an exit within the wait cannot be its timeout.
