@@ -52,6 +52,8 @@ e2e:
 	go test -C test/e2e $(E2E)
 	go test -C test/e2e/lifecycle $(E2E)
 
+# The linter's cache holds paths, so one that checkouts share reports the files of another.
+lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 lint: $(GOLANGCI_LINT)
 	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
