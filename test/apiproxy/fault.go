@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,17 +53,6 @@ func answer(code, retryAfter int) Fault {
 }
 
 var statusType = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-
-// Delay passes the request on late.
-func Delay(by time.Duration) Fault {
-	return func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		select {
-		case <-time.After(by):
-			forward.ServeHTTP(w, r)
-		case <-r.Context().Done():
-		}
-	}
-}
 
 // Gate returns a fault that passes requests on only once open has been called.
 func Gate() (fault Fault, open func()) {

@@ -26,11 +26,10 @@ type Request struct {
 	Resource        string
 	Namespace, Name string
 	// Protocol is empty unless the request asks for an upgrade.
-	Protocol  string
-	Path      string
-	Query     url.Values
-	Body      []byte
-	UserAgent string
+	Protocol string
+	Path     string
+	Query    url.Values
+	Body     []byte
 }
 
 func (r Request) String() string {
@@ -68,7 +67,7 @@ func (m Match) Over(protocol string) Match {
 func read(r *http.Request) (Request, error) {
 	body, err := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := Request{Time: time.Now(), Path: r.URL.Path, Query: r.URL.Query(), Body: body, UserAgent: r.UserAgent()}
+	request := Request{Time: time.Now(), Path: r.URL.Path, Query: r.URL.Query(), Body: body}
 	request.Protocol, _, _ = strings.Cut(strings.ToLower(r.Header.Get("Upgrade")), "/")
 	request.Namespace, request.Resource, request.Name = splitPath(r.URL.Path)
 	request.Verb = verb(r.Method, request)

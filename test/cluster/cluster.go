@@ -171,12 +171,6 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 // StopAPIServer kills the API server. Every test feels that, so a parallel one must not call it.
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
-// RestartAPIServer stops the API server and starts it again.
-func (c *Cluster) RestartAPIServer(ctx context.Context) error {
-	c.StopAPIServer()
-	return c.StartAPIServer(ctx)
-}
-
 // PauseKubelet freezes the kubelet; containers run on. Every test feels that, so a parallel one must not call it.
 func (c *Cluster) PauseKubelet() { c.kubelet.Signal(syscall.SIGSTOP) }
 

@@ -1,6 +1,6 @@
 // Command sidecar plays the containers that end-to-end tests need. By default it waits for TERM and then exits 0.
 //
-// Each line that it logs starts with the time in Unix nanoseconds: "up", "got TERM" and "exiting".
+// Each line that it logs starts with the time in Unix nanoseconds: "up" and "got TERM".
 package main
 
 import (
@@ -20,8 +20,6 @@ import (
 
 func main() {
 	deaf := flag.Bool("ignore-term", false, "log TERM and carry on")
-	drain := flag.Duration("drain", 0, "how long to carry on after TERM")
-	lifetime := flag.Duration("exit-after", 0, "exit unasked after this long")
 	code := flag.Int("exit-code", 0, "the code to exit with")
 	eat := flag.Int("eat-mib", 0, "how much memory to fill")
 	forward := flag.String("forward", "", "LISTEN=TARGET: relay TCP, as a mesh proxy does")
@@ -48,23 +46,14 @@ func main() {
 	say("up")
 	eaten := bytes.Repeat([]byte{1}, *eat<<20)
 
-	var end <-chan time.Time
-	if *lifetime > 0 {
-		end = time.After(*lifetime)
-	}
-	for ignoring := *deaf; ; {
-		select {
-		case <-terms:
-			say("got TERM")
-			if !ignoring {
-				end, ignoring = time.After(*drain), true
-			}
-		case <-end:
-			say("exiting")
-			runtime.KeepAlive(eaten)
-			os.Exit(*code)
+	for range terms {
+		say("got TERM")
+		if !*deaf {
+			break
 		}
 	}
+	runtime.KeepAlive(eaten)
+	os.Exit(*code)
 }
 
 func say(what string) { fmt.Println(time.Now().UnixNano(), what) }

@@ -31,7 +31,7 @@ const (
 // ArgoOptions says how to run Argo's controller.
 type ArgoOptions struct {
 	Options
-	// Config is the ConfigMap's data, in either of its forms. It is added to the settings that the test cluster needs.
+	// Config is the ConfigMap's data, one key for each setting. It is added to the settings that the test cluster needs.
 	Config map[string]string
 	// ThroughMesh makes pods reach the object store through a proxy of their own at MeshAddress.
 	ThroughMesh bool
@@ -99,12 +99,6 @@ func (e *Env) argoConfig(options ArgoOptions, metricsAddress string) map[string]
 	if options.Offload {
 		config["persistence"] = fmt.Sprintf("{nodeStatusOffLoad: true, postgresql: {host: 127.0.0.1, port: 5432, database: %s, "+
 			"tableName: argo_workflows, userNameSecret: %s, passwordSecret: %[2]s}}", e.Namespace, secret)
-	}
-	if whole, singleKey := options.Config["config"]; singleKey {
-		for name, value := range config {
-			whole += "\n" + name + ": " + value
-		}
-		return map[string]string{"config": whole}
 	}
 	maps.Copy(config, options.Config)
 	return config

@@ -51,14 +51,10 @@ func (e *Env) Consistently(what string, period time.Duration, holds func() bool)
 	}
 }
 
-// Events returns the Events about the object of that name, or all in the namespace if the name is empty.
+// Events returns the Events about the object of that name.
 func (e *Env) Events(object string) []corev1.Event {
 	e.t.Helper()
-	var options metav1.ListOptions
-	if object != "" {
-		options.FieldSelector = "involvedObject.name=" + object
-	}
-	list, err := e.Cluster.Kube.CoreV1().Events(e.Namespace).List(e.t.Context(), options)
+	list, err := e.Cluster.Kube.CoreV1().Events(e.Namespace).List(e.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
 	e.must(err)
 	return list.Items
 }

@@ -18,8 +18,7 @@ import (
 type Process struct {
 	*cluster.Process
 	// Proxy carries all of its requests, unless it was started with Direct.
-	Proxy   *apiproxy.Proxy
-	Account *Account
+	Proxy *apiproxy.Proxy
 	// Address is where it serves /metrics.
 	Address string
 
@@ -45,15 +44,15 @@ type Options struct {
 
 func (e *Env) newProcess(name string, usual Rules, options Options, args ...string) *Process {
 	e.t.Helper()
-	p := &Process{Proxy: options.Proxy, Account: options.Account, env: e, name: name, ready: func() error { return nil }}
-	if p.Account == nil {
-		p.Account = e.NewAccount(usual)
+	p := &Process{Proxy: options.Proxy, env: e, name: name, ready: func() error { return nil }}
+	if options.Account == nil {
+		options.Account = e.NewAccount(usual)
 	}
 	if p.Proxy == nil && !options.Direct {
 		p.Proxy = e.NewProxy()
 	}
 	p.args = append(args, options.Args...) //nolint:gocritic // args is this call's own slice.
-	p.vars = append([]string{"KUBECONFIG=" + p.Account.Kubeconfig(p.Proxy)}, options.Env...)
+	p.vars = append([]string{"KUBECONFIG=" + options.Account.Kubeconfig(p.Proxy)}, options.Env...)
 	return p
 }
 
