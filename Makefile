@@ -1,5 +1,5 @@
-# The Kubernetes release that the test cluster runs.
-KUBERNETES ?= 1.34.3
+# The Kubernetes release that the test cluster runs. Empty means the default in test/install.
+KUBERNETES ?=
 # A regular expression that selects tests, as in go test -run.
 RUN ?= .
 # How many end-to-end tests share the cluster at once.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"sync"
@@ -90,21 +91,14 @@ func (s *soak) killPodsweep(string) {
 		func(r apiproxy.Request) bool {
 			return apiproxy.Is("patch", "pods")(r) && struck.CompareAndSwap(false, true)
 		},
-		func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		func(_ http.ResponseWriter, r *http.Request, forward http.Handler) {
 			defer victim.Kill()
-			forward.ServeHTTP(unanswered{w.Header()}, r)
+			forward.ServeHTTP(httptest.NewRecorder(), r)
 		})
 	s.await("podsweep to be killed in a write", victim.Exited)
 	require.True(s.t, struck.Load(), "podsweep had exited by itself")
 	s.podsweep.Restart()
 }
-
-// unanswered drops a reply.
-type unanswered struct{ header http.Header }
-
-func (u unanswered) Header() http.Header          { return u.header }
-func (unanswered) Write(data []byte) (int, error) { return len(data), nil }
-func (unanswered) WriteHeader(int)                {}
 
 func (s *soak) killArgo(string) {
 	require.False(s.t, s.argo.Exited(), "Argo had exited by itself")

@@ -23,9 +23,8 @@ const (
 	// MeshAddress is where ArgoOptions.ThroughMesh sends artifacts. A sidecar must forward it to cluster.S3Address.
 	MeshAddress = "127.0.0.1:9000"
 
-	argoProgram    = "workflow-controller"
-	credentials    = "credentials"
-	completedLabel = "workflows.argoproj.io/completed"
+	argoProgram = "workflow-controller"
+	credentials = "credentials"
 )
 
 // ArgoOptions says how to run Argo's controller.

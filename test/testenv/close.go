@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -123,7 +124,7 @@ func (e *Env) describePods(ctx context.Context) (lines []string, err error) {
 		return nil, err
 	}
 	for _, pod := range list.Items {
-		line := fmt.Sprintf("%s %s terminating=%t completed=%s", pod.Name, pod.Status.Phase, pod.DeletionTimestamp != nil, pod.Labels[completedLabel])
+		line := fmt.Sprintf("%s %s terminating=%t completed=%s", pod.Name, pod.Status.Phase, pod.DeletionTimestamp != nil, pod.Labels[common.LabelKeyCompleted])
 		for _, status := range statuses(&pod) {
 			line += fmt.Sprintf(" %s:%s", status.Name, describeState(status.State))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -92,7 +93,7 @@ func Terminated(container string) func(*corev1.Pod) bool {
 }
 
 // LabelledCompleted is the condition that a pod has Argo's completed label.
-func LabelledCompleted(pod *corev1.Pod) bool { return pod.Labels[completedLabel] == "true" }
+func LabelledCompleted(pod *corev1.Pod) bool { return pod.Labels[common.LabelKeyCompleted] == "true" }
 
 // Status returns a container's status, which is empty until the kubelet has reported one.
 func Status(pod *corev1.Pod, container string) corev1.ContainerStatus {

@@ -123,7 +123,7 @@ func stepPod(workflow *wfv1.Workflow, name string, exited metav1.Time) *corev1.P
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            name,
-			Labels:          map[string]string{common.LabelKeyWorkflow: workflow.Name, completedLabel: "false"},
+			Labels:          map[string]string{common.LabelKeyWorkflow: workflow.Name, common.LabelKeyCompleted: "false"},
 			Annotations:     map[string]string{common.AnnotationKeyNodeID: name, common.AnnotationKeyNodeName: name},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(workflow, wfv1.SchemeGroupVersion.WithKind("Workflow"))},
 		},

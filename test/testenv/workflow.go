@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -62,7 +63,7 @@ func (e *Env) AwaitPhase(name string, phase wfv1.WorkflowPhase) *wfv1.Workflow {
 // WorkflowPods lists the pods that carry the workflow's label.
 func (e *Env) WorkflowPods(workflow string) []corev1.Pod {
 	e.t.Helper()
-	list, err := e.Pods.List(e.t.Context(), metav1.ListOptions{LabelSelector: "workflows.argoproj.io/workflow=" + workflow})
+	list, err := e.Pods.List(e.t.Context(), metav1.ListOptions{LabelSelector: common.LabelKeyWorkflow + "=" + workflow})
 	e.must(err)
 	return list.Items
 }
