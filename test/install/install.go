@@ -102,6 +102,13 @@ func fill(dir string, write func(partial string) error) error {
 	return os.Rename(partial, dir)
 }
 
+func conda(ctx context.Context, home string, packages ...string) error {
+	return fill(home, func(dir string) error {
+		return run(ctx, "", nil, "micromamba",
+			append([]string{"create", "-qy", "-p", dir, "--override-channels", "-c", "conda-forge"}, packages...)...)
+	})
+}
+
 func holds(dir string, names ...string) bool {
 	for _, name := range names {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {

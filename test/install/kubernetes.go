@@ -14,10 +14,7 @@ import (
 	"strings"
 )
 
-const (
-	officialReleases = "https://dl.k8s.io/release"
-	helmVersion      = "4.2.0"
-)
+const officialReleases = "https://dl.k8s.io/release"
 
 var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"}
 
@@ -39,32 +36,6 @@ func (p *Programs) kubernetes(ctx context.Context) error {
 		return conda(ctx, home, "kubernetes-server="+version, "kubernetes-client="+version)
 	}
 	return downloadKubernetes(ctx, officialReleases, version, home)
-}
-
-func (p *Programs) helm(ctx context.Context) error {
-	if helm, err := exec.LookPath("helm"); err == nil {
-		p.Helm = filepath.Dir(helm)
-		return nil
-	}
-	home := filepath.Join(p.Cache, "helm")
-	p.Helm = filepath.Join(home, "bin")
-	if holds(p.Helm, "helm") {
-		return nil
-	}
-	progress("installing Helm %s", helmVersion)
-	if onPath("micromamba") {
-		return conda(ctx, home, "kubernetes-helm="+helmVersion)
-	}
-	return fill(home, func(dir string) error {
-		return run(ctx, "", []string{"GOBIN=" + filepath.Join(dir, "bin"), "GOTOOLCHAIN=auto"}, "go", "install", "helm.sh/helm/v4/cmd/helm@v"+helmVersion)
-	})
-}
-
-func conda(ctx context.Context, home string, packages ...string) error {
-	return fill(home, func(dir string) error {
-		return run(ctx, "", nil, "micromamba",
-			append([]string{"create", "-qy", "-p", dir, "--override-channels", "-c", "conda-forge"}, packages...)...)
-	})
 }
 
 func downloadKubernetes(ctx context.Context, releases, version, home string) error {
