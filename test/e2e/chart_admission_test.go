@@ -38,7 +38,7 @@ func confinedPods(t *testing.T, e *testenv.Env, account string) coreclient.PodIn
 
 func TestChartCleansUpUnderItsAdmissionPolicy(t *testing.T) {
 	e := parallel(t)
-	e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})
+	startArgoWithFinalizer(e)
 	installChart(t, e, "singleNamespace=true", "admissionPolicy.enabled=true")
 	confinedPods(t, e, chartRelease)
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -58,10 +57,7 @@ func TestChartAsSoleSignallerLetsAMeshProxyOutliveTheUpload(t *testing.T) {
 	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Options: testenv.Options{Account: e.NewAccount(e.ArgoRules().Without("pods/exec"))}})
 	installChart(t, e, "singleNamespace=true")
 	release := e.Bucket.Hold()
-	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) {
-		w.Spec.ArchiveLogs = ptr.To(true)
-		w.Spec.PodSpecPatch = fmt.Sprint("terminationGracePeriodSeconds: ", grace)
-	})
+	name := e.Submit(meshed, withArchivedLogs, withGrace(grace))
 	proxy := e.ContainerProcess(name, "proxy")
 	e.Await("the upload, and Argo's own try at a signal", func() bool {
 		return e.Bucket.Waiting() > 0 && len(argo.Proxy.Requests(apiproxy.Execs)) > 0
@@ -72,8 +68,7 @@ func TestChartAsSoleSignallerLetsAMeshProxyOutliveTheUpload(t *testing.T) {
 	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
 	waitExited := testenv.Status(e.Pod(name), "wait").State.Terminated.FinishedAt.Time
 	assert.False(t, e.AwaitTERM(name, "proxy").Before(waitExited), "the proxy got TERM before wait had exited")
-	log, _ := e.Bucket.Object(name + "/" + name + "/main.log")
-	assert.Contains(t, string(log), "working")
+	assertLogSaved(t, e, name, name, "working")
 }
 
 func TestChartRunsTheNodeAgent(t *testing.T) {

@@ -19,7 +19,7 @@ func TestChartServesTheClusterByDefault(t *testing.T) {
 	work, excluded := alone(t), alone(t)
 	e.Kubectl("label", "namespace", e.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	work.StartArgo(noArgoCleanup)
-	stuck := work.Submit("testdata/meshed.yaml")
+	stuck := work.Submit(meshed)
 
 	assert.Contains(t, installChart(t, e), "serves all namespaces")
 	work.AwaitPhase(stuck, wfv1.WorkflowSucceeded)
@@ -54,7 +54,7 @@ func TestChartServesSeveralNamespacesWithRolesAlone(t *testing.T) {
 func TestChartRollsOutInStagesInOneNamespace(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
-	stuck := e.Submit("testdata/meshed.yaml")
+	stuck := e.Submit(meshed)
 
 	assert.Contains(t, installChart(t, e, "singleNamespace=true", "config.dryRun=true", "config.argoConfigMap="+testenv.ArgoConfigMap), "changes nothing")
 	e.AwaitLog(chartPod(t, e, "controller"), "podsweep", "Would act", "pod="+stuck)

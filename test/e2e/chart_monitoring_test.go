@@ -57,11 +57,11 @@ func TestChartAlertsPassPromtool(t *testing.T) {
 		recorded = fmt.Appendf(recorded, "  - {record: query%d, expr: %q}\n", i, query)
 	}
 	dir := t.TempDir()
-	for name, content := range map[string][]byte{"rules.yaml": rules, "recorded.yaml": recorded, "test.yaml": chartFile(t, "testdata/chart/alerts_test.yaml")} {
+	for name, content := range map[string][]byte{"rules.yaml": rules, "recorded.yaml": recorded, "test.yaml": readFile(t, "testdata/chart/alerts_test.yaml")} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	assert.NoError(t, chartTool(t, "promtool", "check", "rules", filepath.Join(dir, "rules.yaml"), filepath.Join(dir, "recorded.yaml")).Err())
-	assert.NoError(t, chartTool(t, "promtool", "test", "rules", filepath.Join(dir, "test.yaml")).Err())
+	assert.NoError(t, runTool(t, "promtool", "check", "rules", filepath.Join(dir, "rules.yaml"), filepath.Join(dir, "recorded.yaml")).Err())
+	assert.NoError(t, runTool(t, "promtool", "test", "rules", filepath.Join(dir, "test.yaml")).Err())
 }
 
 // A series with labels exists only once its event has happened, so this makes each happen.

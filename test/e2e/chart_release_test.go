@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -72,9 +71,7 @@ func tryHelm(e *testenv.Env, args ...string) cluster.Result {
 // chartPods returns the release's pods of one component, without those that an upgrade is replacing.
 func chartPods(t *testing.T, e *testenv.Env, component string) []corev1.Pod {
 	t.Helper()
-	list, err := e.Pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=" + component})
-	require.NoError(t, err)
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	return slices.DeleteFunc(listPods(t, e, "app.kubernetes.io/component="+component), func(pod corev1.Pod) bool { return terminating(&pod) })
 }
 
 // chartPod waits until the component has exactly one pod, and returns its name.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -47,12 +46,8 @@ func (objects chartObjects) one(t *testing.T, kind, name string) chartObject {
 	return objects[i]
 }
 
-func chartTool(t *testing.T, program string, args ...string) cluster.Result {
-	return cluster.Run(exec.CommandContext(t.Context(), program, args...))
-}
-
 func templateChart(t *testing.T, chart string, flags ...string) cluster.Result {
-	return chartTool(t, "helm", append([]string{"template", chartRelease, chart, "--namespace", "argo", "--kube-version", "1.34.0"}, flags...)...)
+	return runTool(t, "helm", append([]string{"template", chartRelease, chart, "--namespace", "argo", "--kube-version", "1.34.0"}, flags...)...)
 }
 
 func renderChart(t *testing.T, values ...string) chartObjects {
@@ -78,7 +73,7 @@ func TestChartPassesLint(t *testing.T) {
 	t.Parallel()
 	for _, values := range [][]string{nil, chartEverything} {
 		args := append([]string{"lint", "--strict", "--kube-version", "1.34.0", chartDir}, chartValues(values...)...)
-		assert.NoError(t, chartTool(t, "helm", args...).Err())
+		assert.NoError(t, runTool(t, "helm", args...).Err())
 	}
 }
 
@@ -195,7 +190,7 @@ func TestChartReadmeListsEveryValue(t *testing.T) {
 	var want []string
 	var parent string
 	values := regexp.MustCompile(`(?m)^(?:( *)# -- (.*)\n *)?(\w+): ?(.*)`)
-	for _, match := range values.FindAllStringSubmatch(string(chartFile(t, chartDir, "values.yaml")), -1) {
+	for _, match := range values.FindAllStringSubmatch(string(readFile(t, chartDir, "values.yaml")), -1) {
 		indent, description, key, value := match[1], match[2], match[3], "`"+match[4]+"`"
 		if indent == "" {
 			parent = key
@@ -210,7 +205,7 @@ func TestChartReadmeListsEveryValue(t *testing.T) {
 		}
 	}
 	require.NotEmpty(t, want)
-	assert.Equal(t, want, regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(chartFile(t, chartDir, "README.md")), -1))
+	assert.Equal(t, want, regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(readFile(t, chartDir, "README.md")), -1))
 }
 
 func TestChartSchemaTakesEverySettingOfRun(t *testing.T) {
@@ -218,14 +213,14 @@ func TestChartSchemaTakesEverySettingOfRun(t *testing.T) {
 	var schema struct {
 		Properties map[string]struct{ Properties map[string]json.RawMessage }
 	}
-	require.NoError(t, json.Unmarshal(chartFile(t, chartDir, "values.schema.json"), &schema))
+	require.NoError(t, json.Unmarshal(readFile(t, chartDir, "values.schema.json"), &schema))
 	// The chart decides these itself.
 	keys := []string{"config", "kubeconfig", "context", "listen", "leaderelect", "leaderelectname", "leaderelectnamespace", "help"}
 	for key := range schema.Properties["config"].Properties {
 		keys = append(keys, strings.Replace(strings.ToLower(key), "namespaces", "namespace", 1))
 	}
 	settings := []string{"recipes"}
-	for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([\w-]+)`).FindAllStringSubmatch(chartTool(t, "podsweep", "run", "--help").Stdout, -1) {
+	for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([\w-]+)`).FindAllStringSubmatch(runTool(t, "podsweep", "run", "--help").Stdout, -1) {
 		settings = append(settings, strings.ReplaceAll(flag[1], "-", ""))
 	}
 	assert.ElementsMatch(t, settings, keys)

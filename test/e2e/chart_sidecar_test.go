@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/podsweep/podsweep/test/cluster"
@@ -36,14 +35,14 @@ var loadControllerImage = sync.OnceValue(func() error {
 func TestChartSidecarInArgosNamespaceInstall(t *testing.T) {
 	e := parallel(t)
 	applyArgoWithSidecar(t, e, "namespace-install")
-	e.AwaitPhase(e.Submit("testdata/meshed.yaml"), wfv1.WorkflowSucceeded)
+	e.AwaitPhase(e.Submit(meshed), wfv1.WorkflowSucceeded)
 }
 
 func TestChartSidecarInArgosClusterInstall(t *testing.T) {
 	e := alone(t)
 	work := alone(t)
 	applyArgoWithSidecar(t, e, "cluster-install")
-	work.AwaitPhase(work.Submit("testdata/meshed.yaml"), wfv1.WorkflowSucceeded)
+	work.AwaitPhase(work.Submit(meshed), wfv1.WorkflowSucceeded)
 }
 
 // argo-helm's chart is not at hand in a test, so its container is held to the one that the tests above run.
@@ -53,9 +52,9 @@ func TestChartSidecarIsTheSameForArgoHelm(t *testing.T) {
 		Controller   struct{ ExtraContainers []corev1.Container }
 		ExtraObjects []json.RawMessage
 	}
-	require.NoError(t, yaml.UnmarshalStrict(chartFile(t, "../../charts/sidecar/argo-helm-values.yaml"), &values))
+	require.NoError(t, yaml.UnmarshalStrict(readFile(t, "../../charts/sidecar/argo-helm-values.yaml"), &values))
 	var patch []struct{ Value corev1.Container }
-	require.NoError(t, yaml.Unmarshal(chartFile(t, "../../charts/sidecar/kustomize/cluster-install/container.yaml"), &patch))
+	require.NoError(t, yaml.Unmarshal(readFile(t, "../../charts/sidecar/kustomize/cluster-install/container.yaml"), &patch))
 	want := patch[0].Value
 	want.Args = append(want.Args, "--leader-elect-name=podsweep-sidecar")
 	assert.Equal(t, []corev1.Container{want}, values.Controller.ExtraContainers)
@@ -95,13 +94,13 @@ func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
 		return rel
 	}
 	var stock appsv1.Deployment
-	require.NoError(t, yaml.Unmarshal(chartFile(t, programs.ArgoSource, "manifests/base/workflow-controller/workflow-controller-deployment.yaml"), &stock))
+	require.NoError(t, yaml.Unmarshal(readFile(t, programs.ArgoSource, "manifests/base/workflow-controller/workflow-controller-deployment.yaml"), &stock))
 	image, _, _ := strings.Cut(stock.Spec.Template.Spec.Containers[0].Image, ":")
 	kustomization := strings.NewReplacer(
 		"${namespace}", e.Namespace, "${controllerImage}", image,
 		"${manifests}", relative(programs.ArgoSource, "manifests", install),
 		"${sidecar}", relative(programs.Checkout, "charts/sidecar/kustomize", install),
-	).Replace(string(chartFile(t, "testdata/chart/argo.yaml")))
+	).Replace(string(readFile(t, "testdata/chart/argo.yaml")))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
 
 	t.Cleanup(func() {
@@ -110,19 +109,10 @@ func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
 	e.Kubectl("apply", "-k", dir)
 	var pod string
 	e.Await("the controller's pod", func() bool {
-		list, err := e.Pods.List(t.Context(), metav1.ListOptions{LabelSelector: "app=workflow-controller"})
-		require.NoError(t, err)
-		for _, found := range list.Items {
+		for _, found := range listPods(t, e, "app=workflow-controller") {
 			pod = found.Name
 		}
 		return pod != ""
 	})
 	e.AwaitLog(pod, "podsweep", "Read Argo's settings")
-}
-
-func chartFile(t *testing.T, path ...string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	require.NoError(t, err)
-	return content
 }

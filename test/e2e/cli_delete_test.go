@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"net/http"
 	"os"
 	"testing"
@@ -21,14 +20,6 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-var cliDeletes = apiproxy.Is("delete", "pods")
-
-func cliDeleteOptions(t *testing.T, request apiproxy.Request) (options metav1.DeleteOptions) {
-	t.Helper()
-	require.NoError(t, json.Unmarshal(request.Body, &options))
-	return options
-}
-
 func TestCLIDeleteReturnsForStatefulSetPodsAndSparesReplacements(t *testing.T) {
 	const replicas, rounds = 12, 10
 	// A dozen pods at a time keep the kubelet busy, which would delay other tests' statuses.
@@ -40,10 +31,8 @@ func TestCLIDeleteReturnsForStatefulSetPodsAndSparesReplacements(t *testing.T) {
 	for range rounds {
 		var uids []types.UID
 		e.Await("a full set of new pods", func() bool {
-			list, err := e.Pods.List(t.Context(), metav1.ListOptions{})
-			require.NoError(t, err)
 			uids = nil
-			for _, pod := range list.Items {
+			for _, pod := range listPods(t, e, "") {
 				require.False(t, deleted[pod.UID], "the command returned before %s was gone", pod.Name)
 				require.Nil(t, pod.DeletionTimestamp, "the replacement %s was deleted", pod.Name)
 				if testenv.Running("main")(&pod) {
@@ -53,15 +42,15 @@ func TestCLIDeleteReturnsForStatefulSetPodsAndSparesReplacements(t *testing.T) {
 			return len(uids) == replicas
 		})
 
-		before := len(u.proxy.Requests(cliDeletes))
+		before := len(u.proxy.Requests(podDeletes))
 		u.run(0, "delete", "-l", "app=web")
 		for _, uid := range uids {
 			deleted[uid] = true
 		}
-		requests := u.proxy.Requests(cliDeletes)[before:]
+		requests := u.proxy.Requests(podDeletes)[before:]
 		require.GreaterOrEqual(t, len(requests), replicas)
 		for _, request := range requests {
-			require.Contains(t, uids, *cliDeleteOptions(t, request).Preconditions.UID)
+			require.Contains(t, uids, *deleteOptions(t, request).Preconditions.UID)
 		}
 	}
 }
@@ -82,7 +71,7 @@ func TestCLIDeleteWaitsForTheOldUIDInEveryOrdering(t *testing.T) {
 	}
 	underWay := func(proxy *apiproxy.Proxy, name string) func() {
 		return func() {
-			e.AwaitPod(name, cliTerminating)
+			e.AwaitPod(name, terminating)
 			e.Await("the watch", func() bool { return len(proxy.Requests(watches)) > 0 })
 		}
 	}
@@ -94,10 +83,10 @@ func TestCLIDeleteWaitsForTheOldUIDInEveryOrdering(t *testing.T) {
 			// The first list is the one that turns the name into a UID.
 			return gate(proxy, func(r apiproxy.Request) bool { return lists(r) && len(proxy.Requests(lists)) > 1 })
 		},
-		"before-the-delete": func(proxy *apiproxy.Proxy, _ string) (func(), func()) { return gate(proxy, cliDeletes) },
+		"before-the-delete": func(proxy *apiproxy.Proxy, _ string) (func(), func()) { return gate(proxy, podDeletes) },
 		"before-the-watch": func(proxy *apiproxy.Proxy, name string) (func(), func()) {
 			reached, open := gate(proxy, watches)
-			return func() { reached(); e.AwaitPod(name, cliTerminating) }, open
+			return func() { reached(); e.AwaitPod(name, terminating) }, open
 		},
 		"during-the-watch": func(proxy *apiproxy.Proxy, name string) (func(), func()) { return underWay(proxy, name), func() {} },
 		"across-a-relist": func(proxy *apiproxy.Proxy, name string) (func(), func()) {
@@ -137,7 +126,7 @@ func TestCLIDeleteKeepsEachGraceInAMixedBatch(t *testing.T) {
 	labels := map[string]string{"batch": "mixed"}
 	graces := map[string]int64{"b-running": 300, "d-running": 200}
 	for name, grace := range graces {
-		e.CreatePod("testdata/deaf-pod.yaml", cliNamed(name), func(pod *corev1.Pod) {
+		e.CreatePod("testdata/deaf-pod.yaml", podNamed(name), func(pod *corev1.Pod) {
 			pod.Labels, pod.Spec.TerminationGracePeriodSeconds = labels, &grace
 		})
 	}
@@ -160,7 +149,7 @@ func TestCLIDeleteKeepsEachGraceInAMixedBatch(t *testing.T) {
 	}
 	assert.False(t, command.Exited())
 	assert.Len(t, u.proxy.Requests(apiproxy.Writes), 4, "one delete each, and nothing else")
-	assert.Len(t, u.proxy.Requests(cliDeletes), 4)
+	assert.Len(t, u.proxy.Requests(podDeletes), 4)
 	assert.Len(t, u.proxy.Requests(apiproxy.Is("watch", "pods")), 1)
 }
 
@@ -205,11 +194,11 @@ func TestCLIDeleteReportsEachPodByItself(t *testing.T) {
 	assert.Equal(t, "pod/fine deleted (dry run)\n", u.run(0, "delete", "fine", "--dry-run=client").Stdout)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Writes))
 	u.run(0, "delete", "fine", "--dry-run", "--grace-period=0")
-	assert.Equal(t, ptr.To[int64](1), cliDeleteOptions(t, u.proxy.Requests(cliDeletes)[0]).GracePeriodSeconds, "0 is not force")
+	assert.Equal(t, ptr.To[int64](1), deleteOptions(t, u.proxy.Requests(podDeletes)[0]).GracePeriodSeconds, "0 is not force")
 	require.NotNil(t, e.Pod("fine"))
 
-	u.proxy.On(cliDeletes.Named("denied"), apiproxy.Refuse(http.StatusForbidden))
-	throttled := cliDeletes.Named("throttled")
+	u.proxy.On(podDeletes.Named("denied"), apiproxy.Refuse(http.StatusForbidden))
+	throttled := podDeletes.Named("throttled")
 	u.proxy.On(func(r apiproxy.Request) bool { return throttled(r) && len(u.proxy.Requests(throttled)) == 1 }, apiproxy.Throttle(1))
 	outcomes := map[string]deletion.Outcome{}
 	for _, result := range cliItems[deletion.Result](t, u.run(1, "delete", "fine", "denied", "throttled", "absent", "-o", "json")) {
@@ -218,7 +207,7 @@ func TestCLIDeleteReportsEachPodByItself(t *testing.T) {
 	assert.Equal(t, map[string]deletion.Outcome{
 		"fine": deletion.Deleted, "denied": deletion.Failed, "throttled": deletion.Deleted, "absent": deletion.NotFound,
 	}, outcomes)
-	assert.Len(t, u.proxy.Requests(cliDeletes.Named("denied")), 1)
+	assert.Len(t, u.proxy.Requests(podDeletes.Named("denied")), 1)
 	assert.Len(t, u.proxy.Requests(throttled), 2)
 
 	quiet := u.run(0, "delete", "absent", "--ignore-not-found")

@@ -12,10 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -69,15 +67,13 @@ func TestCLIDoctorNamesEachPermissionThatIsTakenAway(t *testing.T) {
 func TestCLIDoctorTriesExecAndAdmissionAndChangesNothing(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, testenv.PodsweepRules())
-	plain := e.CreatePod("testdata/cli/wrapped-pod.yaml", cliNamed("web-0"))
+	plain := e.CreatePod("testdata/cli/wrapped-pod.yaml", podNamed("web-0"))
 	e.AwaitPod(plain, testenv.Running("main"))
 	assert.Regexp(t, `SKIP +Exec +there is no workflow pod`, u.run(0, "doctor").Stdout)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
 	assert.NotRegexp(t, `FAIL|WARN|SKIP`, u.run(0, "doctor", "pod/web-0").Stdout)
 
-	shellless := e.CreatePod("testdata/deaf-pod.yaml", cliNamed("step"), func(pod *corev1.Pod) {
-		pod.Labels, pod.Annotations = map[string]string{argo.WorkflowLabel: "step"}, map[string]string{"workflows.argoproj.io/node-id": "step"}
-	})
+	shellless := e.CreatePod("testdata/deaf-pod.yaml", podNamed("step"), asStep)
 	before := e.AwaitPod(shellless, testenv.Running("main"))
 	out := u.run(0, "doctor").Stdout
 	assert.Regexp(t, `PASS +Exec over spdy +reached container main of pod \S+/step\nPASS +Exec over websocket .*\nPASS +Kubelet stop .*@stopped`, out)

@@ -37,7 +37,7 @@ func TestCLIDeleteEnforcesAShorterGrace(t *testing.T) {
 		w.Spec.Templates[0].Container.Command = []string{"/sidecar", "-ignore-term"}
 	})
 	control := e.CreatePod("testdata/cli/wrapped-pod.yaml")
-	pod := e.CreatePod("testdata/cli/wrapped-pod.yaml", cliNamed("web-0"))
+	pod := e.CreatePod("testdata/cli/wrapped-pod.yaml", podNamed("web-0"))
 	survivor := cliBlockKubelet(t, e, control)
 	require.NoError(t, e.Pods.Delete(t.Context(), control, *metav1.NewDeleteOptions(1)))
 
@@ -68,10 +68,10 @@ func TestCLIDeleteSaysWhereExecCannotEnforce(t *testing.T) {
 	u := newCLIUser(t, e, cliRules())
 	// Were the guard to fail, this would keep the signal from the node's processes.
 	u.proxy.On(apiproxy.Execs.Named("host-pid"), apiproxy.Reset)
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("host-pid"), func(pod *corev1.Pod) { pod.Spec.HostPID = true })
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("shared-pid"), func(pod *corev1.Pod) { pod.Spec.ShareProcessNamespace = ptr.To(true) })
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("no-shell"))
-	e.CreatePod("testdata/cli/wrapped-pod.yaml", cliNamed("only-init"), func(pod *corev1.Pod) {
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("host-pid"), func(pod *corev1.Pod) { pod.Spec.HostPID = true })
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("shared-pid"), func(pod *corev1.Pod) { pod.Spec.ShareProcessNamespace = ptr.To(true) })
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("no-shell"))
+	e.CreatePod("testdata/cli/wrapped-pod.yaml", podNamed("only-init"), func(pod *corev1.Pod) {
 		pod.Spec.Containers[0].Command = []string{"/sidecar", "-ignore-term"}
 	})
 	causes := map[string]string{"host-pid": "hostPID", "shared-pid": "shareProcessNamespace", "no-shell": "no shell", "only-init": "only PID 1"}
@@ -93,15 +93,15 @@ func TestCLIDeleteSaysWhereExecCannotEnforce(t *testing.T) {
 func TestCLIDeleteForceSaysWhetherProcessesAreGone(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, cliRules())
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("deaf"))
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("deaf-terminating"))
-	e.CreatePod("testdata/cli/wrapped-pod.yaml", cliNamed("wrapped-terminating"))
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("deaf"))
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("deaf-terminating"))
+	e.CreatePod("testdata/cli/wrapped-pod.yaml", podNamed("wrapped-terminating"))
 	e.AwaitLog("deaf", "main", "up")
 	deaf := e.ContainerProcess("deaf", "main")
 	survivor, wrapped := cliBlockKubelet(t, e, "deaf-terminating"), cliBlockKubelet(t, e, "wrapped-terminating")
 	t.Cleanup(func() { cliKill(survivor) })
 	u.account.Grant(metav1.NamespaceAll, testenv.Rules{testenv.Allow("nodes", "get")})
-	e.CreatePod("testdata/deaf-pod.yaml", cliNamed("stranded"), func(pod *corev1.Pod) { pod.Spec.NodeName = "lost" })
+	e.CreatePod("testdata/deaf-pod.yaml", podNamed("stranded"), func(pod *corev1.Pod) { pod.Spec.NodeName = "lost" })
 
 	result := u.run(0, "delete", "deaf", "deaf-terminating", "wrapped-terminating", "stranded", "--force")
 	assert.Contains(t, result.Stdout, "pod/stranded deleted; processes NOT confirmed gone: node lost is gone or not Ready")

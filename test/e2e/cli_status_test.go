@@ -51,8 +51,8 @@ func TestCLIStatusExplainsStuckStops(t *testing.T) {
 	cliRefuseImagePatches(e, "images are \x1b[31mfixed")
 	e.StartArgo(noArgoCleanup)
 	e.StartPodsweep()
-	cliSubmit(e, "no-image", `{name: proxy, image: "podsweep.test/absent:1", imagePullPolicy: Never}`)
-	cliSubmit(e, "refused", `{name: proxy, image: "podsweep.test/sidecar:1"}`, "workflows.argoproj.io/kill-cmd-proxy", "not JSON")
+	e.Submit("testdata/cli/step.yaml", testenv.Named("no-image"), withSidecars(missingProxy))
+	e.Submit("testdata/cli/step.yaml", testenv.Named("refused"), withSidecars(noShellProxy), withAnnotation(killCmd+"proxy", "not JSON"))
 	e.AwaitEvent("no-image", string(policy.SidecarCannotStart))
 	e.AwaitEvent("refused", string(policy.KubeletStopRefused))
 	e.AwaitEvent("refused", string(policy.BadKillCommand))
@@ -83,9 +83,7 @@ func TestCLIStatusExplainsStuckDeletes(t *testing.T) {
 		require.NoError(t, e.Pods.Delete(t.Context(), name+"-0", metav1.DeleteOptions{}))
 	}
 	// A kubelet that ignores the deadline leaves a pod as a lost node does.
-	late := e.CreatePod("testdata/deaf-pod.yaml", cliNamed("late"), func(pod *corev1.Pod) {
-		pod.Labels, pod.Annotations = map[string]string{argo.WorkflowLabel: "late"}, map[string]string{"workflows.argoproj.io/node-id": "late"}
-	})
+	late := e.CreatePod("testdata/deaf-pod.yaml", podNamed("late"), asStep)
 	cliBlockKubelet(t, e, late)
 	require.NoError(t, e.Pods.Delete(t.Context(), late, *metav1.NewDeleteOptions(1)))
 	watch := u.spawn("status", "--watch")
@@ -93,7 +91,7 @@ func TestCLIStatusExplainsStuckDeletes(t *testing.T) {
 	e.CreateSteps(testenv.StepOptions{Name: "denied", Age: time.Hour, PodGC: &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion}}).Record(wfv1.WorkflowSucceeded)
 	watch.AwaitOutput("denied-0", "Overdue", "Delete")
 	proxy := e.NewProxy()
-	denial := proxy.On(cliDeletes, apiproxy.Refuse(http.StatusForbidden))
+	denial := proxy.On(podDeletes, apiproxy.Refuse(http.StatusForbidden))
 	e.StartPodsweepWith(testenv.Options{Proxy: proxy})
 	watch.AwaitOutput("denied-0", "Stuck", "ActionFailing", "delete pod")
 

@@ -12,7 +12,6 @@ import (
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
-	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -20,13 +19,14 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, testenv.PodsweepRules().Without("pods", "delete").Without("configmaps"))
 	e.StartArgo(noArgoCleanup)
-	report := e.Submit("testdata/cli/step.yaml", testenv.Named("report-x7k2p"), func(w *wfv1.Workflow) {
-		w.Spec.PodSpecPatch = `{"terminationGracePeriodSeconds": 120}`
-		w.Spec.Templates[0].Metadata.Annotations = map[string]string{cluster.InjectAnnotation: `
+	// So that a busy machine cannot turn a stop by TERM into one by the kubelet.
+	ample := withGrace(120)
+	report := e.Submit("testdata/cli/step.yaml", testenv.Named("report-x7k2p"), ample, withSidecars(`
 - {name: proxy, image: "podsweep.test/busybox:1", command: [/sidecar]}
-- {name: vault, image: "podsweep.test/sidecar:1"}`}
+- {name: vault, image: "podsweep.test/sidecar:1"}`))
+	train := e.Submit("testdata/cli/step.yaml", testenv.Named("train-9fq4d"), ample, func(w *wfv1.Workflow) {
+		w.Spec.Templates[0].Container.Command = []string{"/sidecar", "-exit-code=7"}
 	})
-	train := cliSubmitWorking(e, "train-9fq4d")
 	e.AwaitPod(report, testenv.Terminated("wait"), testenv.Running("proxy"), testenv.Running("vault"))
 	e.AwaitLog(train, "main", "up")
 	e.AwaitPod(train, testenv.Running("main"))
@@ -39,7 +39,7 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	assert.Contains(t, u.run(1, "stop", report, "plain").Stderr, "not made by Argo")
 	assert.Contains(t, u.run(1, "stop", "--workflow", "absent").Stderr, "no pods of workflow absent")
 	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
-	assert.Empty(t, u.proxy.Requests(apiproxy.Is("patch", "pods")))
+	assert.Empty(t, u.proxy.Requests(podPatches))
 
 	assert.Equal(t, "pod/report-x7k2p stopped: proxy by TERM (exit code 0)\n", u.run(0, "stop", "--workflow", report, "-c", "proxy").Stdout)
 	assert.True(t, e.ContainerProcess(report, "vault").Alive())
@@ -62,7 +62,7 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 func TestCLIStopFallsBackOnTheDeadline(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
-	name := e.Submit("testdata/stop/daemon.yaml", stopUngated)
+	name := e.Submit("testdata/stop/daemon.yaml", ungated)
 	daemon := e.StepPod(name, "server")
 	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
 

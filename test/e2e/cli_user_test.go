@@ -8,9 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
@@ -62,29 +60,4 @@ func cliItems[T any](t *testing.T, result cluster.Result) []T {
 	var list struct{ Items []T }
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &list), "stdout %q, stderr %q", result.Stdout, result.Stderr)
 	return list.Items
-}
-
-func cliNamed(name string) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) { pod.Name, pod.GenerateName = name, "" }
-}
-
-func cliTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
-
-// cliSubmit runs a step with injected containers. annotations alternate between keys and values.
-func cliSubmit(e *testenv.Env, name, inject string, annotations ...string) string {
-	return e.Submit("testdata/cli/step.yaml", testenv.Named(name), func(w *wfv1.Workflow) {
-		w.Spec.Templates[0].Metadata.Annotations = map[string]string{cluster.InjectAnnotation: inject}
-		for pair := range slices.Chunk(annotations, 2) {
-			w.Spec.Templates[0].Metadata.Annotations[pair[0]] = pair[1]
-		}
-	})
-}
-
-// cliSubmitWorking runs a step that works until it gets TERM.
-func cliSubmitWorking(e *testenv.Env, name string) string {
-	return e.Submit("testdata/cli/step.yaml", testenv.Named(name), func(w *wfv1.Workflow) {
-		w.Spec.Templates[0].Container.Command = []string{"/sidecar", "-exit-code=7"}
-		// Ample, so that a busy machine cannot turn a stop by TERM into one by the kubelet.
-		w.Spec.PodSpecPatch = `{"terminationGracePeriodSeconds": 120}`
-	})
 }

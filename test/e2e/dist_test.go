@@ -61,9 +61,7 @@ func distFinishesAStuckWorkflow(t *testing.T, e *testenv.Env, dir, version strin
 	assert.Contains(t, distRun(t, dir, "./podsweep", "version"), "podsweep "+version+" ")
 
 	e.StartArgo(noArgoCleanup)
-	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) {
-		w.Spec.PodGC = &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "0s"}
-	})
+	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.PodGC = gcAtOnce() })
 	e.AwaitPod(name, testenv.Terminated("wait"), testenv.Running("proxy"))
 
 	cmd := exec.Command("./podsweep", "run", "--kubeconfig", e.NewAccount(testenv.PodsweepRules()).Kubeconfig(nil),

@@ -28,7 +28,7 @@ func TestGCOf8000PodsKeepsToItsBudgetAndLetsAStopPass(t *testing.T) {
 	}
 	e.AwaitLog("stoppable-0", "main", "up")
 	podsweep := e.StartPodsweep(fmt.Sprint("--qps=", qps), fmt.Sprint("--burst=", burst))
-	deletes := func() int { return len(podsweep.Proxy.Requests(gcDeletes)) }
+	deletes := func() int { return len(podsweep.Proxy.Requests(podDeletes)) }
 
 	began := time.Now()
 	for _, steps := range backlog {
@@ -41,7 +41,7 @@ func TestGCOf8000PodsKeepsToItsBudgetAndLetsAStopPass(t *testing.T) {
 	before := deletes()
 	e.AwaitPod("stoppable-0", testenv.Terminated("main"))
 	exec := podsweep.Proxy.Requests(apiproxy.Execs)[0]
-	ahead := len(podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return gcDeletes(r) && r.Time.Before(exec.Time) })) - before
+	ahead := len(podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return podDeletes(r) && r.Time.Before(exec.Time) })) - before
 	t.Logf("%d deletes were waiting when the stop fell due, and %d went ahead of it", workflows*each-before, ahead)
 	require.Less(t, before, workflows*each/2, "there was no backlog to pass")
 	assert.Less(t, ahead, workflows*each/10)

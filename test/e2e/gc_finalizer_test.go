@@ -28,10 +28,10 @@ func TestGCRemovesOnlyArgosFinalizerAndSparesAConcurrentEdit(t *testing.T) {
 	require.NoError(t, e.Pods.Delete(t.Context(), "w-0", metav1.DeleteOptions{}))
 	podsweep := e.StartPodsweep()
 	gcAwaitPods(t, e, podsweep, nil, []string{"w-0"})
-	require.Empty(t, podsweep.Proxy.Requests(gcPodWrites), "the result is not recorded")
+	require.Empty(t, podsweep.Proxy.Requests(podWrites), "the result is not recorded")
 
 	gate, open := apiproxy.Gate()
-	held := podsweep.Proxy.On(gcPatches, gate)
+	held := podsweep.Proxy.On(podPatches, gate)
 	steps.Record(wfv1.WorkflowRunning)
 	e.Await("the patch to be on its way", func() bool { return held.Held() > 0 })
 	edited := e.Pod("w-0")
@@ -54,7 +54,7 @@ func TestGCRemovesTheFinalizerOfPodsThatStayWaitOrGo(t *testing.T) {
 	e.AwaitPod("waits-0", gcReleased)
 	gcAwaitPods(t, e, podsweep, []string{"stays-0"}, []string{"waits-0"})
 	assert.Empty(t, e.Pod("stays-0").Finalizers)
-	assert.Len(t, podsweep.Proxy.Requests(gcPodWrites.Named("stays")), 1, "the label and the finalizer share a write")
+	assert.Len(t, podsweep.Proxy.Requests(podWrites.Named("stays")), 1, "the label and the finalizer share a write")
 }
 
 func TestGCRemovesTheFinalizerOnlyOnceALiveReadShowsTheWorkflowGone(t *testing.T) {
@@ -65,7 +65,7 @@ func TestGCRemovesTheFinalizerOnlyOnceALiveReadShowsTheWorkflowGone(t *testing.T
 	}
 	remove := func(name string) {
 		require.NoError(t, e.Workflows.Delete(t.Context(), name, metav1.DeleteOptions{}))
-		e.AwaitPod(name+"-0", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		e.AwaitPod(name+"-0", terminating)
 	}
 
 	// These go while podsweep is down. One name is then taken again.
@@ -82,7 +82,7 @@ func TestGCRemovesTheFinalizerOnlyOnceALiveReadShowsTheWorkflowGone(t *testing.T
 	refusal := podsweep.Proxy.On(reads.Named("unanswered"), apiproxy.Refuse(http.StatusNotFound))
 	remove("unanswered")
 	e.Await("the read to be retried", func() bool { return refusal.Hits() >= 2 })
-	assert.Empty(t, podsweep.Proxy.Requests(gcPodWrites.Named("unanswered")))
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites.Named("unanswered")))
 	refusal.Remove()
 	e.AwaitPodGone("unanswered-0")
 
@@ -91,7 +91,7 @@ func TestGCRemovesTheFinalizerOnlyOnceALiveReadShowsTheWorkflowGone(t *testing.T
 	create("unseen")
 	e.Await("a live read", func() bool { return len(podsweep.Proxy.Requests(reads.Named("unseen"))) > 0 })
 	gcAwaitPods(t, e, podsweep, nil, []string{"namesake", "unseen-0"})
-	assert.Empty(t, podsweep.Proxy.Requests(gcPodWrites.Named("unseen")))
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites.Named("unseen")))
 }
 
 func TestGCLetsAForegroundDeleteOfARunningWorkflowEnd(t *testing.T) {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -20,13 +19,6 @@ import (
 )
 
 const gcOtherFinalizer = "podsweep.test/other"
-
-var (
-	gcDeletes = apiproxy.Is("delete", "pods")
-	gcPatches = apiproxy.Is("patch", "pods")
-
-	gcPodWrites apiproxy.Match = func(r apiproxy.Request) bool { return r.Resource == "pods" && apiproxy.Writes(r) }
-)
 
 func gcRule(strategy wfv1.PodGCStrategy, delay string) *wfv1.PodGC {
 	return &wfv1.PodGC{Strategy: strategy, DeleteDelayDuration: delay}
@@ -68,9 +60,7 @@ func gcAsAgent(_ int, pod *corev1.Pod) {
 // gcPods returns the namespace's pods in order of name, split by Argo's completed label.
 func gcPods(t *testing.T, e *testenv.Env) (labelled, others []string) {
 	t.Helper()
-	list, err := e.Pods.List(t.Context(), metav1.ListOptions{})
-	require.NoError(t, err)
-	for _, pod := range list.Items {
+	for _, pod := range listPods(t, e, "") {
 		if testenv.LabelledCompleted(&pod) {
 			labelled = append(labelled, pod.Name)
 		} else {
@@ -107,9 +97,9 @@ func gcNames(requests []apiproxy.Request) (names []string) {
 	return names
 }
 
-func gcDeleteOptions(t *testing.T, request apiproxy.Request) (options metav1.DeleteOptions) {
+func gcDeleteOptions(t *testing.T, request apiproxy.Request) metav1.DeleteOptions {
 	t.Helper()
-	require.NoError(t, json.Unmarshal(request.Body, &options))
+	options := deleteOptions(t, request)
 	require.NotNil(t, options.GracePeriodSeconds, request)
 	require.NotNil(t, options.Preconditions, request)
 	require.NotNil(t, options.Preconditions.UID, request)

@@ -70,11 +70,11 @@ func TestGCSurvivesSIGKILLOfPodsweepAndOfArgo(t *testing.T) {
 	const seed, stepsEach = 1, 3
 	e := parallel(t)
 	e.Timeout = 10 * time.Minute
-	argo := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})
+	argo := startArgoWithFinalizer(e)
 	podsweep := e.StartPodsweep()
 	killers := []*gcKiller{
-		gcKillAtWrites(podsweep, gcPodWrites, seed, 3),
-		gcKillAtWrites(argo, func(r apiproxy.Request) bool { return gcPodWrites(r) || apiproxy.Is("update", "workflows")(r) }, seed, 6),
+		gcKillAtWrites(podsweep, podWrites, seed, 3),
+		gcKillAtWrites(argo, func(r apiproxy.Request) bool { return podWrites(r) || apiproxy.Is("update", "workflows")(r) }, seed, 6),
 	}
 	strategies := []wfv1.PodGCStrategy{wfv1.PodGCOnPodCompletion, wfv1.PodGCOnWorkflowCompletion, wfv1.PodGCOnPodCompletion}
 	for i, strategy := range strategies {
@@ -113,7 +113,7 @@ func TestGCSurvivesSIGKILLOfPodsweepAndOfArgo(t *testing.T) {
 	}
 	// A step that ran again would have had a second pod.
 	pods := map[string]bool{}
-	for _, request := range podsweep.Proxy.Requests(gcDeletes) {
+	for _, request := range podsweep.Proxy.Requests(podDeletes) {
 		pods[string(*gcDeleteOptions(t, request).Preconditions.UID)] = true
 	}
 	assert.Len(t, pods, len(strategies)*stepsEach)

@@ -76,7 +76,7 @@ func TestGCReportsOverduePodsAndForcesOnlyOnLostNodesByOptIn(t *testing.T) {
 	e.AwaitEvent("argos-0", "HeldForResult")
 	assert.Contains(t, e.AwaitEvent("others-0", "HeldByFinalizer").Message, gcOtherFinalizer)
 	assert.EqualValues(t, len(steps), podsweep.Metric("podsweep_stuck_pods", "reason=TerminatingOverdue"))
-	assert.Empty(t, podsweep.Proxy.Requests(gcPodWrites))
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites))
 	podsweep.Kill()
 
 	// Kubernetes forces the pods of a node that is gone too, but only after 40 seconds. So the node

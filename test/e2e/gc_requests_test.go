@@ -40,8 +40,8 @@ func TestGCCostsOneWriteAPodAndThenOnlyWatches(t *testing.T) {
 	requests := func(match apiproxy.Match) []string {
 		return gcNames(podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return r.Time.After(began) && r.Verb != "watch" && match(r) }))
 	}
-	assert.ElementsMatch(t, labelled, requests(gcPatches))
-	assert.ElementsMatch(t, deleted, requests(gcDeletes))
+	assert.ElementsMatch(t, labelled, requests(podPatches))
+	assert.ElementsMatch(t, deleted, requests(podDeletes))
 	// A decision that overlaps the end of a read may ask for one more.
 	reads := len(requests(apiproxy.Is("get", "workflows")))
 	assert.LessOrEqual(t, reads, 4, "a read serves all of a workflow's pods")
@@ -56,7 +56,7 @@ func TestGCCostsOneWriteAPodAndThenOnlyWatches(t *testing.T) {
 
 	podsweep.Restart()
 	gcAwaitIdle(e, podsweep)
-	e.Consistently("a restart writes to no pod", time.Second, func() bool { return len(requests(gcPodWrites)) == 2*count })
+	e.Consistently("a restart writes to no pod", time.Second, func() bool { return len(requests(podWrites)) == 2*count })
 }
 
 func TestGCGoesOnAroundDeletesThatFail(t *testing.T) {
@@ -65,16 +65,16 @@ func TestGCGoesOnAroundDeletesThatFail(t *testing.T) {
 	steps := e.CreateSteps(testenv.StepOptions{Name: "w", Count: 10, PodGC: gcAtOnce()})
 	podsweep := e.StartPodsweep()
 	rules := []*apiproxy.Rule{
-		podsweep.Proxy.On(gcDeletes.Named("w-0"), apiproxy.Refuse(http.StatusForbidden)),
-		podsweep.Proxy.On(gcDeletes.Named("w-1"), apiproxy.Refuse(http.StatusInternalServerError)),
-		podsweep.Proxy.On(gcDeletes.Named("w-2"), apiproxy.Throttle(int(retryAfter.Seconds()))),
+		podsweep.Proxy.On(podDeletes.Named("w-0"), apiproxy.Refuse(http.StatusForbidden)),
+		podsweep.Proxy.On(podDeletes.Named("w-1"), apiproxy.Refuse(http.StatusInternalServerError)),
+		podsweep.Proxy.On(podDeletes.Named("w-2"), apiproxy.Throttle(int(retryAfter.Seconds()))),
 	}
 	steps.Record(wfv1.WorkflowSucceeded)
 
 	failing := []string{"w-0", "w-1", "w-2"}
 	for _, pod := range failing {
 		assert.Contains(t, e.AwaitEvent(pod, "ActionFailing").Message, "delete pod")
-		attempts := podsweep.Proxy.Requests(gcDeletes.Named(pod))
+		attempts := podsweep.Proxy.Requests(podDeletes.Named(pod))
 		// The first gap is half a second, less a quarter for jitter.
 		for i, least := 1, 375*time.Millisecond; i < 5; i, least = i+1, 2*least {
 			gap := attempts[i].Time.Sub(attempts[i-1].Time)
@@ -121,7 +121,7 @@ func TestGCGivesEachPodOfABatchItsOwnOptions(t *testing.T) {
 	e.AwaitTERM("w-2", "main")
 	gcAwaitPods(t, e, podsweep, nil, []string{"w-0", "w-2"})
 	for i, pod := range steps.Pods {
-		requests := podsweep.Proxy.Requests(gcDeletes.Named(pod.Name))
+		requests := podsweep.Proxy.Requests(podDeletes.Named(pod.Name))
 		require.NotEmpty(t, requests, pod.Name)
 		for _, request := range requests {
 			options := gcDeleteOptions(t, request)
@@ -140,7 +140,7 @@ func TestGCNeverReachesASuccessorOfTheSameName(t *testing.T) {
 	deleted, patched := e.CreateSteps(testenv.StepOptions{Name: "deleted", PodGC: gcAtOnce()}), e.CreateSteps(testenv.StepOptions{Name: "patched"})
 	podsweep := e.StartPodsweep()
 	gate, open := apiproxy.Gate()
-	held := podsweep.Proxy.On(gcPodWrites, gate)
+	held := podsweep.Proxy.On(podWrites, gate)
 	deleted.Record(wfv1.WorkflowRunning)
 	patched.Record(wfv1.WorkflowRunning)
 	e.Await("a delete and a patch to be on their way", func() bool { return held.Held() == 2 })
@@ -212,7 +212,7 @@ func TestGCObserveAndOffWriteNothingWhileStopsGoOn(t *testing.T) {
 			gcAwaitWouldAct(podsweep, actions)
 		}
 		gcAwaitPods(t, e, podsweep, nil, []string{"kept-0", "doomed-0", "held-0", "idle-0-agent"})
-		assert.Equal(t, []string{mode + "-0"}, gcNames(podsweep.Proxy.Requests(gcPodWrites)))
+		assert.Equal(t, []string{mode + "-0"}, gcNames(podsweep.Proxy.Requests(podWrites)))
 		if mode == "off" {
 			assert.NotContains(t, podsweep.Output(), "Would act")
 		}

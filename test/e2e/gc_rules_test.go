@@ -37,7 +37,7 @@ func TestGCDeletesAtTheOriginalTimeAfterARestart(t *testing.T) {
 	// A delay that began again would take an hour.
 	gcAwaitPods(t, e, podsweep, nil, nil)
 	for pod, at := range due {
-		first := podsweep.Proxy.Requests(gcPodWrites.Named(pod))[0]
+		first := podsweep.Proxy.Requests(podWrites.Named(pod))[0]
 		assert.Equal(t, "delete", first.Verb, "a pod bound for deletion is not labelled")
 		assert.False(t, first.Time.Before(at), "%s went at %s, before %s", pod, first.Time, at)
 	}
@@ -63,7 +63,7 @@ func TestGCWaitsUntilTheResultIsRecorded(t *testing.T) {
 
 	steps.Record(wfv1.WorkflowSucceeded)
 	gcAwaitPods(t, e, podsweep, nil, []string{"w-4"})
-	assert.Empty(t, podsweep.Proxy.Requests(gcPodWrites.Named("w-4")), "its wait container still runs")
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites.Named("w-4")), "its wait container still runs")
 }
 
 func TestGCDeletesAPodThatGainsTheSelectorsLabelLate(t *testing.T) {
@@ -73,7 +73,7 @@ func TestGCDeletesAPodThatGainsTheSelectorsLabelLate(t *testing.T) {
 	e.CreateSteps(testenv.StepOptions{Name: "w", Count: 2, PodGC: rule}).Record(wfv1.WorkflowSucceeded)
 	podsweep := e.StartPodsweep()
 	gcAwaitPods(t, e, podsweep, []string{"w-0", "w-1"}, nil)
-	assert.Empty(t, podsweep.Proxy.Requests(gcDeletes))
+	assert.Empty(t, podsweep.Proxy.Requests(podDeletes))
 
 	e.Kubectl("label", "pod", "w-0", "shipped=true")
 	gcAwaitPods(t, e, podsweep, []string{"w-1"}, nil)
@@ -155,7 +155,7 @@ func TestGCLeftoversFollowTheirOwnAnnotation(t *testing.T) {
 
 	podsweep := e.StartPodsweep()
 	gcAwaitPods(t, e, podsweep, []string{"labelled-0"}, []string{"failure-0", "workflow-success-0", "delayed-0", "no-rule-0", "running-0", "namesake"})
-	assert.ElementsMatch(t, []string{"completion-0", "success-0", "workflow-completion-0", "replaced-0"}, gcNames(podsweep.Proxy.Requests(gcPodWrites)))
+	assert.ElementsMatch(t, []string{"completion-0", "success-0", "workflow-completion-0", "replaced-0"}, gcNames(podsweep.Proxy.Requests(podWrites)))
 }
 
 func TestGCKeepsOrphansEvenWhileItsCacheShowsTheirOwner(t *testing.T) {

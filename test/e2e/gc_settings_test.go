@@ -46,7 +46,7 @@ func gcCreateForInstance(e *testenv.Env, name, instance string) {
 
 func gcGraceOf(t *testing.T, podsweep *testenv.Process, pod string) int64 {
 	t.Helper()
-	requests := podsweep.Proxy.Requests(gcDeletes.Named(pod))
+	requests := podsweep.Proxy.Requests(podDeletes.Named(pod))
 	require.Len(t, requests, 1)
 	return *gcDeleteOptions(t, requests[0]).GracePeriodSeconds
 }
@@ -143,6 +143,6 @@ func TestGCOfTwoInstancesTouchesOnlyItsOwn(t *testing.T) {
 	podsweeps["green"] = e.StartPodsweep("--argo-configmap=green")
 	for instance, podsweep := range podsweeps {
 		gcAwaitPods(t, e, podsweep, nil, []string{"unclaimed-0"})
-		assert.Equal(t, []string{instance + "-0"}, gcNames(podsweep.Proxy.Requests(gcPodWrites)))
+		assert.Equal(t, []string{instance + "-0"}, gcNames(podsweep.Proxy.Requests(podWrites)))
 	}
 }

@@ -23,7 +23,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
@@ -58,8 +57,7 @@ func TestHarnessStoresAndCollectsArtifacts(t *testing.T) {
 	release()
 
 	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
-	log, _ := e.Bucket.Object(name + "/" + name + "/main.log")
-	assert.Contains(t, string(log), "working")
+	assertLogSaved(t, e, name, name, "working")
 	e.Await("an artifact-GC pod with a sidecar to delete the artifact", func() bool {
 		return !slices.Contains(e.Bucket.Keys(), "answer.txt") && slices.ContainsFunc(e.WorkflowPods(name), func(pod corev1.Pod) bool {
 			return strings.Contains(pod.Name, "artgc") && testenv.Terminated("main")(&pod) && testenv.Running("proxy")(&pod)
@@ -70,7 +68,7 @@ func TestHarnessStoresAndCollectsArtifacts(t *testing.T) {
 func TestHarnessUploadsThroughAMeshProxyAndOffloadsNodes(t *testing.T) {
 	e := parallel(t)
 	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Offload: true, Options: testenv.Options{Args: []string{noArgoCleanup}}})
-	name := e.Submit("testdata/meshed.yaml", func(w *wfv1.Workflow) { w.Spec.ArchiveLogs = ptr.To(true) })
+	name := e.Submit(meshed, withArchivedLogs)
 	e.AwaitPod(name, testenv.Terminated("wait"))
 	assert.Equal(t, []string{name + "/" + name + "/main.log"}, e.Bucket.Keys())
 
@@ -212,12 +210,6 @@ func TestHarnessProxyHoldsDelaysAndExpiresWatches(t *testing.T) {
 			assert.True(t, apierrors.IsResourceExpired(apierrors.FromObject(event.Object)))
 		})
 	}
-}
-
-func finishedPod(e *testenv.Env, name string) *corev1.Pod {
-	return e.CreateUnscheduled(1, func(int) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}
-	})[0]
 }
 
 func podsThrough(t *testing.T, e *testenv.Env, proxy *apiproxy.Proxy, format string) coreclient.PodInterface {

@@ -81,7 +81,7 @@ func TestLeaderStopsAtOnceWhenAnotherHasTheLease(t *testing.T) {
 	leader := startCandidate(e)
 	leader.AwaitOutput("Leading")
 	// A write that never ends shows when the leader gives up its work.
-	writes := leader.Proxy.On(func(r apiproxy.Request) bool { return aboutPods(r) && apiproxy.Writes(r) }, apiproxy.Swallow)
+	writes := leader.Proxy.On(podWrites, apiproxy.Swallow)
 	pod := duePod(e)
 	e.Await("a write in flight", func() bool { return writes.Held() > 0 })
 

@@ -4,7 +4,11 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -31,4 +35,11 @@ func parallel(t *testing.T) *testenv.Env {
 func alone(t *testing.T) *testenv.Env {
 	t.Helper()
 	return testenv.New(t, shared)
+}
+
+func readFile(t *testing.T, path ...string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return content
 }

@@ -37,22 +37,13 @@ func nodeArgs(e *testenv.Env, more ...string) []string {
 }
 
 func nodeStart(e *testenv.Env, args ...string) *testenv.Process {
-	address := e.Cluster.Address("127.0.0.1")
-	agent := e.SpawnPodsweep(testenv.Options{Account: e.NewAccount(nodeRules()), Args: append(nodeArgs(e, args...), "--listen", address)})
-	agent.Address = address
-	nodeAwaitReady(e, agent)
+	agent := spawnListening(e, testenv.Options{Account: e.NewAccount(nodeRules()), Args: nodeArgs(e, args...)})
+	awaitReady(e, agent)
 	return agent
 }
 
-func nodeAwaitReady(e *testenv.Env, agent *testenv.Process) {
-	e.Await("the agent to be ready", func() bool {
-		status, _ := agent.Get("/readyz")
-		return status == http.StatusOK
-	})
-}
-
 func nodeCreate(e *testenv.Env, name string, changes ...func(*corev1.Pod)) {
-	e.CreatePod("testdata/node/deaf.yaml", append(changes, func(pod *corev1.Pod) { pod.Name = name })...)
+	e.CreatePod("testdata/node/deaf.yaml", append(changes, podNamed(name))...)
 }
 
 // nodeRunning waits until the pods' main processes have their signal handlers, and returns them by pod.
@@ -110,12 +101,8 @@ func TestNodeAgentEndsTheProcessWithinFiveSeconds(t *testing.T) {
 
 	account := e.NewAccount(nil)
 	account.Grant("", nodeRules())
-	address := e.Cluster.Address("127.0.0.1")
-	agent := e.SpawnPodsweep(testenv.Options{Account: account, Args: []string{
-		"node", "--node-name", cluster.Node, "--runtime-endpoint", nodeEndpoint, "--listen", address,
-	}})
-	agent.Address = address
-	nodeAwaitReady(e, agent)
+	agent := spawnListening(e, testenv.Options{Account: account, Args: []string{"node", "--node-name", cluster.Node, "--runtime-endpoint", nodeEndpoint}})
+	awaitReady(e, agent)
 
 	for name, grace := range map[string]int{"shortened": 1, "forced": 0} {
 		require.True(t, processes[name].Alive(), "%s is inside its grace", name)
@@ -203,8 +190,7 @@ func TestNodeAgentSparesOtherPodsAndSuccessors(t *testing.T) {
 func TestNodeAgentSparesAStaticPodAndItsMirror(t *testing.T) {
 	const mirror = "deaf-" + cluster.Node
 	e := parallel(t)
-	text, err := os.ReadFile("testdata/node/deaf.yaml")
-	require.NoError(t, err)
+	text := readFile(t, "testdata/node/deaf.yaml")
 	manifest := strings.NewReplacer("metadata:\n", "metadata:\n  namespace: "+e.Namespace+"\n", "Seconds: 300", "Seconds: 1").Replace(string(text))
 	path := filepath.Join(cluster.StaticPods, e.Namespace+".yaml")
 	require.NoError(t, os.WriteFile(path, []byte(manifest), 0o600))

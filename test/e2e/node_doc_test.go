@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -18,8 +17,7 @@ import (
 
 func TestNodeAgentDocumentedExampleWorks(t *testing.T) {
 	e := parallel(t)
-	page, err := os.ReadFile("../../docs/node-agent.md")
-	require.NoError(t, err)
+	page := readFile(t, "../../docs/node-agent.md")
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(string(page), -1)
 	require.Len(t, blocks, 2)
 	variables := []string{"NODE=" + cluster.Node, "BUSYBOX_IMAGE=" + cluster.BusyboxImage}

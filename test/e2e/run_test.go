@@ -51,9 +51,7 @@ func TestRunOutlastsAnOutageOfTheAPIServer(t *testing.T) {
 	e.StartArgo(noArgoCleanup)
 	proxy := e.NewProxy()
 	proxy.Down()
-	address := e.Cluster.Address("127.0.0.1")
-	podsweep := e.SpawnPodsweep(testenv.Options{Proxy: proxy, Args: []string{"run", "-n", e.Namespace, "--listen", address}})
-	podsweep.Address = address
+	podsweep := spawnListening(e, testenv.Options{Proxy: proxy, Args: []string{"run", "-n", e.Namespace}})
 	status := func(path string) int {
 		code, _ := podsweep.Get(path)
 		return code
@@ -66,7 +64,7 @@ func TestRunOutlastsAnOutageOfTheAPIServer(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status("/healthz"))
 	assert.Equal(t, http.StatusServiceUnavailable, status("/readyz"))
 	require.NoError(t, proxy.Up())
-	e.Await("readiness", func() bool { return status("/readyz") == http.StatusOK })
+	awaitReady(e, podsweep)
 
 	proxy.Down()
 	name := e.Submit(meshed)
@@ -74,7 +72,7 @@ func TestRunOutlastsAnOutageOfTheAPIServer(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status("/healthz"))
 	assert.Zero(t, podsweep.Metric("podsweep_watch_up", "resource=pods"))
 	require.NoError(t, proxy.Up())
-	stopSucceeded(t, e, name)
+	meshedSucceeds(t, e, name)
 }
 
 func TestRunKeepsFaultsToTheirNamespaceAndWorkflow(t *testing.T) {

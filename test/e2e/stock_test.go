@@ -20,15 +20,15 @@ func TestFourSwallowedExecsFreezeStockArgo(t *testing.T) {
 	argo := e.StartArgo()
 	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
 
-	control := e.Submit("testdata/meshed.yaml")
+	control := e.Submit(meshed)
 	e.AwaitPhase(control, wfv1.WorkflowSucceeded)
 
 	for i := range cleanupWorkers {
-		e.Submit("testdata/meshed.yaml", testenv.Named(fmt.Sprint("stalled-", i)))
+		e.Submit(meshed, testenv.Named(fmt.Sprint("stalled-", i)))
 	}
 	e.Await("every cleanup worker to be held", func() bool { return swallowed.Held() == cleanupWorkers })
 
-	healthy := e.Submit("testdata/meshed.yaml")
+	healthy := e.Submit(meshed)
 	e.AwaitPod(healthy, testenv.Terminated("main"), testenv.Terminated("wait"))
 	proxy := e.ContainerProcess(healthy, "proxy")
 	e.Consistently("the healthy workflow and its sidecar run on", 10*time.Second, func() bool {

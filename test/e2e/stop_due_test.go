@@ -19,13 +19,6 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// stopUngated lets the steps of daemon.yaml end by themselves.
-func stopUngated(w *wfv1.Workflow) {
-	for _, name := range []string{"client", "later"} {
-		w.GetTemplateByName(name).Container.Command = []string{"true"}
-	}
-}
-
 // stopOpenGate lets a step end that waits for /tmp/go.
 func stopOpenGate(e *testenv.Env, pod string) {
 	e.AwaitPod(pod, testenv.Running("main"))
@@ -58,7 +51,7 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 	podsweep := e.StartPodsweep()
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata = wfv1.Metadata{} })
 
-	stopSucceeded(t, e, name)
+	meshedSucceeds(t, e, name)
 	e.AwaitPod(name, testenv.LabelledCompleted)
 	writes := podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return apiproxy.Writes(r) && r.Namespace == e.Namespace })
 	require.Len(t, writes, 1)
@@ -69,7 +62,7 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 func TestStopEndsDaemonsOnceTheyAreNotNeeded(t *testing.T) {
 	e := parallel(t)
 	e.Kubectl("create", "-f", "testdata/stop/daemon-template.yaml")
-	e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})
+	startArgoWithFinalizer(e)
 	podsweep := e.StartPodsweep("--gc=off")
 	workflows := []string{
 		e.Submit("testdata/stop/daemon.yaml", testenv.Named("inline")),
@@ -107,7 +100,7 @@ func TestStopWaitsForAnUploadThroughTheMesh(t *testing.T) {
 	e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Options: testenv.Options{Args: []string{noArgoCleanup}}})
 	podsweep := e.StartPodsweep()
 	release := e.Bucket.Hold()
-	name := e.Submit(meshed, stopArchiveLogs, stopGrace(1))
+	name := e.Submit(meshed, withArchivedLogs, withGrace(1))
 	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() == 1 })
 	wait, proxy := e.ContainerProcess(name, "wait"), e.ContainerProcess(name, "proxy")
 
@@ -117,8 +110,8 @@ func TestStopWaitsForAnUploadThroughTheMesh(t *testing.T) {
 	assert.Empty(t, stopExecs(podsweep, name, "proxy"))
 
 	release()
-	assert.Zero(t, stopRecord(stopSucceeded(t, e, name), "wait").KubeletStop)
-	stopLogSaved(t, e, name, name, "working")
+	assert.Zero(t, stopRecord(meshedSucceeds(t, e, name), "wait").KubeletStop)
+	assertLogSaved(t, e, name, name, "working")
 }
 
 func TestStopAfterAMainHasFailed(t *testing.T) {
@@ -141,7 +134,7 @@ func TestStopAfterAMainHasFailed(t *testing.T) {
 	assert.Equal(t, "OOMKilled", testenv.Status(pod, "main").State.Terminated.Reason)
 	assert.Zero(t, stopRecord(pod, "wait").KubeletStop)
 	assert.Zero(t, testenv.Status(pod, "wait").State.Terminated.ExitCode)
-	stopLogSaved(t, e, oom, oom, "working")
+	assertLogSaved(t, e, oom, oom, "working")
 }
 
 func TestStopFollowsArgoStopAndTerminate(t *testing.T) {
@@ -159,7 +152,7 @@ func TestStopFollowsArgoStopAndTerminate(t *testing.T) {
 	}
 	for name := range running {
 		e.AwaitPod(running[name], stopPodEnded)
-		stopLogSaved(t, e, name, running[name], "got TERM")
+		assertLogSaved(t, e, name, running[name], "got TERM")
 		e.AwaitPodGone(unschedulable[name])
 		e.AwaitPod(e.StepPod(name, "handler"), testenv.Running("main"))
 	}
@@ -215,7 +208,7 @@ func TestStopReportsASidecarThatCannotStart(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	name := e.Submit(meshed, stopInject(`{name: proxy, image: "podsweep.test/missing:1", imagePullPolicy: Never}`))
+	name := e.Submit(meshed, withSidecars(missingProxy))
 
 	assert.Contains(t, e.AwaitEvent(name, "SidecarCannotStart").Message, "ErrImageNeverPull")
 	uid := e.Pod(name).UID

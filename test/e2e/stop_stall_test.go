@@ -35,10 +35,10 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: argo.Proxy})
 
 	for _, name := range healthy {
-		assert.Zero(t, stopRecord(stopSucceeded(t, e, name), "proxy").KubeletStop, name)
+		assert.Zero(t, stopRecord(meshedSucceeds(t, e, name), "proxy").KubeletStop, name)
 	}
 	for _, name := range stalled {
-		record := stopRecord(stopSucceeded(t, e, name), "proxy")
+		record := stopRecord(meshedSucceeds(t, e, name), "proxy")
 		assert.NotZero(t, record.KubeletStop, name)
 		assert.Regexp(t, `upgrade`, record.Undeliverable, name)
 	}
@@ -68,7 +68,7 @@ func TestStopGetsPastBrokenProxies(t *testing.T) {
 		e.Submit(meshed, testenv.Named(name))
 	}
 	for _, name := range names {
-		pod := stopSucceeded(t, e, name)
+		pod := meshedSucceeds(t, e, name)
 		assert.Zero(t, stopRecord(pod, "proxy").KubeletStop, name)
 		assert.Contains(t, e.Logs(name, "proxy"), "got TERM", name)
 	}
@@ -100,7 +100,7 @@ func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
 	proxy = e.NewProxy()
 	proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	podsweep = e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--exec-timeout", timeout.String(), "--exec-protocol=spdy"}})
-	stopSucceeded(t, e, name)
+	meshedSucceeds(t, e, name)
 	// Each attempt begins with the read that checks the UID.
 	reads := proxy.Requests(apiproxy.Is("get", "pods").Named(name))
 	require.GreaterOrEqual(t, len(reads), 3)

@@ -22,49 +22,6 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-const (
-	// noArgoCleanup leaves podsweep as the only one who could have stopped a container.
-	noArgoCleanup = "--pod-cleanup-workers=0"
-
-	meshed       = "testdata/meshed.yaml"
-	deafProxy    = `{name: proxy, image: "` + cluster.BusyboxImage + `", command: [/sidecar, -ignore-term]}`
-	noShellProxy = `{name: proxy, image: "` + cluster.SidecarImage + `"}`
-	killCmd      = "workflows.argoproj.io/kill-cmd-"
-)
-
-func stopAnnotate(key, value string) func(*wfv1.Workflow) {
-	return func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata.Annotations[key] = value }
-}
-
-func stopInject(containers string) func(*wfv1.Workflow) {
-	return stopAnnotate(cluster.InjectAnnotation, containers)
-}
-
-func stopPodSpec(patch string) func(*wfv1.Workflow) {
-	return func(w *wfv1.Workflow) { w.Spec.PodSpecPatch = patch }
-}
-
-func stopGrace(seconds int) func(*wfv1.Workflow) {
-	return stopPodSpec(fmt.Sprint("terminationGracePeriodSeconds: ", seconds))
-}
-
-func stopArchiveLogs(w *wfv1.Workflow) { w.Spec.ArchiveLogs = ptr.To(true) }
-
-// stopSucceeded waits for a workflow from meshed.yaml, checks its output and returns its pod.
-func stopSucceeded(t *testing.T, e *testenv.Env, name string) *corev1.Pod {
-	t.Helper()
-	outputs := e.AwaitPhase(name, wfv1.WorkflowSucceeded).Status.Nodes[name].Outputs
-	require.NotNil(t, outputs, name)
-	require.Len(t, outputs.Parameters, 1, name)
-	assert.Equal(t, "42", outputs.Parameters[0].Value.String(), name)
-	pod := e.Pod(name)
-	for _, status := range pod.Status.ContainerStatuses {
-		assert.NotNil(t, status.State.Terminated, "%s/%s", name, status.Name)
-		assert.Zero(t, status.RestartCount, "%s/%s", name, status.Name)
-	}
-	return pod
-}
-
 // stopRecord returns the container's annotation, or an empty record.
 func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
 	for _, c := range argo.ReadPod(pod).Containers {
@@ -81,51 +38,45 @@ func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
 	})
 }
 
-func stopLogSaved(t *testing.T, e *testenv.Env, workflow, pod, text string) {
-	t.Helper()
-	log, _ := e.Bucket.Object(workflow + "/" + pod + "/main.log")
-	assert.Contains(t, string(log), text, "the archived log of %s", pod)
-}
-
 func TestStopEscalatesToTheKubelet(t *testing.T) {
 	const grace = 4
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	deaf := e.Submit(meshed, testenv.Named("deaf"), stopInject(deafProxy), stopGrace(grace), stopArchiveLogs)
-	noShell := e.Submit(meshed, testenv.Named("no-shell"), stopInject(noShellProxy), stopArchiveLogs)
-	noGrace := e.Submit(meshed, testenv.Named("no-grace"), stopInject(deafProxy), stopGrace(0))
-	useless := e.Submit(meshed, testenv.Named("useless-command"), stopAnnotate(killCmd+"proxy", `["true"]`), stopGrace(1))
-	shared := e.Submit(meshed, testenv.Named("shared-pids"), stopPodSpec("shareProcessNamespace: true"))
+	deaf := e.Submit(meshed, testenv.Named("deaf"), withSidecars(deafProxy), withGrace(grace), withArchivedLogs)
+	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withArchivedLogs)
+	noGrace := e.Submit(meshed, testenv.Named("no-grace"), withSidecars(deafProxy), withGrace(0))
+	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["true"]`), withGrace(1))
+	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("shareProcessNamespace: true"))
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
-	pod := stopSucceeded(t, e, deaf)
+	pod := meshedSucceeds(t, e, deaf)
 	record := stopRecord(pod, "proxy")
 	assert.Empty(t, record.Undeliverable)
 	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), grace*time.Second)
 	assert.Equal(t, cluster.BusyboxImage, record.Image)
 	assert.EqualValues(t, 137, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
 	assert.Contains(t, e.Logs(deaf, "proxy"), "got TERM")
-	stopLogSaved(t, e, deaf, deaf, "working")
+	assertLogSaved(t, e, deaf, deaf, "working")
 	assert.Equal(t, "KubeletStop", e.AwaitEvent(deaf, "TermIgnored").Action)
 
 	// One with no shell gets the kubelet's TERM, with no retries first.
-	pod = stopSucceeded(t, e, noShell)
+	pod = meshedSucceeds(t, e, noShell)
 	assert.NotEmpty(t, stopRecord(pod, "proxy").Undeliverable)
 	assert.Zero(t, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
 	assert.Len(t, stopExecs(podsweep, noShell, "proxy"), 1)
-	stopLogSaved(t, e, noShell, noShell, "working")
+	assertLogSaved(t, e, noShell, noShell, "working")
 	e.AwaitEvent(noShell, "TermUndeliverable")
 
-	assert.NotZero(t, stopRecord(stopSucceeded(t, e, noGrace), "proxy").KubeletStop)
+	assert.NotZero(t, stopRecord(meshedSucceeds(t, e, noGrace), "proxy").KubeletStop)
 
 	// A command that exits 0 proves nothing.
-	record = stopRecord(stopSucceeded(t, e, useless), "proxy")
+	record = stopRecord(meshedSucceeds(t, e, useless), "proxy")
 	assert.Empty(t, record.Undeliverable)
 	assert.NotZero(t, record.KubeletStop)
 
 	// PID 1 is the sandbox's here, so it is never signalled.
-	assert.Contains(t, stopRecord(stopSucceeded(t, e, shared), "proxy").Undeliverable, "PID namespace")
+	assert.Contains(t, stopRecord(meshedSucceeds(t, e, shared), "proxy").Undeliverable, "PID namespace")
 	assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(shared)))
 }
 
@@ -149,11 +100,11 @@ func TestStopRunsTheRightKillCommand(t *testing.T) {
 	for _, name := range []string{"verb", "literal", "recipe", "dies", "stray", "empty", "garbage"} {
 		sidecars = append(sidecars, fmt.Sprintf(`{name: %s, image: %q, command: [/sidecar]}`, name, cluster.BusyboxImage))
 		if annotation, ok := annotations[name]; ok {
-			changes = append(changes, stopAnnotate(killCmd+name, annotation))
+			changes = append(changes, withAnnotation(killCmd+name, annotation))
 		}
 	}
-	name := e.Submit(meshed, append(changes, stopInject("["+strings.Join(sidecars, ",")+"]"))...)
-	pod := stopSucceeded(t, e, name)
+	name := e.Submit(meshed, append(changes, withSidecars("["+strings.Join(sidecars, ",")+"]"))...)
+	pod := meshedSucceeds(t, e, name)
 
 	for container, argv := range good {
 		execs := stopExecs(podsweep, name, container)
@@ -194,12 +145,12 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	})
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	parses := e.Submit(meshed, testenv.Named("parses"), stopInject(noShellProxy))
-	rewrites := e.Submit(meshed, testenv.Named("rewrites"), stopInject(deafProxy), stopGrace(1))
-	refuses := e.Submit(meshed, testenv.Named("refuses"), stopInject(noShellProxy))
-	recorded := e.Submit("testdata/stop/daemon.yaml", stopUngated)
+	parses := e.Submit(meshed, testenv.Named("parses"), withSidecars(noShellProxy))
+	rewrites := e.Submit(meshed, testenv.Named("rewrites"), withSidecars(deafProxy), withGrace(1))
+	refuses := e.Submit(meshed, testenv.Named("refuses"), withSidecars(noShellProxy))
+	recorded := e.Submit("testdata/stop/daemon.yaml", ungated)
 
-	pod := stopSucceeded(t, e, parses)
+	pod := meshedSucceeds(t, e, parses)
 	assert.Equal(t, "podsweep.test/sidecar@sha256:"+strings.Repeat("0", 64), pod.Spec.Containers[2].Image)
 
 	// The daemon's result is recorded, so step 3 may fail its pod.
@@ -226,7 +177,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	// A restart neither repeats the Events nor forgets to try again.
 	mended.Store(true)
 	podsweep.Restart()
-	stopSucceeded(t, e, refuses)
+	meshedSucceeds(t, e, refuses)
 	count := 0
 	for _, event := range e.Events(rewrites) {
 		if event.Source.Component == "podsweep" {
@@ -240,11 +191,11 @@ func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep("--kubelet-stop=false")
-	name := e.Submit(meshed, stopInject(noShellProxy))
+	name := e.Submit(meshed, withSidecars(noShellProxy))
 
 	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop")
 	assert.True(t, testenv.Running("proxy")(e.Pod(name)))
-	patches := podsweep.Proxy.Requests(apiproxy.Is("patch", "pods"))
+	patches := podsweep.Proxy.Requests(podPatches)
 	require.NotEmpty(t, patches)
 	for _, patch := range patches {
 		assert.NotContains(t, string(patch.Body), `"spec"`)
