@@ -81,7 +81,7 @@ func TestCLIDoctorTriesExecAndAdmissionAndChangesNothing(t *testing.T) {
 	u.proxy.On(apiproxy.Execs.Over(apiproxy.SPDY), apiproxy.Refuse(http.StatusBadRequest))
 	assert.Regexp(t, `WARN +Exec over spdy .*\n +remedy: .*--exec-protocol=websocket`, u.run(0, "doctor").Stdout)
 	u.proxy.On(apiproxy.Execs, apiproxy.Swallow)
-	cliRefuseImagePatches(e, "images are fixed")
+	refuseImagePatches(e, "images are fixed")
 	u.proxy.On(func(r apiproxy.Request) bool { return r.Path == "/apis/argoproj.io/v1alpha1" }, apiproxy.Refuse(http.StatusNotFound))
 	out = u.run(1, "doctor", "--exec-timeout=1s", "--argo-configmap=absent").Stdout
 	for _, failure := range []string{

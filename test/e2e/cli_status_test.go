@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"net/http"
 	"os"
 	"os/exec"
@@ -18,37 +17,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-func (u *cliUser) status(args ...string) map[string]cleanup.PodStatus {
-	u.t.Helper()
-	pods := map[string]cleanup.PodStatus{}
-	for _, pod := range cliItems[cleanup.PodStatus](u.t, u.e.PodsweepWith(u.options(append([]string{"status", "-o", "json"}, args...)))) {
-		pods[pod.Name] = pod
-	}
-	return pods
-}
-
-func cliRefuseImagePatches(e *testenv.Env, message string) {
-	e.OnPodUpdate(func(old, pod *corev1.Pod) error {
-		for i, container := range pod.Spec.Containers {
-			if container.Image != old.Spec.Containers[i].Image {
-				return errors.New(message)
-			}
-		}
-		return nil
-	})
-}
-
 func TestCLIStatusExplainsStuckStops(t *testing.T) {
 	e := parallel(t)
 	u := newCLIUser(t, e, cliRules())
-	cliRefuseImagePatches(e, "images are \x1b[31mfixed")
+	refuseImagePatches(e, "images are \x1b[31mfixed")
 	e.StartArgo(noArgoCleanup)
 	e.StartPodsweep()
 	e.Submit("testdata/cli/step.yaml", testenv.Named("no-image"), withSidecars(missingProxy))

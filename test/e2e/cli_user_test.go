@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -53,6 +54,15 @@ func (u *cliUser) spawn(args ...string) *testenv.Process {
 	process := u.e.SpawnPodsweep(u.options(args))
 	u.t.Cleanup(func() { u.t.Logf("podsweep %s\n%s", strings.Join(args, " "), process.Output()) })
 	return process
+}
+
+func (u *cliUser) status(args ...string) map[string]cleanup.PodStatus {
+	u.t.Helper()
+	pods := map[string]cleanup.PodStatus{}
+	for _, pod := range cliItems[cleanup.PodStatus](u.t, u.e.PodsweepWith(u.options(append([]string{"status", "-o", "json"}, args...)))) {
+		pods[pod.Name] = pod
+	}
+	return pods
 }
 
 func cliItems[T any](t *testing.T, result cluster.Result) []T {

@@ -105,3 +105,10 @@ func gcDeleteOptions(t *testing.T, request apiproxy.Request) metav1.DeleteOption
 	require.NotNil(t, options.Preconditions.UID, request)
 	return options
 }
+
+func gcGraceOf(t *testing.T, podsweep *testenv.Process, pod string) int64 {
+	t.Helper()
+	requests := podsweep.Proxy.Requests(podDeletes.Named(pod))
+	require.Len(t, requests, 1)
+	return *gcDeleteOptions(t, requests[0]).GracePeriodSeconds
+}

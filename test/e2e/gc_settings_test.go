@@ -44,13 +44,6 @@ func gcCreateForInstance(e *testenv.Env, name, instance string) {
 	}}).Record(wfv1.WorkflowSucceeded)
 }
 
-func gcGraceOf(t *testing.T, podsweep *testenv.Process, pod string) int64 {
-	t.Helper()
-	requests := podsweep.Proxy.Requests(podDeletes.Named(pod))
-	require.Len(t, requests, 1)
-	return *gcDeleteOptions(t, requests[0]).GracePeriodSeconds
-}
-
 func TestGCFollowsAReleasesConfigMapInBothForms(t *testing.T) {
 	const name = "prod-argo-workflows-" + testenv.ArgoConfigMap
 	e := parallel(t)

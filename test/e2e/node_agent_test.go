@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -20,69 +18,6 @@ import (
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
-
-const (
-	nodeEndpoint = "unix://" + cluster.ContainerdSocket
-	// nodeQuiet is long enough for an agent that wrongly acted to have sent its KILL.
-	nodeQuiet = 4 * time.Second
-)
-
-func nodeRules() testenv.Rules {
-	return testenv.Rules{testenv.Allow("pods", "get", "list", "watch"), testenv.Allow("events", "create")}
-}
-
-// nodeArgs are the right flags. Of a flag that more repeats, the later value counts.
-func nodeArgs(e *testenv.Env, more ...string) []string {
-	return append([]string{"node", "--node-name", cluster.Node, "--runtime-endpoint", nodeEndpoint, "--namespace", e.Namespace, "--listen="}, more...)
-}
-
-func nodeStart(e *testenv.Env, args ...string) *testenv.Process {
-	agent := spawnListening(e, testenv.Options{Account: e.NewAccount(nodeRules()), Args: nodeArgs(e, args...)})
-	awaitReady(e, agent)
-	return agent
-}
-
-func nodeCreate(e *testenv.Env, name string, changes ...func(*corev1.Pod)) {
-	e.CreatePod("testdata/node/deaf.yaml", append(changes, podNamed(name))...)
-}
-
-// nodeRunning waits until the pods' main processes have their signal handlers, and returns them by pod.
-func nodeRunning(e *testenv.Env, names ...string) map[string]cluster.ContainerProcess {
-	processes := map[string]cluster.ContainerProcess{}
-	for _, name := range names {
-		processes[name] = e.ContainerProcess(name, "main")
-		e.AwaitLog(name, "main", "up")
-	}
-	return processes
-}
-
-func nodeDelete(e *testenv.Env, grace int, names ...string) {
-	args := append([]string{"delete", "pod", "--wait=false", "--grace-period=" + strconv.Itoa(grace)}, names...)
-	if grace == 0 {
-		args = append(args, "--force")
-	}
-	e.Kubectl(args...)
-}
-
-// nodeTerminate deletes pods with 300 s of grace, and waits until the kubelet is in its stop call.
-func nodeTerminate(e *testenv.Env, names ...string) {
-	nodeDelete(e, 300, names...)
-	for _, name := range names {
-		e.AwaitTERM(name, "main")
-	}
-}
-
-func nodeAwaitEnd(e *testenv.Env, processes map[string]cluster.ContainerProcess, names ...string) {
-	for _, name := range names {
-		e.Await("the process of "+name+" to end", func() bool { return !processes[name].Alive() })
-	}
-}
-
-func nodeSurvive(e *testenv.Env, processes map[string]cluster.ContainerProcess, period time.Duration, names ...string) {
-	e.Consistently("the processes run", period, func() bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return !processes[name].Alive() })
-	})
-}
 
 // It runs alone because it asserts a time, and covers all namespaces as the DaemonSet does.
 func TestNodeAgentEndsTheProcessWithinFiveSeconds(t *testing.T) {
@@ -253,41 +188,4 @@ func TestNodeAgentDryRunOnlyLogs(t *testing.T) {
 
 	nodeStart(e)
 	nodeAwaitEnd(e, processes, "forced")
-}
-
-func TestNodeAgentRefusesToStartWhenMisconfigured(t *testing.T) {
-	e := parallel(t)
-	refused := func(options testenv.Options, code int, cause string) {
-		t.Helper()
-		result := e.PodsweepWith(options)
-		assert.Equal(t, code, result.Code, result.Stderr)
-		assert.Regexp(t, `(^|\n)podsweep: [^\n]*`+cause+`[^\n]*\n$`, result.Stderr)
-		assert.NotContains(t, result.Stderr, "level=warn")
-	}
-	account := e.NewAccount(nodeRules())
-	with := func(args ...string) testenv.Options {
-		return testenv.Options{Account: account, Args: nodeArgs(e, args...)}
-	}
-	refused(with("--runtime-endpoint", cluster.ContainerdSocket), 2, "want unix://")
-	refused(with("--runtime-endpoint", "unix://"+t.TempDir()+"/absent.sock"), 1, "no such file")
-	refused(with("--node-name="), 2, "--node-name is empty")
-
-	// With no pod to go by, only an account that may read nodes can tell.
-	reader := e.NewAccount(nodeRules())
-	reader.Grant("", testenv.Rules{testenv.Allow("nodes", "get")})
-	refused(testenv.Options{Account: reader, Args: nodeArgs(e, "--node-name=elsewhere")}, 1, "has no node elsewhere")
-	early := nodeStart(e, "--node-name=elsewhere")
-
-	nodeCreate(e, "witness")
-	for resource, verbs := range map[string][]string{"pods": {"get", "list", "watch"}, "events": {"create"}} {
-		for _, verb := range verbs {
-			lacking := testenv.Options{Account: e.NewAccount(nodeRules().Without(resource, verb)), Args: nodeArgs(e)}
-			refused(lacking, 1, "missing permission to "+verb+" "+resource+" in namespace "+e.Namespace+":")
-		}
-	}
-	processes := nodeRunning(e, "witness")
-	refused(with("--node-name=elsewhere"), 1, "runs pod "+e.Namespace+"/witness of node "+cluster.Node)
-	assert.Equal(t, 1, early.AwaitExit())
-	assert.Contains(t, early.Tail(1), "--node-name is elsewhere")
-	assert.True(t, processes["witness"].Alive())
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/argoproj/argo-workflows/v3/workflow/common"
@@ -36,4 +37,15 @@ func listPods(t *testing.T, e *testenv.Env, selector string) []corev1.Pod {
 	list, err := e.Pods.List(t.Context(), metav1.ListOptions{LabelSelector: selector})
 	require.NoError(t, err)
 	return list.Items
+}
+
+func refuseImagePatches(e *testenv.Env, message string) {
+	e.OnPodUpdate(func(old, pod *corev1.Pod) error {
+		for i, container := range pod.Spec.Containers {
+			if container.Image != old.Spec.Containers[i].Image {
+				return errors.New(message)
+			}
+		}
+		return nil
+	})
 }

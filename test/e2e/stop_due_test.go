@@ -19,31 +19,6 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// stopOpenGate lets a step end that waits for /tmp/go.
-func stopOpenGate(e *testenv.Env, pod string) {
-	e.AwaitPod(pod, testenv.Running("main"))
-	// The exec may die with the container.
-	e.Run("kubectl", "--namespace", e.Namespace, "exec", pod, "-c", "main", "--", "touch", "/tmp/go")
-}
-
-// stopAwaitWork waits for the status too: a pod that still says Pending is deleted, not signalled.
-func stopAwaitWork(e *testenv.Env, pod string) {
-	e.AwaitPod(pod, testenv.Running("main"), testenv.Running("wait"))
-	e.AwaitLog(pod, "main", "up")
-}
-
-func stopAllNodesSucceeded(t *testing.T, w *wfv1.Workflow) {
-	t.Helper()
-	require.NotEmpty(t, w.Status.Nodes)
-	for _, node := range w.Status.Nodes {
-		assert.Equal(t, wfv1.NodeSucceeded, node.Phase, "%s: %s", node.Name, node.Message)
-	}
-}
-
-func stopPodEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // It runs alone, since a wait that is starved of CPU for ten seconds rightly gets TERM.
 func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 	e := alone(t)

@@ -16,27 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
-
-// stopRecord returns the container's annotation, or an empty record.
-func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
-	for _, c := range argo.ReadPod(pod).Containers {
-		if c.Name == container && c.Stop != nil {
-			return *c.Stop
-		}
-	}
-	return argo.StopRecord{}
-}
-
-func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
-	return p.Proxy.Requests(func(r apiproxy.Request) bool {
-		return apiproxy.Execs(r) && r.Name == pod && r.Query.Get("container") == container
-	})
-}
 
 func TestStopEscalatesToTheKubelet(t *testing.T) {
 	const grace = 4

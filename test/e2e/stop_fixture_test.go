@@ -1,0 +1,57 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+// stopRecord returns the container's annotation, or an empty record.
+func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
+	for _, c := range argo.ReadPod(pod).Containers {
+		if c.Name == container && c.Stop != nil {
+			return *c.Stop
+		}
+	}
+	return argo.StopRecord{}
+}
+
+func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
+	return p.Proxy.Requests(func(r apiproxy.Request) bool {
+		return apiproxy.Execs(r) && r.Name == pod && r.Query.Get("container") == container
+	})
+}
+
+// stopOpenGate lets a step end that waits for /tmp/go.
+func stopOpenGate(e *testenv.Env, pod string) {
+	e.AwaitPod(pod, testenv.Running("main"))
+	// The exec may die with the container.
+	e.Run("kubectl", "--namespace", e.Namespace, "exec", pod, "-c", "main", "--", "touch", "/tmp/go")
+}
+
+// stopAwaitWork waits for the status too: a pod that still says Pending is deleted, not signalled.
+func stopAwaitWork(e *testenv.Env, pod string) {
+	e.AwaitPod(pod, testenv.Running("main"), testenv.Running("wait"))
+	e.AwaitLog(pod, "main", "up")
+}
+
+func stopAllNodesSucceeded(t *testing.T, w *wfv1.Workflow) {
+	t.Helper()
+	require.NotEmpty(t, w.Status.Nodes)
+	for _, node := range w.Status.Nodes {
+		assert.Equal(t, wfv1.NodeSucceeded, node.Phase, "%s: %s", node.Name, node.Message)
+	}
+}
+
+func stopPodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
