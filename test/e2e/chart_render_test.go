@@ -135,7 +135,9 @@ func TestChartWorksAsASubchart(t *testing.T) {
 	assert.Contains(t, string(objects.one(t, "Deployment", "podsweep-sweeper").Spec), `"podsweep:20260101"`)
 	assert.Contains(t, objects.one(t, "ConfigMap", "podsweep-sweeper").Data["config.yaml"], `gc: "off"`)
 	assert.Contains(t, objects.one(t, "ConfigMap", "podsweep-sweeper-dashboard").Data["podsweep.json"], "podsweep_leader")
-	assert.NotContains(t, templateChart(t, parent, "--set", "sweeper.enabled=false").Stdout, "kind:")
+	disabled := templateChart(t, parent, "--set", "sweeper.enabled=false")
+	require.NoError(t, disabled.Err())
+	assert.NotContains(t, disabled.Stdout, "kind:")
 }
 
 func TestChartReadmeListsEveryValue(t *testing.T) {

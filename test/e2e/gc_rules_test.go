@@ -31,7 +31,7 @@ func TestGCDeletesAtTheOriginalTimeAfterARestart(t *testing.T) {
 		due[steps.Pods[0].Name] = from.Add(delay)
 	}
 	podsweep := e.StartPodsweep()
-	time.Sleep(left / 4)
+	gcAwaitIdle(e, podsweep)
 	podsweep.Restart()
 
 	// A delay that began again would take an hour.

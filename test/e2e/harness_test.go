@@ -32,8 +32,7 @@ func TestHarnessSurvivesAnAPIServerRestartAndAPausedKubelet(t *testing.T) {
 	e.Cluster.PauseKubelet()
 	pod := e.CreatePod("testdata/deaf-pod.yaml")
 	e.AwaitPod(pod, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == cluster.Node })
-	time.Sleep(2 * time.Second)
-	assert.Empty(t, e.Pod(pod).Status.ContainerStatuses)
+	e.Consistently("the kubelet reports nothing", 2*time.Second, func() bool { return len(e.Pod(pod).Status.ContainerStatuses) == 0 })
 	require.NoError(t, e.Cluster.ResumeKubelet(t.Context()))
 	e.AwaitPod(pod, testenv.Running("main"))
 }
