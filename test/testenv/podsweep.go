@@ -14,8 +14,8 @@ func PodsweepRules() Rules {
 		Allow("pods", "get", "list", "watch", "patch", "delete"),
 		Allow("pods/exec", "get", "create"),
 		Allow("workflows.argoproj.io", "get", "list", "watch"),
-		Allow("events", "create", "patch"),
-		Allow("configmaps", "get", "list", "watch"),
+		Allow("events", "create"),
+		Allow("configmaps", "list", "watch"),
 		Allow("leases.coordination.k8s.io", "get", "create", "update"),
 	}
 }
