@@ -104,7 +104,7 @@ func (t *term) exec(ctx context.Context, pod *argo.Pod, command []string) (retry
 	if !errors.As(err, &failure) || ctx.Err() != nil {
 		return false, err
 	}
-	if failure.Class == executor.OutcomeUnknown && failure.ExitCode != 0 {
+	if failure.Killed() {
 		// The command ran and died with its container. If not, the status will say so when the grace is over.
 		return false, nil
 	}

@@ -115,8 +115,7 @@ func verdict(status *metav1.Status, stderr string) *Error {
 	switch {
 	case failure.ExitCode != 0:
 		failure.Err = fmt.Errorf("exit code %d, stderr %s: %w", failure.ExitCode, quote(stderr), cause)
-		// KILL or TERM: the command may have done its job and died with its container.
-		if failure.ExitCode != 137 && failure.ExitCode != 143 {
+		if !failure.Killed() {
 			failure.Class = Permanent
 		}
 	case notRunning.MatchString(status.Message):

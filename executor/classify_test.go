@@ -104,6 +104,7 @@ func TestWhatTheRuntimeReportsIsClassed(t *testing.T) {
 				failure := asFailure(t, err)
 				assert.Equal(t, outcome{executor.StageCommand, test.class}, outcome{failure.Stage, failure.Class}, err)
 				assert.Equal(t, test.exitCode, failure.ExitCode)
+				assert.Equal(t, test.exitCode > 128, failure.Killed())
 				assert.Equal(t, "last words", result.Stderr)
 				var status *apierrors.StatusError
 				assert.ErrorAs(t, err, &status)

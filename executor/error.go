@@ -85,6 +85,10 @@ func (e *Error) Error() string {
 // Unwrap returns Err.
 func (e *Error) Unwrap() error { return e.Err }
 
+// Killed reports whether KILL or TERM ended the command. One that signals its own
+// container ends so when it has done its job and dies with that container.
+func (e *Error) Killed() bool { return e.ExitCode == 137 || e.ExitCode == 143 }
+
 func (e *Error) about(operation string, target Target) *Error {
 	e.operation = operation + " " + quote(target.Namespace+"/"+target.Pod+"/"+target.Container)
 	e.Node = target.Node

@@ -74,7 +74,7 @@ func KillCommand(pod *corev1.Pod, container string, signal syscall.Signal, recip
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s %w", ErrBadKillCommand, source, err)
 	}
-	if field := sharedBy(pod); field != "" && mayTargetInit(template) {
+	if field := ProcessesSharedBy(pod); field != "" && mayTargetInit(template) {
 		return nil, fmt.Errorf("%w: the pod sets %s, and %s may signal PID 1 or -1; name the process in %s",
 			ErrSharedProcesses, field, source, quote(killAnnotationPrefix+container))
 	}
@@ -162,7 +162,9 @@ func withSignal(template []string, signal syscall.Signal) ([]string, error) {
 	return command, nil
 }
 
-func sharedBy(pod *corev1.Pod) string {
+// ProcessesSharedBy names the field by which the pod's containers share a PID
+// namespace with each other or with the node. It is empty if each has its own.
+func ProcessesSharedBy(pod *corev1.Pod) string {
 	switch {
 	case pod.Spec.HostPID:
 		return "hostPID"

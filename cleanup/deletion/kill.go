@@ -131,7 +131,7 @@ func (d *podDelete) killIn(ctx context.Context, p *pod, container string) string
 		}
 		_, err = d.executor.Exec(ctx, target, killChildren)
 		var failure *executor.Error
-		if errors.As(err, &failure) && (failure.Class == executor.Gone || (failure.Class == executor.OutcomeUnknown && failure.ExitCode != 0)) {
+		if errors.As(err, &failure) && (failure.Class == executor.Gone || failure.Killed()) {
 			// The container had ended, or took the command with it.
 			return nil
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/executor"
 )
 
 // pod adds to Argo's facts those that ending a pod's processes needs.
@@ -25,7 +26,7 @@ type pod struct {
 }
 
 func readPod(object *corev1.Pod) *pod {
-	p := &pod{Pod: argo.ReadPod(object)}
+	p := &pod{Pod: argo.ReadPod(object), sharedBy: executor.ProcessesSharedBy(object)}
 	status := &object.Status
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
 		if c.State.Running != nil {
@@ -34,12 +35,6 @@ func readPod(object *corev1.Pod) *pod {
 	}
 	if p.Terminating() {
 		p.deleted = p.DeleteBy.Add(-time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0)) * time.Second)
-	}
-	switch {
-	case object.Spec.HostPID:
-		p.sharedBy = "hostPID"
-	case ptr.Deref(object.Spec.ShareProcessNamespace, false):
-		p.sharedBy = "shareProcessNamespace"
 	}
 
 	allExited := !slices.ContainsFunc(p.Containers, func(c argo.Container) bool { return c.State != argo.Exited })
