@@ -36,11 +36,10 @@ type refusal struct {
 func newRefusal(response *http.Response, body []byte) *refusal {
 	var status metav1.Status
 	if json.Unmarshal(body, &status) == nil && status.Kind == "Status" {
-		status.Code = int32(response.StatusCode) //nolint:gosec // An HTTP status has three digits.
+		status.Code = int32(response.StatusCode)
 		return &refusal{status: &apierrors.StatusError{ErrStatus: status}, fromAPI: true}
 	}
-	status = metav1.Status{Status: metav1.StatusFailure, Message: string(body)}
-	status.Code = int32(response.StatusCode) //nolint:gosec // As above.
+	status = metav1.Status{Status: metav1.StatusFailure, Code: int32(response.StatusCode), Message: string(body)}
 	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil {
 		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(seconds)}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"syscall"
 	"time"
 
@@ -117,7 +118,7 @@ func (e *Executor) confirm(ctx context.Context, pod *corev1.Pod, target Target) 
 	if live.UID != pod.UID {
 		return &Error{Class: Gone, Stage: StageRequest, Err: errors.New("another pod has taken its name")}
 	}
-	for _, status := range append(live.Status.ContainerStatuses, live.Status.InitContainerStatuses...) {
+	for _, status := range slices.Concat(live.Status.ContainerStatuses, live.Status.InitContainerStatuses) {
 		if status.Name == target.Container && status.State.Terminated != nil {
 			return &Error{Class: Gone, Stage: StageRequest, Err: errors.New("the container has exited")}
 		}

@@ -116,5 +116,5 @@ func (w *spdyWire) write(frame spdy.Frame) error {
 
 // spdyStreamID numbers streams 1, 3, 5: a client's IDs are odd and rise.
 func spdyStreamID(streamType string) spdy.StreamId {
-	return spdy.StreamId(2*slices.Index(spdyStreams[:], streamType) + 1) //nolint:gosec // The index is 0, 1 or 2.
+	return spdy.StreamId(2*slices.Index(spdyStreams[:], streamType) + 1)
 }

@@ -129,7 +129,7 @@ func (t *transport) secure(conn net.Conn, peer *url.URL) (net.Conn, error) {
 		config.ServerName = peer.Hostname()
 	}
 	secured := tls.Client(conn, config)
-	return secured, secured.Handshake() //nolint:noctx // The attempt ends it by closing the socket.
+	return secured, secured.Handshake() // The attempt ends it by closing the socket.
 }
 
 func (t *transport) tunnel(conn net.Conn, via, server *url.URL) (net.Conn, error) {

@@ -24,8 +24,8 @@ const Pattern = "/api/v1/namespaces/{namespace}/pods/{pod}/exec"
 
 // Exec is one request to run a command.
 type Exec struct {
-	Namespace, Pod, Container string
-	Command                   []string
+	Pod, Container string
+	Command        []string
 	// WebSocket is false for SPDY.
 	WebSocket bool
 	Request   *http.Request
@@ -56,7 +56,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	query := r.URL.Query()
 	c := &call{ResponseWriter: w, handler: h, exec: Exec{
-		Namespace: segments[0], Pod: segments[2], Container: query.Get("container"), Command: query["command"],
+		Pod: segments[2], Container: query.Get("container"), Command: query["command"],
 		WebSocket: wsstream.IsWebSocketRequest(r), Request: r,
 	}}
 	defer c.hangUp()
