@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/internal/shorten"
 )
 
 const (
@@ -88,9 +90,4 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	return &stored.StopRecord
 }
 
-func clip(text string) string {
-	if len(text) <= maxFieldBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxFieldBytes], "") + "..."
-}
+func clip(text string) string { return shorten.To(text, maxFieldBytes) }

@@ -2,11 +2,11 @@ package plugin
 
 import (
 	"fmt"
-	"strings"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
 	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/internal/shorten"
 )
 
 // maxMessageBytes keeps a node's message from swelling its workflow.
@@ -59,9 +59,4 @@ func (a action) past() string {
 }
 
 // message makes text from a template or the cluster safe to show and to store.
-func message(text string) string {
-	if text = cleanup.Printable(text); len(text) > maxMessageBytes {
-		return strings.ToValidUTF8(text[:maxMessageBytes-len("...")], "") + "..."
-	}
-	return text
-}
+func message(text string) string { return shorten.To(cleanup.Printable(text), maxMessageBytes) }

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podsweep/podsweep/cleanup/internal/shorten"
 )
 
 const (
@@ -43,7 +45,7 @@ func (w Warning) Event() *corev1.Event {
 		Source:         w.Source,
 		Action:         w.Action,
 		Reason:         w.Reason,
-		Message:        strings.ToValidUTF8(w.Message[:min(len(w.Message), maxMessageBytes)], ""),
+		Message:        shorten.To(w.Message, maxMessageBytes),
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 		Count:          1,
