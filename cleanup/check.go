@@ -3,8 +3,6 @@ package cleanup
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -76,14 +74,7 @@ func (c *Controller) check(ctx context.Context, needed []permission, delays back
 func (c *Controller) ask(ctx context.Context, q question, delays backoff.BackOff) ([]permission, error) {
 	return backoff.RetryNotifyWithData(func() ([]permission, error) {
 		missing, err := q(ctx)
-		var untrusted *tls.CertificateVerificationError
-		switch {
-		case apierrors.IsUnauthorized(err):
-			err = backoff.Permanent(fmt.Errorf("%s rejects the credentials: renew them, or pass another --kubeconfig", c.restConfig.Host))
-		case errors.As(err, &untrusted):
-			err = backoff.Permanent(fmt.Errorf("the certificate of %s is not trusted (%w): check the kubeconfig's certificate authority", c.restConfig.Host, untrusted))
-		}
-		return missing, err
+		return missing, kube.StopAtSignIn(c.restConfig.Host, err)
 	}, backoff.WithContext(delays, ctx), func(err error, delay time.Duration) {
 		c.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot reach the API server")
 	})

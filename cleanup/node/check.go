@@ -3,8 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,11 +40,7 @@ func (a *Agent) check(ctx context.Context) error {
 		if err == nil {
 			err = a.checkIdentity(ctx)
 		}
-		var untrusted *tls.CertificateVerificationError
-		if apierrors.IsUnauthorized(err) || errors.As(err, &untrusted) {
-			return backoff.Permanent(fmt.Errorf("cannot sign in to %s (%w): check the kubeconfig's credentials and certificate authority", a.host, err))
-		}
-		return err
+		return kube.StopAtSignIn(a.host, err)
 	}, backoff.WithContext(pool.NewBackOff(), ctx), func(err error, delay time.Duration) {
 		a.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot start yet")
 	})
