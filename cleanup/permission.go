@@ -59,10 +59,12 @@ func (c *Config) permissions() []permission {
 		if c.Policy.Demand == nil {
 			needed = append(needed, allow(namespace, "", "events", "", "create")...)
 		}
-		if c.Policy.Stop == policy.Enforce && c.Exec.Protocol != executor.WebSocket {
-			needed = append(needed, allow(namespace, "", "pods", "exec", "create")...)
+		if c.Policy.Stop != policy.Enforce {
+			continue
 		}
-		if c.Policy.Stop == policy.Enforce && c.Exec.Protocol != executor.SPDY {
+		// From Kubernetes 1.35 WebSocket needs this too, and a cluster can be upgraded under a running controller.
+		needed = append(needed, allow(namespace, "", "pods", "exec", "create")...)
+		if c.Exec.Protocol != executor.SPDY {
 			needed = append(needed, allow(namespace, "", "pods", "exec", "get")...)
 		}
 	}

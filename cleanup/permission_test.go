@@ -1,0 +1,25 @@
+package cleanup
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/podsweep/podsweep/executor"
+)
+
+func TestEveryExecProtocolNeedsCreate(t *testing.T) {
+	for protocol, want := range map[executor.Protocol][]string{
+		executor.SPDY: {"create"}, executor.WebSocket: {"create", "get"}, executor.Auto: {"create", "get"},
+	} {
+		config := DefaultConfig()
+		config.Exec.Protocol = protocol
+		var verbs []string
+		for _, p := range config.permissions() {
+			if p.Subresource == "exec" {
+				verbs = append(verbs, p.Verb)
+			}
+		}
+		assert.Equal(t, want, verbs, protocol)
+	}
+}
