@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -20,6 +21,13 @@ type progress struct {
 
 	ended bool
 	err   error
+}
+
+// after returns p for a step whose work has stopped. A shutdown does not end the step:
+// the agent then asks the next process, which starts it again.
+func (p progress) after(err error) progress {
+	p.ended, p.err = !errors.Is(err, errClosed), err
+	return p
 }
 
 func (p progress) node(a action) *wfv1.NodeResult {

@@ -66,11 +66,8 @@ func newSteps(sweep sweepFunc, log logrus.FieldLogger) *steps {
 // call returns when the step has ended, or after hold with how far it has come.
 func (s *steps) call(ctx context.Context, r request) progress {
 	st, err := s.claim(r)
-	if errors.Is(err, errClosed) {
-		// The agent then asks the next process, which starts the step again.
-		return progress{waiting: err.Error()}
-	} else if err != nil {
-		return progress{ended: true, err: err}
+	if err != nil {
+		return progress{}.after(err)
 	}
 	select {
 	case <-st.done:
@@ -138,8 +135,7 @@ func (s *steps) run(ctx context.Context, st *step) {
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	p := *st.latest.Load()
-	p.ended, p.err = !errors.Is(err, errClosed), err
+	p := st.latest.Load().after(err)
 	s.log.WithFields(logrus.Fields{"workflow": r.workflow.Name, "template": r.template, "action": r.action, "result": p.summary(r.action)}).Info("Step ended")
 	st.latest.Store(&p)
 	close(st.done)

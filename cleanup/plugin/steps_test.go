@@ -135,7 +135,9 @@ func TestAShutdownLeavesAStepForTheNextProcess(t *testing.T) {
 	withSweeps(t, time.Hour, func(t *testing.T, a *agent, s *sweeps) {
 		time.AfterFunc(time.Second, a.steps.close)
 		for range 2 {
-			assert.Equal(t, wfv1.NodeRunning, a.call(stopStep).Node.Phase)
+			node := a.call(stopStep).Node
+			assert.Equal(t, wfv1.NodeRunning, node.Phase)
+			assert.Regexp(t, "^podsweep: the plugin is shutting down; ", node.Message)
 		}
 		assert.Zero(t, s.running.Load())
 	})
