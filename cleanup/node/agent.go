@@ -106,6 +106,7 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 		return nil, err
 	}
 
+	config.RuntimeTimeout = cmp.Or(config.RuntimeTimeout, DefaultRuntimeTimeout)
 	a := &Agent{
 		config: config, scope: scope{namespaces: slices.Clone(config.Namespaces), excluded: slices.Clone(config.ExcludeNamespaces), selector: selector},
 		socket: socket, host: restConfig.Host, client: client, log: log, metrics: newMetrics(), pool: pool.New[jobKey](workers),
@@ -123,7 +124,7 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 // Run works until ctx ends, and returns when all of its work has stopped. It is called once.
 // It fails only on a wrong endpoint, node name or cluster, or on permissions that are missing at the start.
 func (a *Agent) Run(ctx context.Context) (err error) {
-	if a.runtime, err = newRuntime(a.socket, cmp.Or(a.config.RuntimeTimeout, DefaultRuntimeTimeout), a.metrics.runtimeCalls); err != nil {
+	if a.runtime, err = newRuntime(a.socket, a.config.RuntimeTimeout, a.metrics.runtimeCalls); err != nil {
 		return err
 	}
 	defer a.runtime.connection.Close()

@@ -25,6 +25,7 @@ import (
 	kubelet "k8s.io/kubelet/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/test/execserver"
 )
 
 // fakeRuntime has one container in each sandbox. A pod's name is also its UID and both IDs.
@@ -144,11 +145,6 @@ type fakeAPI struct {
 
 func (f *fakeAPI) serve(t *testing.T) (url string) {
 	f.reads = map[string]int{}
-	refuse := func(w http.ResponseWriter, err *apierrors.StatusError) {
-		err.ErrStatus.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-		w.WriteHeader(int(err.ErrStatus.Code))
-		_ = json.NewEncoder(w).Encode(err.ErrStatus)
-	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("watch") {
@@ -167,10 +163,10 @@ func (f *fakeAPI) serve(t *testing.T) (url string) {
 			_ = json.NewEncoder(w).Encode(f.pods[i])
 			return
 		}
-		refuse(w, apierrors.NewNotFound(corev1.Resource("pods"), name))
+		execserver.WriteStatus(w, apierrors.NewNotFound(corev1.Resource("pods"), name).Status())
 	})
 	mux.HandleFunc("GET /api/v1/nodes/{name}", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, apierrors.NewForbidden(corev1.Resource("nodes"), "", nil))
+		execserver.WriteStatus(w, apierrors.NewForbidden(corev1.Resource("nodes"), "", nil).Status())
 	})
 	mux.HandleFunc("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"status": {"allowed": true}}`)
@@ -179,7 +175,7 @@ func (f *fakeAPI) serve(t *testing.T) (url string) {
 		var event corev1.Event
 		body, _ := io.ReadAll(r.Body)
 		if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, &event); err != nil {
-			refuse(w, apierrors.NewBadRequest(err.Error()))
+			execserver.WriteStatus(w, apierrors.NewBadRequest(err.Error()).Status())
 			return
 		}
 		f.mu.Lock()
