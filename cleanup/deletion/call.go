@@ -63,11 +63,6 @@ func (b *batch) do(ctx context.Context, job pool.Job, attempt func(context.Conte
 	}
 }
 
-// request is do for a call to the API server.
-func (b *batch) request(ctx context.Context, attempt func(context.Context) error) error {
-	return b.do(ctx, pool.Job{Lane: pool.API}, attempt)
-}
-
 func transient(err error) bool {
 	var exec *executor.Error
 	if errors.As(err, &exec) {
@@ -81,11 +76,11 @@ func transient(err error) bool {
 	return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusConflict
 }
 
-// read is request for a call that returns a value.
-func read[T any](ctx context.Context, b *batch, attempt func(context.Context) (T, error)) (value T, err error) {
+// ask is do for a call to the API server, which returns a value.
+func ask[T any](ctx context.Context, b *batch, attempt func(context.Context) (T, error)) (value T, err error) {
 	// An attempt may outlive a wait that was cut short, so it shares no variable with its caller.
 	values := make(chan T, 1)
-	err = b.request(ctx, func(ctx context.Context) error {
+	err = b.do(ctx, pool.Job{Lane: pool.API}, func(ctx context.Context) error {
 		got, err := attempt(ctx)
 		if err == nil {
 			values <- got

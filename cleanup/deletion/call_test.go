@@ -34,7 +34,7 @@ func TestACallEnds(t *testing.T) {
 				defer cancel()
 
 				var attempts atomic.Int32
-				err := b.request(ctx, func(context.Context) error {
+				err := b.do(ctx, pool.Job{Lane: pool.API}, func(context.Context) error {
 					attempts.Add(1)
 					return test.err
 				})

@@ -82,14 +82,14 @@ func (d *podDelete) rehearse(ctx context.Context) Result {
 }
 
 func (d *podDelete) send(ctx context.Context, deletion kube.Deletion) (found bool, err error) {
-	return read(ctx, d.batch, func(ctx context.Context) (bool, error) {
+	return ask(ctx, d.batch, func(ctx context.Context) (bool, error) {
 		return d.client.DeletePod(ctx, d.chosen.ref(), deletion)
 	})
 }
 
 // readLive returns nil if the UID is gone.
 func (d *podDelete) readLive(ctx context.Context) (*pod, error) {
-	object, err := read(ctx, d.batch, func(ctx context.Context) (*corev1.Pod, error) {
+	object, err := ask(ctx, d.batch, func(ctx context.Context) (*corev1.Pod, error) {
 		return d.client.GetPod(ctx, d.chosen.ref())
 	})
 	if object == nil {

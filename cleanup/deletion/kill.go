@@ -29,7 +29,7 @@ var killChildren = []string{"/bin/sh", "-c", "kill -9 -1"}
 func (d *podDelete) enforce(ctx context.Context, before *pod, latest time.Time) time.Time {
 	deadline := latest
 	// The API server counts the new grace from the first delete, which it rounds down to the second.
-	serverTime, err := read(ctx, d.batch, func(ctx context.Context) (time.Time, error) {
+	serverTime, err := ask(ctx, d.batch, func(ctx context.Context) (time.Time, error) {
 		_, now, err := d.client.GetPodAndTime(ctx, before.ref())
 		return now, err
 	})
