@@ -27,8 +27,7 @@ type podDelete struct {
 	chosen *pod
 	listed <-chan struct{}
 	guard  guard
-	// hostLost is shared by the pods of a node, so that it is read once.
-	hostLost func() bool
+	host   *host
 	// obstacle is why the pod's processes could not be ended, if that was tried.
 	obstacle string
 }

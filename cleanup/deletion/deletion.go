@@ -182,15 +182,15 @@ func (b *batch) deleteAll(ctx context.Context, pods []*pod) []Result {
 	}
 
 	guard := b.newGuard(ctx, pods)
-	hosts := map[string]func() bool{}
+	hosts := map[string]*host{}
 	results := make([]Result, len(pods))
 	var deletes sync.WaitGroup
 	for i, p := range pods {
 		if hosts[p.Host] == nil {
-			hosts[p.Host] = sync.OnceValue(func() bool { return p.Host != "" && b.readHost(ctx, p.Host) })
+			hosts[p.Host] = &host{name: p.Host}
 		}
 		w := watches[p.Namespace]
-		d := &podDelete{batch: b, chosen: p, tracked: w.pods[p.UID], listed: w.listed, guard: guard, hostLost: hosts[p.Host]}
+		d := &podDelete{batch: b, chosen: p, tracked: w.pods[p.UID], listed: w.listed, guard: guard, host: hosts[p.Host]}
 		deletes.Go(func() {
 			results[i] = d.run(ctx)
 			b.progress.Done(results[i])

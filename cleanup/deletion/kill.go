@@ -64,7 +64,10 @@ func (d *podDelete) endProcesses(ctx context.Context, before *pod) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 
-	if d.hostLost() {
+	// A read of the node that stalls may use up this share of the time, and no more.
+	prompt, cancel := context.WithTimeout(ctx, patience/3)
+	defer cancel()
+	if d.host.lost(prompt, d.client) {
 		d.obstacle = "node " + before.Host + " is gone or not Ready"
 		return
 	}
@@ -74,20 +77,12 @@ func (d *podDelete) endProcesses(ctx context.Context, before *pod) {
 		return
 	}
 	// The kubelet sends KILL within seconds, unless an eviction or an image patch already has it waiting.
-	prompt, cancel := context.WithTimeout(ctx, patience/3)
-	defer cancel()
 	if !d.await(prompt, d.settled) {
 		d.kill(ctx)
 	}
 	if !d.await(ctx, d.settled) {
 		d.obstacle = fmt.Sprintf("the kubelet on node %s has not reported them ended after %s", before.Host, patience.Round(time.Second))
 	}
-}
-
-func (b *batch) readHost(ctx context.Context, name string) (lost bool) {
-	// Many accounts may not read nodes, so an error only costs the short cut.
-	lost, _ = b.client.HostLost(ctx, name)
-	return lost
 }
 
 // kill sets the obstacle unless the statuses confirm that it worked.
