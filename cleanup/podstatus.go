@@ -57,13 +57,9 @@ type PodStatus struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func isRead(action policy.Action) bool {
-	return action == policy.ReadWorkflow || action == policy.ReadHost
-}
-
 // describe joins a decision with the Events that podsweep has recorded about the pod.
 func describe(pod *argo.Pod, d policy.Decision, events []*corev1.Event, now time.Time) PodStatus {
-	if isRead(d.Action) {
+	if d.Action.IsRead() {
 		d.Action = d.Then
 	}
 	s := PodStatus{

@@ -11,7 +11,6 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -76,7 +75,7 @@ func (s *settings) source(client *kube.Client) kube.Source[configMap] {
 	wanted := s.config.Argo
 	scope := kube.Scope{Namespace: wanted.Namespace}
 	if wanted.ConfigMap != "" {
-		scope.Fields = fields.OneTermEqualSelector("metadata.name", wanted.ConfigMap).String()
+		scope = kube.Named(wanted.Namespace, wanted.ConfigMap)
 	}
 	return kube.ConfigMaps(client, scope, func(object *corev1.ConfigMap) configMap {
 		if wanted.ConfigMap == "" && !argo.IsControllerConfigMap(object.Name) {

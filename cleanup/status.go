@@ -44,15 +44,8 @@ type Status struct {
 // or of those named in its one namespace, again and again until show returns false or ctx ends.
 func (c *Controller) Status(ctx context.Context, names []string, show func(Status) (again bool)) error {
 	config := c.config
-	for _, mode := range []*policy.Mode{&config.Policy.Stop, &config.Policy.GC} {
-		if mode.On() {
-			*mode = policy.Observe
-		}
-	}
-	observer, err := New(c.restConfig, config, c.log)
-	if err == nil {
-		err = observer.Check(ctx)
-	}
+	config.Policy = config.Policy.Observing()
+	observer, err := c.checkedWith(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -78,6 +71,15 @@ func (c *Controller) Status(ctx context.Context, names []string, show func(Statu
 		}
 		return v.repeat(ctx, show)
 	})
+}
+
+// checkedWith returns a controller of the same cluster with another Config, if the cluster grants what that needs.
+func (c *Controller) checkedWith(ctx context.Context, config Config) (*Controller, error) {
+	other, err := New(c.restConfig, config, c.log)
+	if err != nil {
+		return nil, err
+	}
+	return other, other.Check(ctx)
 }
 
 // findPods looks up names in the Config's namespace.
@@ -179,9 +181,9 @@ func (v *survey) status() (status Status, reading bool) {
 				others++
 				continue
 			}
-			d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", instanceOf(known.Facts), settings.Argo.InstanceID)
+			d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", known.Instance(), settings.Argo.InstanceID)
 		}
-		reading = reading || isRead(d.Action)
+		reading = reading || d.Action.IsRead()
 		pod := describe(known.Pod, d, v.events.about(uid), now)
 		if pod.Offloaded = known.Workflow != nil && known.Workflow.Offloaded; pod.Offloaded {
 			offloaded.Insert(known.Pod.Workflow)
@@ -203,13 +205,6 @@ func (v *survey) status() (status Status, reading bool) {
 		status.Notes = append(status.Notes, "Events cannot be read, so failures of the running podsweep are not shown: "+err.Error())
 	}
 	return status, reading
-}
-
-func instanceOf(facts policy.Facts) string {
-	if facts.Workflow != nil && facts.Workflow.Owns(facts.Pod) {
-		return facts.Workflow.Instance
-	}
-	return facts.Pod.Instance()
 }
 
 // some lists the first few names.

@@ -69,10 +69,7 @@ type StopProgress interface {
 func (c *Controller) Stop(ctx context.Context, names []string, demand policy.Demand, progress StopProgress) ([]StopResult, error) {
 	config := c.config
 	config.Policy.Stop, config.Policy.GC, config.Policy.Demand = policy.Enforce, policy.Off, &demand
-	stopper, err := New(c.restConfig, config, c.log)
-	if err == nil {
-		err = stopper.Check(ctx)
-	}
+	stopper, err := c.checkedWith(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +80,6 @@ func (c *Controller) Stop(ctx context.Context, names []string, demand policy.Dem
 
 	progress.Begin(len(pods))
 	stops := make([]*podStop, len(pods))
-
 	chosen := sets.New[types.UID]()
 	for i, pod := range pods {
 		stops[i] = &podStop{first: pod, last: pod, only: demand.Containers, progress: progress}
@@ -153,7 +149,7 @@ func (p *podStop) advance(ctx context.Context, s *sweep) {
 		p.end(NotStopped, sentence(d))
 	case !d.Stopping && !running && !p.last.Terminating():
 		p.end(NotStopped, "a container has not started, and only one that runs can be stopped: see podsweep delete")
-	case sentence(d) != p.waiting && !isRead(d.Action) && (d.Stopping || p.last.Terminating()):
+	case sentence(d) != p.waiting && !d.Action.IsRead() && (d.Stopping || p.last.Terminating()):
 		p.waiting = sentence(d)
 		p.progress.Note(p.last.Namespace, p.last.Name, p.waiting)
 	}

@@ -29,7 +29,7 @@ func (c *Controller) chooseStops(ctx context.Context, names []string) ([]*argo.P
 		lacks := func(pod *argo.Pod) bool { return len(containersOf(pod, []string{name})) == 0 }
 		if i := slices.IndexFunc(pods, lacks); i >= 0 && len(names) > 0 {
 			return nil, fmt.Errorf("pod %s has no container %q that podsweep can stop: it has %s",
-				pods[i].Name, name, strings.Join(containerNames(pods[i].Containers), ", "))
+				pods[i].Name, name, strings.Join(argo.ContainerNames(pods[i].Containers), ", "))
 		}
 		if !slices.ContainsFunc(pods, func(pod *argo.Pod) bool { return !lacks(pod) }) {
 			return nil, fmt.Errorf("no pod of workflow %s has a container %q", c.config.Workflow, name)
@@ -118,7 +118,7 @@ func stillWorking(facts policy.Facts, settings policy.Settings) string {
 	switch {
 	case d.Reason == policy.NodesOffloaded:
 		return "is still working, as far as can be told with its workflow's nodes offloaded"
-	case !d.Stopping && (facts.Workflow == nil || !facts.Workflow.Owns(pod)):
+	case !d.Stopping && facts.OwnWorkflow() == nil:
 		return "has no workflow to say that its step has ended"
 	case !d.Stopping:
 		return "is still working"
@@ -134,14 +134,6 @@ func containersOf(pod *argo.Pod, only []string) []argo.Container {
 	return slices.DeleteFunc(slices.Clone(pod.Containers), func(c argo.Container) bool {
 		return len(only) > 0 && !slices.Contains(only, c.Name)
 	})
-}
-
-func containerNames(containers []argo.Container) []string {
-	names := make([]string, len(containers))
-	for i, c := range containers {
-		names[i] = c.Name
-	}
-	return names
 }
 
 // stopped is true when none of the containers runs, or has yet to.

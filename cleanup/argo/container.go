@@ -56,6 +56,15 @@ type Container struct {
 	Stop *StopRecord
 }
 
+// ContainerNames keeps the containers' order.
+func ContainerNames(containers []Container) []string {
+	names := make([]string, len(containers))
+	for i, c := range containers {
+		names[i] = c.Name
+	}
+	return names
+}
+
 const killedExitCode = 137
 
 func readContainers(pod *corev1.Pod) []Container {

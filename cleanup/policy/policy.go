@@ -23,6 +23,22 @@ type Facts struct {
 	HostLost bool
 }
 
+// OwnWorkflow is Workflow, or nil if that only shares the name of the pod's.
+func (f Facts) OwnWorkflow() *argo.Workflow {
+	if f.Workflow == nil || !f.Workflow.Owns(f.Pod) {
+		return nil
+	}
+	return f.Workflow
+}
+
+// Instance is the ID of the pod's Argo instance. Its workflow's word wins over its own label.
+func (f Facts) Instance() string {
+	if workflow := f.OwnWorkflow(); workflow != nil {
+		return workflow.Instance
+	}
+	return f.Pod.Instance()
+}
+
 // Action is one thing that podsweep does.
 type Action string
 
@@ -39,6 +55,9 @@ const (
 	Delete          Action = "Delete"
 	ForceDelete     Action = "ForceDelete"
 )
+
+// IsRead reports whether the action only fetches a fact.
+func (a Action) IsRead() bool { return a == ReadWorkflow || a == ReadHost }
 
 // Decision is what to do with a pod now, or what to wait for.
 type Decision struct {
@@ -69,14 +88,12 @@ type Decision struct {
 
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
+	facts.Workflow = facts.OwnWorkflow()
 	s := situation{Facts: facts, settings: settings, now: now}
-	if s.Workflow != nil && !s.Workflow.Owns(s.Pod) {
-		s.Workflow = nil
-	}
 	if s.Pod.Kind == argo.Foreign {
 		return Decision{Reason: NotArgoPod}
 	}
-	if settings.Demand == nil && s.instance() != settings.Argo.InstanceID {
+	if settings.Demand == nil && s.Instance() != settings.Argo.InstanceID {
 		return Decision{Reason: OtherInstance}
 	}
 
@@ -102,10 +119,10 @@ func Decide(facts Facts, settings Settings, now time.Time) Decision {
 // result and wait has finished, or its workflow is gone. workflow must come from
 // a live read that began after the pod's; nil means that it found none.
 func Recorded(pod *argo.Pod, workflow *argo.Workflow) bool {
-	if workflow == nil || !workflow.Owns(pod) {
+	s := situation{Facts: Facts{Pod: pod, Workflow: workflow}}
+	if s.OwnWorkflow() == nil {
 		return true
 	}
-	s := situation{Facts: Facts{Pod: pod, Workflow: workflow}}
 	if pod.Kind == argo.ArtifactGCPod {
 		// Argo reads such a pod after its workflow has completed, and never retries it.
 		return pod.LabelledCompleted()
@@ -114,7 +131,7 @@ func Recorded(pod *argo.Pod, workflow *argo.Workflow) bool {
 }
 
 func observe(d Decision, mode Mode) Decision {
-	d.Observed = mode == Observe && d.Action != None && d.Action != ReadWorkflow && d.Action != ReadHost
+	d.Observed = mode == Observe && d.Action != None && !d.Action.IsRead()
 	return d
 }
 

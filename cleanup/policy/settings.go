@@ -42,6 +42,16 @@ type Settings struct {
 	Demand *Demand
 }
 
+// Observing returns the settings with whatever they enforce only observed.
+func (s Settings) Observing() Settings {
+	for _, mode := range []*Mode{&s.Stop, &s.GC} {
+		if *mode == Enforce {
+			*mode = Observe
+		}
+	}
+	return s
+}
+
 // Demand is a request about pods that the caller has chosen, whichever Argo instance they belong to.
 type Demand struct {
 	// StopWorking makes a stop due even in a step that is still working.

@@ -14,13 +14,6 @@ type situation struct {
 	now      time.Time
 }
 
-func (s situation) instance() string {
-	if s.Workflow != nil {
-		return s.Workflow.Instance
-	}
-	return s.Pod.Instance()
-}
-
 func (s situation) demand() Demand {
 	if s.settings.Demand == nil {
 		return Demand{}
@@ -95,12 +88,4 @@ func lastExit(containers []argo.Container) time.Time {
 		last = latest(last, c.ExitedAt)
 	}
 	return last
-}
-
-func names(containers []argo.Container) []string {
-	found := make([]string, len(containers))
-	for i, c := range containers {
-		found[i] = c.Name
-	}
-	return found
 }

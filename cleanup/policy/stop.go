@@ -80,7 +80,7 @@ func (s situation) blockedSidecar() (Decision, bool) {
 	if s.Workflow == nil || len(blocked) == 0 || !s.mainsExited() {
 		return Decision{}, false
 	}
-	return Decision{Reason: SidecarCannotStart, Containers: names(blocked), Detail: blocked[0].Blocked, Stuck: true}, true
+	return Decision{Reason: SidecarCannotStart, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}, true
 }
 
 // nextInOrder takes mains, then wait, then sidecars, because wait uploads through a mesh proxy.

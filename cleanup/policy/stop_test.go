@@ -42,9 +42,7 @@ func newScene(changes ...change) *scene {
 		},
 		Settings: Settings{Stop: Enforce, GC: Enforce, KubeletStop: true},
 	}
-	for _, change := range changes {
-		change(s)
-	}
+	all(changes...)(s)
 	return s
 }
 

@@ -76,10 +76,8 @@ func (o *runOptions) complete(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	modes := &o.config.Policy
-	for _, mode := range []*policy.Mode{&modes.Stop, &modes.GC} {
-		if o.dryRun && *mode == policy.Enforce {
-			*mode = policy.Observe
-		}
+	if o.dryRun {
+		*modes = modes.Observing()
 	}
 	// A Lease is a write, and observers cannot get in each other's way.
 	o.elect = o.elect && (modes.Stop == policy.Enforce || modes.GC == policy.Enforce)
