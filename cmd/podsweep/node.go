@@ -52,7 +52,7 @@ func (o *nodeOptions) bind(flags *pflag.FlagSet) {
 	flags.Var(parsed("duration", &c.RuntimeTimeout, parseTimeout), "runtime-timeout", "time limit of one call to the runtime")
 	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "cover the pods whose labels match, instead of Argo's")
 	flags.VarP(namespaces(&c.Namespaces), "namespace", "n", "cover only these namespaces (repeatable); all by default")
-	flags.Var(namespaces(&c.ExcludeNamespaces), "exclude-namespace", "leave these namespaces alone (repeatable)")
+	bindExcluded(flags, &c.ExcludeNamespaces)
 	flags.BoolVar(&c.DryRun, "dry-run", false, "log what would be stopped, and write nothing")
 	o.cluster.bind(flags)
 	bindListen(flags, &o.listen)

@@ -12,8 +12,12 @@ import (
 
 func bindScope(flags *pflag.FlagSet, c *cleanup.Config) {
 	flags.VarP(namespaces(&c.Namespaces), "namespace", "n", "serve only these namespaces (repeatable); all by default")
-	flags.Var(namespaces(&c.ExcludeNamespaces), "exclude-namespace", "leave these namespaces alone (repeatable)")
+	bindExcluded(flags, &c.ExcludeNamespaces)
 	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "serve only pods whose labels match")
+}
+
+func bindExcluded(flags *pflag.FlagSet, excluded *[]string) {
+	flags.Var(namespaces(excluded), "exclude-namespace", "leave these namespaces alone (repeatable)")
 }
 
 func bindArgo(flags *pflag.FlagSet, c *cleanup.ArgoConfig) {

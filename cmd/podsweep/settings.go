@@ -2,6 +2,8 @@ package main
 
 import (
 	"github.com/spf13/pflag"
+
+	"github.com/podsweep/podsweep/cleanup"
 )
 
 // runSettings are the settings of podsweep run, for the commands that have to know what it would do.
@@ -33,4 +35,15 @@ func (s *runSettings) load(flags *pflag.FlagSet) error {
 		}
 	})
 	return s.complete(s.all)
+}
+
+// confined loads the settings, and replaces their scope with the one on the command line.
+func (s *runSettings) confined(flags *pflag.FlagSet, kubectl *kubectlOptions, workflow, selector string) (cleanup.Config, error) {
+	if err := s.load(flags); err != nil {
+		return cleanup.Config{}, err
+	}
+	config := s.config
+	config.Workflow, config.Selector = workflow, selector
+	err := kubectl.scope(&config)
+	return config, err
 }

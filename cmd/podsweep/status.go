@@ -58,12 +58,8 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.settings.load(command.Flags()); err != nil {
-		return err
-	}
-	config := o.settings.config
-	config.Workflow, config.Selector = o.workflow, o.selector
-	if err := o.kubectl.scope(&config); err != nil {
+	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, o.selector)
+	if err != nil {
 		return err
 	}
 	controller, err := o.kubectl.controller(command, config)
