@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -58,11 +59,7 @@ func decompressNodes(encoded string) (map[string]nodeDocument, error) {
 		return nil, err
 	}
 	limited := &io.LimitedReader{R: unzipped, N: maxNodesBytes + 1}
-	nodes, err := decodeNodes(json.NewDecoder(limited))
-	if err == nil {
-		// gzip verifies its checksum only at the end of the stream.
-		_, err = io.Copy(io.Discard, limited)
-	}
+	nodes, err := decodeNodes(limited)
 	if limited.N == 0 {
 		return nil, fmt.Errorf("larger than %d MiB when decompressed", maxNodesBytes>>20)
 	}
@@ -70,7 +67,8 @@ func decompressNodes(encoded string) (map[string]nodeDocument, error) {
 }
 
 // decodeNodes holds the text of one node at a time.
-func decodeNodes(decoder *json.Decoder) (map[string]nodeDocument, error) {
+func decodeNodes(in io.Reader) (map[string]nodeDocument, error) {
+	decoder := json.NewDecoder(fillingReader{in})
 	if open, err := decoder.Token(); err != nil {
 		return nil, err
 	} else if open != json.Delim('{') {
@@ -86,10 +84,33 @@ func decodeNodes(decoder *json.Decoder) (map[string]nodeDocument, error) {
 		if err := decoder.Decode(&node); err != nil {
 			return nil, err
 		}
-		if id, ok := key.(string); ok && node.ended() {
+		if id, _ := key.(string); node.ended() {
 			nodes[id] = node
+		} else {
+			// Of two nodes with one ID, Argo goes by the last.
+			delete(nodes, id)
 		}
 	}
-	_, err := decoder.Token()
-	return nodes, err
+	if _, err := decoder.Token(); err != nil {
+		return nil, err
+	}
+	// gzip verifies its checksum only at the end of the stream.
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, cmp.Or(err, errors.New("more follows the JSON object"))
+	}
+	return nodes, nil
+}
+
+// fillingReader makes no short reads. After each read a json.Decoder scans a run of
+// space from its start again, which takes quadratic time unless the reads grow with its buffer.
+type fillingReader struct{ io.Reader }
+
+func (r fillingReader) Read(buffer []byte) (filled int, err error) {
+	// io.ReadFull would report the end of the stream in the same way as gzip does a truncated one.
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = r.Reader.Read(buffer[filled:])
+		filled += n
+	}
+	return filled, err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -89,17 +90,67 @@ func TestABrokenWorkflowIsNeverTakenForCompleted(t *testing.T) {
 	}
 }
 
+func TestNodesAreReadUpToTheirLimit(t *testing.T) {
+	const nodes = `{"a":{"type":"Pod","phase":"Failed"}}`
+	padded := func(size int) string { return file.CompressEncodeString(strings.Repeat(" ", size-len(nodes)) + nodes) }
+	read, err := decompressNodes(padded(64 << 20))
+	require.NoError(t, err)
+	assert.Contains(t, read, "a")
+	_, err = decompressNodes(padded(64<<20 + 1))
+	assert.ErrorContains(t, err, "larger than 64 MiB")
+}
+
+// Whoever may submit a workflow may write its status, and one goroutine reads all the workflows of a namespace.
+func TestSpaceAmongNodesIsNotScannedOverAndOver(t *testing.T) {
+	done := make(chan error, 1)
+	go func() {
+		_, err := decodeNodes(iotest.OneByteReader(strings.NewReader("{" + strings.Repeat(" ", 2<<20) + "}")))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		assert.NoError(t, err)
+	case <-time.After(30 * time.Second):
+		t.Fatal("2 MiB of space is still being read")
+	}
+}
+
+// A node that podsweep takes for ended and Argo does not could cost a step its pod.
 func FuzzWorkflow(f *testing.F) {
-	f.Add(`{"podGC":{"strategy":"OnPodSuccess","labelSelector":{"matchLabels":{"a":"b"}}}}`, `{"a":{"type":"Pod","phase":"Failed"}}`)
+	const failed = `"a":{"type":"Pod","phase":"Failed"}`
+	f.Add(`{"podGC":{"strategy":"OnPodSuccess","labelSelector":{"matchLabels":{"a":"b"}}}}`, `{`+failed+`}`)
 	f.Add(`{"activeDeadlineSeconds":9223372036854775807}`, `{"a":`)
+	f.Add(`{"activeDeadlineSeconds":9223372036854775807}`, `{"a":{"type":"Pod","phase":"Succeeded","daemoned":true,"taskResultSynced":false}}`)
+	f.Add(`{"podGC":{"deleteDelayDuration":"-5"}}`, `{`+failed+`,"a":{"type":"Pod","phase":"Running"}}`)
+	f.Add(`{}`, `{`+failed+`}0`)
 	f.Fuzz(func(t *testing.T, spec, nodes string) {
 		if !json.Valid([]byte(spec)) {
 			spec = "{}"
 		}
 		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow"},"spec":` + spec +
-			`,"status":{"phase":"Failed","compressedNodes":"` + file.CompressEncodeString(nodes) + `"}}`))
+			`,"status":{"phase":"Failed","startedAt":"2030-01-01T00:00:00Z","compressedNodes":"` + file.CompressEncodeString(nodes) + `"}}`))
 		require.NoError(t, err)
 		assert.Equal(t, "flow", facts.Name)
 		assert.Equal(t, facts.Fault == "", facts.Completed())
+		assert.True(t, facts.Deadline.IsZero() || !facts.Deadline.Before(moment), "the deadline overflowed")
+		assert.GreaterOrEqual(t, ptr.Deref(facts.GC.Delay, 0), time.Duration(0))
+		if facts.Fault != "" {
+			assert.Empty(t, facts.Nodes)
+			return
+		}
+
+		require.True(t, json.Valid([]byte(nodes)))
+		var status wfv1.WorkflowStatus
+		if json.Unmarshal([]byte(nodes), &status.Nodes) != nil {
+			// The fault is in a field that podsweep does not read.
+			return
+		}
+		want := map[string]Node{}
+		for id, node := range status.Nodes {
+			if node.Type == wfv1.NodeTypePod && node.Phase.Completed() && !node.IsDaemoned() {
+				want[id] = Node{Ended: true, Succeeded: node.Succeeded(), Saved: !status.IsTaskResultIncomplete(id)}
+			}
+		}
+		assert.Equal(t, want, facts.Nodes)
 	})
 }
