@@ -1,11 +1,13 @@
 package argo
 
 import (
+	"encoding/json"
 	"math"
 	"strings"
 	"testing"
 	"time"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -139,14 +141,27 @@ func TestARecordIsBelievedOnlyAsFarAsThePodBearsItOut(t *testing.T) {
 	assert.Zero(t, readRecord(recordVersion1, "proxy:1").KubeletStop, "the image was not patched")
 }
 
+func TestARecordIsReadUpToItsLimit(t *testing.T) {
+	full := recordVersion1 + strings.Repeat(" ", 16<<10-len(recordVersion1))
+	assert.NotNil(t, readRecord(full, "proxy:1"))
+	assert.Nil(t, readRecord(full+" ", "proxy:1"))
+}
+
 // A record that was written and could not be read back would repeat TERM for good.
+// One that was read and could not be written again would block each later step.
 func FuzzRecord(f *testing.F) {
 	f.Add(recordVersion1, "no shell")
 	f.Add("null", strings.Repeat("\x00", 1<<16))
 	f.Add(`{"v":2,"uid":"pod-uid","term":1}`, "\xff\u2028<")
+	f.Add(`{"v":1,"uid":"pod-uid","term":"2030-01-01T00:00:00+24:00"}`, "")
 	f.Fuzz(func(t *testing.T, annotation, cause string) {
 		if record := readRecord(annotation, cause); record != nil {
 			assert.NotZero(t, record.Term)
+			_, value, err := record.Annotation("pod-uid", "injected")
+			require.NoError(t, err)
+			again := readRecord(value, cause)
+			require.NotNil(t, again)
+			assert.True(t, again.Term.Equal(record.Term))
 		}
 		_, value, err := StopRecord{Term: moment, Undeliverable: cause, Refusal: cause, Image: cause}.Annotation("pod-uid", "injected")
 		require.NoError(t, err)
@@ -157,6 +172,8 @@ func FuzzRecord(f *testing.F) {
 func FuzzTemplateAndStrategy(f *testing.F) {
 	f.Add(`{"containerSet":{"containers":[{"name":"wait"}]}}`, "OnPodSuccess/5s")
 	f.Add("offloaded", "OnPodCompletion/-9223372036854775808")
+	f.Add(`{"containerSet":{"containers":[{"name":"declared"},{"name":"main"}]}}`, "OnWorkflowSuccess/90")
+	f.Add(`{"script":{"source":"\"containerSet\""},"sidecars":[{"name":"declared"}]}`, "")
 	f.Fuzz(func(t *testing.T, template, strategy string) {
 		pod := stepPod()
 		pod.Spec.InitContainers[0].Env[0].Value, pod.Annotations["workflows.argoproj.io/pod-gc-strategy"] = template, strategy
@@ -164,5 +181,21 @@ func FuzzTemplateAndStrategy(f *testing.F) {
 		assert.Len(t, facts.Containers, 4)
 		assert.True(t, facts.GC.Strategy.IsValid())
 		assert.GreaterOrEqual(t, ptr.Deref(facts.GC.Delay, 0), time.Duration(0))
+		assert.True(t, strings.HasPrefix(strategy, string(facts.GC.Strategy)))
+
+		// For a template as Argo would write it, the mains are those that Argo says.
+		var typed wfv1.Template
+		if json.Unmarshal([]byte(template), &typed) != nil {
+			return
+		}
+		written, err := json.Marshal(typed)
+		if err != nil {
+			return
+		}
+		pod.Spec.InitContainers[0].Env[0].Value = string(written)
+		for _, c := range ReadPod(pod).Containers {
+			assert.Equal(t, typed.IsMainContainerName(c.Name), c.Role == Main, c.Name)
+			assert.NotEqual(t, PossibleMain, c.Role)
+		}
 	})
 }

@@ -84,6 +84,10 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	if json.Unmarshal([]byte(text), &stored) != nil || stored.UID != pod.UID || stored.Term.IsZero() {
 		return nil
 	}
+	// Each step writes the record again, and some times that parse cannot be written.
+	if _, _, err := stored.Annotation(pod.UID, container.Name); err != nil {
+		return nil
+	}
 	if !slices.Contains(StoppedImages(container.Image), container.Image) {
 		stored.KubeletStop = time.Time{}
 	}
