@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podsweep/podsweep/executor"
 )
@@ -131,6 +132,10 @@ func (c *configFile) addRecipe(node *yaml.Node) error {
 	err := eachKey(node, func(key, value *yaml.Node) error {
 		switch key.Value {
 		case "container":
+			// Any other name would match no container, and nothing would say so.
+			if isNull(value) || len(validation.IsDNS1123Label(value.Value)) > 0 {
+				return fmt.Errorf("line %d: want a container's exact name: up to 63 lower-case letters, digits and hyphens", value.Line)
+			}
 			recipe.Container = value.Value
 			return nil
 		case "command":

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,9 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -124,6 +128,23 @@ func TestAFaultInTheConfigIsNamed(t *testing.T) {
 	}
 }
 
+func TestTheConfigIsReadUpToItsLimit(t *testing.T) {
+	const last = "\nworkers: 17"
+	full := strings.Repeat("#", 1<<20-len(last)) + last
+	o, err := runOptionsFrom(t, full)
+	require.NoError(t, err)
+	assert.Equal(t, 17, o.config.Workers)
+	_, err = runOptionsFrom(t, full+"\n")
+	assert.ErrorContains(t, err, "larger than 1 MiB")
+}
+
+func TestARecipeThatCouldMatchNoContainerIsRefused(t *testing.T) {
+	for _, name := range []string{"Vault", "vault agent", "a,b", "'vault-*'", "null", "~", "[a]"} {
+		_, err := runOptionsFrom(t, "recipes:\n- command: [stop]\n  container: "+name)
+		assert.ErrorContains(t, err, "line 3: want a container's exact name", name)
+	}
+}
+
 func TestABadCommandLineGetsOneLine(t *testing.T) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
@@ -152,6 +173,8 @@ func TestABadCommandLineGetsOneLine(t *testing.T) {
 func FuzzConfig(f *testing.F) {
 	f.Add(version1Config(f))
 	f.Add("recipes: &a [*a]")
+	f.Add("selector: a in (b,c),!d,e>1")
+	f.Add("recipes: [{container: a, command: [b]}]")
 	f.Add("? [a]\n: b\n<<: {qps: 1}")
 	f.Fuzz(func(t *testing.T, file string) {
 		var o runOptions
@@ -161,6 +184,18 @@ func FuzzConfig(f *testing.F) {
 			assert.Positive(t, o.config.Workers)
 			assert.Positive(t, o.config.Exec.Timeout)
 			assert.Contains(t, []policy.Mode{policy.Enforce, policy.Observe, policy.Off}, o.config.Policy.Stop)
+			assert.True(t, o.config.QPS == 0 || o.config.QPS >= 1)
+			for _, namespace := range slices.Concat(o.config.Namespaces, o.config.ExcludeNamespaces, []string{o.config.Argo.Namespace}) {
+				assert.Empty(t, validation.IsDNS1123Label(namespace), "an empty name would mean every namespace")
+			}
+			if o.config.Selector != "" {
+				_, err := labels.Parse(argo.WorkflowLabel + "," + o.config.Selector)
+				assert.NoError(t, err, "the selector is joined to Argo's label")
+			}
+			for _, recipe := range config.recipes {
+				assert.Empty(t, validation.IsDNS1123Label(recipe.Container))
+				assert.NotEmpty(t, recipe.Command)
+			}
 		}
 	})
 }
