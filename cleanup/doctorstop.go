@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -18,6 +19,7 @@ import (
 
 const (
 	kubeletStopCheck = "Kubelet stop"
+	podWent          = "the pod went during the check"
 	pickAPod         = "run this again while a workflow runs, or name any running pod: podsweep doctor POD"
 )
 
@@ -54,6 +56,7 @@ func (c *Controller) checkStopping(ctx context.Context, namespace, name string, 
 
 // samplePod never picks a pod that is not Argo's: only a person may send an exec there.
 func (c *Controller) samplePod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	var picked types.UID
 	if name == "" {
 		pods, _, err := kube.Pods(c.client, c.config.podScope(namespace), argo.ReadPod).List(ctx)
 		if err != nil {
@@ -66,7 +69,7 @@ func (c *Controller) samplePod(ctx context.Context, namespace, name string) (*co
 		best := slices.MaxFunc(pods, func(a, b *argo.Pod) int {
 			return cmp.Or(byUseAsSample(slices.MaxFunc(a.Containers, byUseAsSample), slices.MaxFunc(b.Containers, byUseAsSample)), a.Created.Compare(b.Created))
 		})
-		namespace, name = best.Namespace, best.Name
+		namespace, name, picked = best.Namespace, best.Name, best.UID
 	}
 	pods, _, err := kube.FindPods(ctx, c.client, namespace, []string{name}, func(pod *corev1.Pod) *corev1.Pod { return pod })
 	if err != nil {
@@ -74,6 +77,9 @@ func (c *Controller) samplePod(ctx context.Context, namespace, name string) (*co
 	}
 	if len(pods) == 0 {
 		return nil, fmt.Errorf("namespace %s has no pod %s", namespace, name)
+	}
+	if picked != "" && pods[0].UID != picked {
+		return nil, errors.New(podWent)
 	}
 	return pods[0], nil
 }
@@ -141,14 +147,12 @@ func (c *Controller) checkAdmission(ctx context.Context, pod *corev1.Pod, contai
 	// Nothing is written, so a change to the pod need not spoil the check.
 	pod.ResourceVersion = ""
 	patch, err := admittedImagePatch(ctx, c.client, pod, container, argo.StopRecord{})
-	if err == nil {
-		// A dry run on a pod that has gone meets no admission, and no error either.
-		var live *corev1.Pod
-		if live, err = c.client.GetPod(ctx, kube.RefOf(pod)); live == nil && err == nil {
-			return Finding{kubeletStopCheck, Skip, "the pod went during the check", pickAPod}
-		}
-	}
+	// A dry run on a pod that has gone meets no admission. It ends with no error or, if there is a successor, with what looks like a refusal.
+	live, readErr := c.client.GetPod(ctx, kube.RefOf(pod))
+	err = cmp.Or(err, readErr)
 	switch {
+	case live == nil && readErr == nil:
+		return Finding{kubeletStopCheck, Skip, podWent, pickAPod}
 	case errors.Is(err, errRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),
 			"exempt images that end in @stopped from that admission policy, on updates of pods, or give each sidecar a kill command that works and set --kubelet-stop=false"}
