@@ -135,10 +135,17 @@ func (p *podStop) advance(ctx context.Context, s *sweep) {
 	if present {
 		p.last, d = v.Pod, withFailure(d, v.failure)
 	}
+	if stopped(p.last, p.only) {
+		p.conclude(ctx, s)
+	} else {
+		p.judge(d, present)
+	}
+}
+
+// judge ends a stop that no status will confirm, and otherwise tells what it is waiting for.
+func (p *podStop) judge(d policy.Decision, present bool) {
 	running := slices.ContainsFunc(containersOf(p.last, p.only), func(c argo.Container) bool { return c.State == argo.Running })
 	switch {
-	case stopped(p.last, p.only):
-		p.conclude(ctx, s)
 	case !present:
 		p.end(PodGone, "")
 	case p.first.Terminating():
