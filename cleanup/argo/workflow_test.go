@@ -1,7 +1,11 @@
 package argo
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -123,12 +127,18 @@ func FuzzWorkflow(f *testing.F) {
 	f.Add(`{"activeDeadlineSeconds":9223372036854775807}`, `{"a":{"type":"Pod","phase":"Succeeded","daemoned":true,"taskResultSynced":false}}`)
 	f.Add(`{"podGC":{"deleteDelayDuration":"-5"}}`, `{`+failed+`,"a":{"type":"Pod","phase":"Running"}}`)
 	f.Add(`{}`, `{`+failed+`}0`)
+	// Argo's own compressor sets up megabytes of buffers for each input.
+	zipper := gzip.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, spec, nodes string) {
+		var zipped bytes.Buffer
+		zipper.Reset(&zipped)
+		_, err := zipper.Write([]byte(nodes))
+		require.NoError(t, errors.Join(err, zipper.Close()))
 		if !json.Valid([]byte(spec)) {
 			spec = "{}"
 		}
 		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow"},"spec":` + spec +
-			`,"status":{"phase":"Failed","startedAt":"2030-01-01T00:00:00Z","compressedNodes":"` + file.CompressEncodeString(nodes) + `"}}`))
+			`,"status":{"phase":"Failed","startedAt":"2030-01-01T00:00:00Z","compressedNodes":"` + base64.StdEncoding.EncodeToString(zipped.Bytes()) + `"}}`))
 		require.NoError(t, err)
 		assert.Equal(t, "flow", facts.Name)
 		assert.Equal(t, facts.Fault == "", facts.Completed())
