@@ -41,7 +41,7 @@ func (w work) kubeletStop(ctx context.Context) error {
 	}
 	container := d.Containers[0]
 	d.Containers = []string{container}
-	record := stopRecord(live, container)
+	record := argo.StopRecordOf(live, container)
 
 	patch, err := admittedImagePatch(ctx, w.client, live, container, record)
 	var patched *corev1.Pod
@@ -123,7 +123,7 @@ func (w work) deadline(ctx context.Context) error {
 	}
 	patch := kube.PodPatch{Annotations: map[string]string{}, ActiveDeadlineSeconds: ptr.To[int64](1)}
 	for _, container := range d.Containers {
-		record := stopRecord(live, container)
+		record := argo.StopRecordOf(live, container)
 		record.Deadline = time.Now().UTC()
 		one, err := recordPatch(live, container, record)
 		if err != nil {

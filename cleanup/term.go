@@ -48,11 +48,11 @@ func (t *term) run(ctx context.Context) error {
 		if d.Action != policy.Term || !slices.Contains(d.Containers, t.container) {
 			return nil
 		}
-		d.Containers, t.earlier = []string{t.container}, stopRecord(live, t.container)
+		d.Containers, t.earlier = []string{t.container}, argo.StopRecordOf(live, t.container)
 		if err := t.signal(ctx, v.Pod, live, d); err != nil {
 			return err
 		}
-	} else if stopRecord(live, t.container) != t.earlier {
+	} else if argo.StopRecordOf(live, t.container) != t.earlier {
 		return nil
 	}
 
@@ -126,16 +126,6 @@ func execFields(err error) logrus.Fields {
 		return nil
 	}
 	return logrus.Fields{"stage": failure.Stage, "protocol": failure.Protocol, "node": failure.Node, "class": failure.Class}
-}
-
-// stopRecord returns the container's record, or an empty one.
-func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
-	for _, c := range argo.ReadPod(pod).Containers {
-		if c.Name == container && c.Stop != nil {
-			return *c.Stop
-		}
-	}
-	return argo.StopRecord{}
 }
 
 func recordPatch(pod *corev1.Pod, container string, record argo.StopRecord) (kube.PodPatch, error) {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/internal/shorten"
 )
@@ -71,6 +72,16 @@ func StoppedImages(image string) []string {
 		repository = repository[:colon]
 	}
 	return []string{image + unparsableSuffix, repository + zeroDigestSuffix}
+}
+
+// StopRecordOf returns a container's record, or an empty one.
+func StopRecordOf(pod *corev1.Pod, container string) StopRecord {
+	for i := range pod.Spec.Containers {
+		if spec := &pod.Spec.Containers[i]; spec.Name == container {
+			return ptr.Deref(readStopRecord(pod, spec), StopRecord{})
+		}
+	}
+	return StopRecord{}
 }
 
 // readStopRecord treats a record that it cannot trust as absent. The stop then

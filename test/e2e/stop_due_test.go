@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -80,12 +81,12 @@ func TestStopWaitsForAnUploadThroughTheMesh(t *testing.T) {
 	wait, proxy := e.ContainerProcess(name, "wait"), e.ContainerProcess(name, "proxy")
 
 	// To wait, TERM only means that it need not wait for main any longer.
-	e.AwaitPod(name, func(pod *corev1.Pod) bool { return !stopRecord(pod, "wait").Term.IsZero() })
+	e.AwaitPod(name, func(pod *corev1.Pod) bool { return !argo.StopRecordOf(pod, "wait").Term.IsZero() })
 	e.Consistently("both outlive the grace", 5*time.Second, func() bool { return wait.Alive() && proxy.Alive() })
 	assert.Empty(t, stopExecs(podsweep, name, "proxy"))
 
 	release()
-	assert.Zero(t, stopRecord(meshedSucceeds(t, e, name), "wait").KubeletStop)
+	assert.Zero(t, argo.StopRecordOf(meshedSucceeds(t, e, name), "wait").KubeletStop)
 	assertLogSaved(t, e, name, name, "working")
 }
 
@@ -102,12 +103,12 @@ func TestStopAfterAMainHasFailed(t *testing.T) {
 	assert.Contains(t, e.Logs(set, "endless"), "got TERM")
 	podsweep.AwaitOutput(set, `"reason":"MainFailed"`, `"container":"endless"`)
 
-	e.AwaitPod(oom, func(pod *corev1.Pod) bool { return stopRecord(pod, "wait").Undeliverable != "" })
+	e.AwaitPod(oom, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, "wait").Undeliverable != "" })
 	outage.Remove()
 	e.AwaitPhase(oom, wfv1.WorkflowFailed)
 	pod := e.Pod(oom)
 	assert.Equal(t, "OOMKilled", testenv.Status(pod, "main").State.Terminated.Reason)
-	assert.Zero(t, stopRecord(pod, "wait").KubeletStop)
+	assert.Zero(t, argo.StopRecordOf(pod, "wait").KubeletStop)
 	assert.Zero(t, testenv.Status(pod, "wait").State.Terminated.ExitCode)
 	assertLogSaved(t, e, oom, oom, "working")
 }

@@ -10,20 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
-
-// stopRecord returns the container's annotation, or an empty record.
-func stopRecord(pod *corev1.Pod, container string) argo.StopRecord {
-	for _, c := range argo.ReadPod(pod).Containers {
-		if c.Name == container && c.Stop != nil {
-			return *c.Stop
-		}
-	}
-	return argo.StopRecord{}
-}
 
 func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
 	return p.Proxy.Requests(func(r apiproxy.Request) bool {

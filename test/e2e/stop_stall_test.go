@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/execserver"
@@ -22,8 +23,8 @@ import (
 func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 	const argoWorkers = 4
 	e := parallel(t)
-	argo := e.StartArgo()
-	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
+	controller := e.StartArgo()
+	swallowed := controller.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
 	var stalled, healthy []string
 	for i := range 8 {
 		stalled = append(stalled, e.Submit(meshed, testenv.Named(fmt.Sprint("stalled-", i))))
@@ -32,13 +33,13 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 	for i := range 6 {
 		healthy = append(healthy, e.Submit(meshed, testenv.Named(fmt.Sprint("healthy-", i))))
 	}
-	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: argo.Proxy})
+	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: controller.Proxy})
 
 	for _, name := range healthy {
-		assert.Zero(t, stopRecord(meshedSucceeds(t, e, name), "proxy").KubeletStop, name)
+		assert.Zero(t, argo.StopRecordOf(meshedSucceeds(t, e, name), "proxy").KubeletStop, name)
 	}
 	for _, name := range stalled {
-		record := stopRecord(meshedSucceeds(t, e, name), "proxy")
+		record := argo.StopRecordOf(meshedSucceeds(t, e, name), "proxy")
 		assert.NotZero(t, record.KubeletStop, name)
 		assert.Regexp(t, `upgrade`, record.Undeliverable, name)
 	}
@@ -69,7 +70,7 @@ func TestStopGetsPastBrokenProxies(t *testing.T) {
 	}
 	for _, name := range names {
 		pod := meshedSucceeds(t, e, name)
-		assert.Zero(t, stopRecord(pod, "proxy").KubeletStop, name)
+		assert.Zero(t, argo.StopRecordOf(pod, "proxy").KubeletStop, name)
 		assert.Contains(t, e.Logs(name, "proxy"), "got TERM", name)
 	}
 	execs := stopExecs(podsweep, "no-spdy", "proxy")
@@ -94,7 +95,7 @@ func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
 	podsweep.Signal(syscall.SIGTERM)
 	assert.Zero(t, podsweep.AwaitExit())
 	assert.NotContains(t, podsweep.Output(), "did not end in time")
-	assert.Zero(t, stopRecord(e.Pod(name), "proxy"), "a shutdown says nothing about the exec")
+	assert.Zero(t, argo.StopRecordOf(e.Pod(name), "proxy"), "a shutdown says nothing about the exec")
 
 	const timeout = time.Second
 	proxy = e.NewProxy()

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -34,7 +35,7 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
 	pod := meshedSucceeds(t, e, deaf)
-	record := stopRecord(pod, "proxy")
+	record := argo.StopRecordOf(pod, "proxy")
 	assert.Empty(t, record.Undeliverable)
 	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), grace*time.Second)
 	assert.Equal(t, cluster.BusyboxImage, record.Image)
@@ -45,21 +46,21 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 
 	// One with no shell gets the kubelet's TERM, with no retries first.
 	pod = meshedSucceeds(t, e, noShell)
-	assert.NotEmpty(t, stopRecord(pod, "proxy").Undeliverable)
+	assert.NotEmpty(t, argo.StopRecordOf(pod, "proxy").Undeliverable)
 	assert.Zero(t, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
 	assert.Len(t, stopExecs(podsweep, noShell, "proxy"), 1)
 	assertLogSaved(t, e, noShell, noShell, "working")
 	e.AwaitEvent(noShell, "TermUndeliverable")
 
-	assert.NotZero(t, stopRecord(meshedSucceeds(t, e, noGrace), "proxy").KubeletStop)
+	assert.NotZero(t, argo.StopRecordOf(meshedSucceeds(t, e, noGrace), "proxy").KubeletStop)
 
 	// A command that exits 0 proves nothing.
-	record = stopRecord(meshedSucceeds(t, e, useless), "proxy")
+	record = argo.StopRecordOf(meshedSucceeds(t, e, useless), "proxy")
 	assert.Empty(t, record.Undeliverable)
 	assert.NotZero(t, record.KubeletStop)
 
 	// PID 1 is the sandbox's here, so it is never signalled.
-	assert.Contains(t, stopRecord(meshedSucceeds(t, e, shared), "proxy").Undeliverable, "PID namespace")
+	assert.Contains(t, argo.StopRecordOf(meshedSucceeds(t, e, shared), "proxy").Undeliverable, "PID namespace")
 	assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(shared)))
 }
 
@@ -93,11 +94,11 @@ func TestStopRunsTheRightKillCommand(t *testing.T) {
 		execs := stopExecs(podsweep, name, container)
 		require.NotEmpty(t, execs, container)
 		assert.Equal(t, argv, execs[0].Query["command"], container)
-		assert.Zero(t, stopRecord(pod, container).KubeletStop, container)
+		assert.Zero(t, argo.StopRecordOf(pod, container).KubeletStop, container)
 	}
 	for _, container := range []string{"stray", "empty", "garbage"} {
 		assert.Empty(t, stopExecs(podsweep, name, container), container)
-		assert.NotZero(t, stopRecord(pod, container).KubeletStop, container)
+		assert.NotZero(t, argo.StopRecordOf(pod, container).KubeletStop, container)
 		e.Await("an Event that names the annotation of "+container, func() bool {
 			for _, event := range e.Events(name) {
 				if event.Reason == "BadKillCommand" && strings.Contains(event.Message, killCmd+container) {
