@@ -49,6 +49,9 @@ func (w work) kubeletStop(ctx context.Context) error {
 		patched, err = w.patch(ctx, v, kube.RefOf(live), patch)
 		err = judgeImagePatch(live, patched, patch, err)
 	}
+	if err == nil && d.Reason == policy.KubeletStopRefused {
+		d.Reason, d.Detail = policy.RefusalLifted, ""
+	}
 	if !errors.Is(err, errRefused) {
 		return w.finish(ctx, v.Pod, d, outcomeOf(patched != nil, err), err)
 	}

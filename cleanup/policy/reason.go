@@ -23,6 +23,7 @@ const (
 	SavingOutputs     Reason = "SavingOutputs"
 	WaitUnreachable   Reason = "WaitUnreachable"
 	WaitTimedOut      Reason = "WaitTimedOut"
+	RefusalLifted     Reason = "RefusalLifted"
 	KubeletStopping   Reason = "KubeletStopping"
 	DeadlineSet       Reason = "DeadlineSet"
 )
@@ -96,6 +97,7 @@ var messages = map[Reason]string{
 	SavingOutputs:     "The wait container may still be saving outputs, so it and the sidecars are left alone.",
 	WaitUnreachable:   "The wait container is waiting for an exit code that will never come, and exec cannot reach it.",
 	WaitTimedOut:      "The wait container outlived --wait-container-timeout.",
+	RefusalLifted:     "Admission now allows the image patch that it had refused.",
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
 

@@ -162,6 +162,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	mended.Store(true)
 	podsweep.Restart()
 	meshedSucceeds(t, e, refuses)
+	assert.NotContains(t, e.AwaitEvent(refuses, "RefusalLifted").Message, "only signed images")
 	count := 0
 	for _, event := range e.Events(rewrites) {
 		if event.Source.Component == "podsweep" {
