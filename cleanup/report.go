@@ -58,6 +58,9 @@ func (s *sweep) report(v view, d policy.Decision, failure error) {
 	}
 	log := s.decisionLog(v.Pod, d)
 	switch {
+	case d.Observed && s.config.Policy.Demand != nil:
+		// A demand is observed only to plan it.
+		log.Debug(d.Reason.Message())
 	case d.Observed:
 		s.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), string(observed)).Inc()
 		log.WithField("outcome", observed).Info("Would act: " + d.Reason.Message())

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	logtest "github.com/sirupsen/logrus/hooks/test"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -28,6 +29,16 @@ func TestAnEventIsNamedByWhatHappened(t *testing.T) {
 	assert.NotEqual(t, event.Name(), newWarning(&argo.Pod{Name: "pod", UID: "successor"}, stuck).Name())
 	stuck.Action = policy.Deadline
 	assert.NotEqual(t, event.Name(), newWarning(pod, stuck).Name())
+}
+
+func TestADryRunSaysWhatItWouldDoAndThePlanOfADemandDoesNot(t *testing.T) {
+	for demand, lines := range map[*policy.Demand]int{nil: 1, {Delete: true}: 0} {
+		log, logged := logtest.NewNullLogger()
+		c := &Controller{config: Config{Policy: policy.Settings{Demand: demand}}, log: log, metrics: newMetrics()}
+		s := &sweep{Controller: c, cache: newCache(nil, nil)}
+		s.report(view{Facts: policy.Facts{Pod: &argo.Pod{}}}, policy.Decision{Action: policy.Delete, Reason: policy.Requested, Observed: true}, nil)
+		assert.Len(t, logged.AllEntries(), lines)
+	}
 }
 
 func TestHealthFailsWhenWorkIsDueAndNothingMoves(t *testing.T) {
