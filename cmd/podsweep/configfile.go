@@ -26,6 +26,8 @@ const (
 type configFile struct {
 	flags   *pflag.FlagSet
 	recipes []executor.Recipe
+	// commandBytes is the size of the recipes with aliases written out, which the file's size does not bound.
+	commandBytes int
 }
 
 // loadConfig sets each flag that the command line left alone, and returns the file's recipes.
@@ -142,6 +144,9 @@ func (c *configFile) addRecipe(node *yaml.Node) error {
 			return eachItem(value, func(word *yaml.Node) error {
 				if word.Kind != yaml.ScalarNode {
 					return fmt.Errorf("line %d: each word of a command is a string: quote it", word.Line)
+				}
+				if c.commandBytes += len(word.Value) + 1; c.commandBytes > maxConfigBytes {
+					return fmt.Errorf("line %d: with their aliases written out, the recipes are larger than %d MiB", word.Line, maxConfigBytes>>20)
 				}
 				recipe.Command = append(recipe.Command, word.Value)
 				return nil

@@ -138,6 +138,17 @@ func TestTheConfigIsReadUpToItsLimit(t *testing.T) {
 	assert.ErrorContains(t, err, "larger than 1 MiB")
 }
 
+func TestAliasesCannotTakeTheConfigPastItsLimit(t *testing.T) {
+	recipes := func(aliases int) string {
+		return "recipes: [&r {container: a, command: [" + strings.Repeat("x", 1023) + "]}" + strings.Repeat(", *r", aliases) + "]"
+	}
+	o, err := runOptionsFrom(t, recipes(1023))
+	require.NoError(t, err)
+	assert.Len(t, o.config.Recipes, 1024)
+	_, err = runOptionsFrom(t, recipes(1024))
+	assert.ErrorContains(t, err, "the recipes are larger than 1 MiB")
+}
+
 func TestARecipeThatCouldMatchNoContainerIsRefused(t *testing.T) {
 	for _, name := range []string{"Vault", "vault agent", "a,b", "'vault-*'", "null", "~", "[a]"} {
 		_, err := runOptionsFrom(t, "recipes:\n- command: [stop]\n  container: "+name)
