@@ -3,11 +3,14 @@ package pool
 import "time"
 
 const (
-	// A call gives up its worker after this long. It is short for execs because
-	// each stalled one costs a worker that much: the time to get past n of them is
-	// n * slowExec / workers.
+	// A call gives up its worker after this long. It is short because each stalled
+	// one costs a worker that much: the time to get past n execs is n * slowExec / workers.
 	slowExec    = 150 * time.Millisecond
-	slowRequest = time.Second
+	slowRequest = 250 * time.Millisecond
+
+	// routineLatency is how long routine calls may take before fewer of them run at once. Calls
+	// that queue inside a busy API server add little to the rate, and a stop cannot pass them there.
+	routineLatency = 70 * time.Millisecond
 
 	// callsPerWorker sizes the allowance for calls in flight, slow ones included.
 	callsPerWorker = 32
@@ -46,7 +49,9 @@ type lane struct {
 	limit     usage
 	// lesserLimit leaves room that only urgent first attempts may use.
 	lesserLimit usage
-	nodeLimit   usage
+	// routineWorkers moves between a quarter of the lane and lesserLimit.
+	routineWorkers int
+	nodeLimit      usage
 
 	used   usage
 	byNode map[string]usage
@@ -58,11 +63,31 @@ func newLane(workers int, slowAfter time.Duration) lane {
 	workers = max(workers, 1)
 	calls := workers * callsPerWorker
 	return lane{
-		slowAfter:   slowAfter,
-		limit:       usage{workers, calls},
-		lesserLimit: usage{workers - workers/4, calls - calls/4},
-		nodeLimit:   usage{workers - workers/2, calls / 4},
-		byNode:      map[string]usage{},
+		slowAfter:      slowAfter,
+		limit:          usage{workers, calls},
+		lesserLimit:    usage{workers - workers/4, calls - calls/4},
+		routineWorkers: max(workers/4, 1),
+		nodeLimit:      usage{workers - workers/2, calls / 4},
+		byNode:         map[string]usage{},
+	}
+}
+
+func (l *lane) limitOf(r rank) usage {
+	switch r {
+	case urgentFirst:
+		return l.limit
+	case urgentRetry:
+		return l.lesserLimit
+	}
+	return usage{l.routineWorkers, l.lesserLimit.calls}
+}
+
+// pace takes in how long a routine call took. It settles where half of them take routineLatency.
+func (l *lane) pace(took time.Duration) {
+	if took <= routineLatency {
+		l.routineWorkers = min(l.routineWorkers+1, l.lesserLimit.workers)
+	} else {
+		l.routineWorkers = max(l.routineWorkers-1, l.limit.workers/4, 1)
 	}
 }
 
@@ -73,9 +98,8 @@ func (l *lane) push(t *task) {
 
 // take returns the next job that may start, counted as started, or nil.
 func (l *lane) take() *task {
-	limit := l.limit
-	for r := range l.queues {
-		if !l.used.below(limit) {
+	for r := range rankCount {
+		if !l.used.below(l.limitOf(r)) {
 			return nil
 		}
 		if t := l.queues[r].pop(l.hasRoom); t != nil {
@@ -83,7 +107,6 @@ func (l *lane) take() *task {
 			l.count(t.Node, usage{workers: 1, calls: 1})
 			return t
 		}
-		limit = l.lesserLimit
 	}
 	return nil
 }

@@ -13,13 +13,10 @@ type call struct {
 	rank      rank
 	slow      *time.Timer
 	slowAfter time.Duration
+	pause     *pause
 }
 
 type callKey struct{}
-
-func newCall(rank rank, slowAfter time.Duration, onSlow func()) *call {
-	return &call{rank: rank, slowAfter: slowAfter, slow: time.AfterFunc(slowAfter, onSlow)}
-}
 
 // limiter has a bucket for each rank. A request waits at its own and is charged
 // to those of lower rank as well, so that lesser work yields to it and the total
@@ -30,27 +27,35 @@ type limiter struct {
 
 // NewLimiter returns a rate limiter for the clients that jobs use. It serves
 // requests in the order of their jobs, and those made outside a job first.
-// A qps of zero or less lifts the limit.
+// A qps of zero or less lifts the limit, but routine requests still pause for an exec.
 func NewLimiter(qps float32, burst int) flowcontrol.RateLimiter {
+	limit := rate.Limit(qps)
 	if qps <= 0 {
-		return flowcontrol.NewFakeAlwaysRateLimiter()
+		limit = rate.Inf
 	}
 	l := &limiter{}
 	for i := range l.buckets {
-		l.buckets[i] = rate.NewLimiter(rate.Limit(qps), max(burst, 1))
+		l.buckets[i] = rate.NewLimiter(limit, max(burst, 1))
 	}
 	return l
 }
 
 func (l *limiter) Wait(ctx context.Context) error {
-	r := urgentFirst
-	if c, ok := ctx.Value(callKey{}).(*call); ok {
-		r = c.rank
-		// A throttled call is not slow. If it gave up its worker, the whole queue would move in here.
-		if c.slow.Stop() {
-			defer c.slow.Reset(c.slowAfter)
-		}
+	c, ok := ctx.Value(callKey{}).(*call)
+	if !ok {
+		return l.take(ctx, urgentFirst)
 	}
+	// A throttled call is not slow. If it gave up its worker, the whole queue would move in here.
+	if c.slow.Stop() {
+		defer c.slow.Reset(c.slowAfter)
+	}
+	if err := l.take(ctx, c.rank); err != nil || c.rank < routineFirst {
+		return err
+	}
+	return c.pause.wait(ctx)
+}
+
+func (l *limiter) take(ctx context.Context, r rank) error {
 	if err := l.buckets[r].Wait(ctx); err != nil {
 		return err
 	}

@@ -2,7 +2,8 @@
 //
 // Each lane has its own workers. A call that is merely slow gives up its worker
 // and counts against a larger allowance, of which, as of the workers, one node
-// gets only a share. A failed call waits out its backoff in the queue.
+// gets only a share. A failed call waits out its backoff in the queue. Routine
+// work keeps few requests in flight, and pauses for an urgent exec.
 package pool
 
 import (
@@ -14,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Lane is a kind of call. Lanes share nothing, so one cannot block another.
+// Lane is a kind of call. Lanes share no workers, so one cannot starve another.
 type Lane int
 
 // The lanes.
@@ -63,6 +64,7 @@ type Pool[K comparable] struct {
 	ctx      context.Context //nolint:containedctx // Jobs are started by Submit and by timers, for as long as Run runs.
 	lanes    [laneCount]lane
 	tasks    map[K]*task
+	pause    pause
 	progress time.Time
 	calls    sync.WaitGroup
 }
@@ -142,25 +144,31 @@ func (p *Pool[K]) dispatch() {
 }
 
 func (p *Pool[K]) attempt(ctx context.Context, lane *lane, t *task, rank rank) {
-	holdsWorker := true
-	freeWorker := func() {
-		if holdsWorker {
-			holdsWorker = false
-			lane.freeWorker(t.Node)
-		}
+	resume := func() {}
+	if t.Lane == Exec && rank == urgentFirst {
+		resume = p.pause.begin()
 	}
-	c := newCall(rank, lane.slowAfter, func() {
+	freeWorker := sync.OnceFunc(func() {
+		lane.freeWorker(t.Node)
+		resume()
+	})
+	c := &call{rank: rank, slowAfter: lane.slowAfter, pause: &p.pause}
+	c.slow = time.AfterFunc(lane.slowAfter, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		freeWorker()
 		p.dispatch()
 	})
+	began := time.Now()
 	err := t.Run(context.WithValue(ctx, callKey{}, c))
 	c.slow.Stop()
 
 	p.mu.Lock()
 	freeWorker()
 	lane.finish(t.Node)
+	if rank >= routineFirst {
+		lane.pace(time.Since(began))
+	}
 	p.progress = time.Now()
 	if err == nil || ctx.Err() != nil {
 		t.forget()

@@ -119,9 +119,11 @@ func TestUrgentWorkGoesFirstAndRetriesGoBehindFirstAttempts(t *testing.T) {
 		synctest.Wait()
 		p.Submit("urgent retry", Job{Lane: API, Urgent: true, Run: j.job("urgent retry", errFailed)})
 		synctest.Wait()
-		// Both retries become ready while this holds the only worker.
-		p.Submit("blocker", Job{Lane: API, Run: stall})
-		time.Sleep(slowRequest - time.Millisecond)
+		// Both retries become ready while this holds the only worker: waiting for the limiter does not make it slow.
+		limiter := NewLimiter(1, 1)
+		limiter.Accept()
+		p.Submit("blocker", Job{Lane: API, Run: limiter.Wait})
+		time.Sleep(time.Second - time.Millisecond)
 		p.Submit("routine", Job{Lane: API, Run: j.job("routine", nil)})
 		p.Submit("urgent", Job{Lane: API, Urgent: true, Run: j.job("urgent", nil)})
 		time.Sleep(time.Millisecond)

@@ -50,7 +50,7 @@ func bindExec(flags *pflag.FlagSet, o *executor.Options) {
 }
 
 func bindPace(flags *pflag.FlagSet, c *cleanup.Config) {
-	flags.Var(parsed("int", &c.Workers, parseCount), "workers", "workers for execs, and as many again for API writes")
+	flags.Var(parsed("int", &c.Workers, parseCount), "workers", "workers for execs, and as many again for API requests")
 	flags.Var(parsed("rate", &c.QPS, parseRate), "qps", "requests a second to the API server, execs included; 0 lifts the limit")
 	flags.Var(parsed("int", &c.Burst, parseCount), "burst", "requests that may go at once after a lull")
 }
