@@ -24,15 +24,9 @@ const (
 
 // gc races podsweep against a bare client, each on a backlog of its own, and then watches stock Argo on another.
 func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
-	limit := smallBare.rate(labelled, func() { smallBare.bareLabel(smallBare.pods, "true") })
-	var podsweep *testenv.Process
-	b.judgeRate("Labelling", b.small, limit, small.rate(labelled, func() {
-		podsweep = small.env.StartPodsweepWith(testenv.Options{Args: []string{unlimited}, Direct: true})
-	}))
-	b.raceToDelete(small, smallBare, podsweep)
-
-	labelling, podsweep := b.stopsBehindBacklog(large, largeBare)
-	b.raceToDelete(large, largeBare, podsweep)
+	b.judgeRounds(b.small, b.race(small, smallBare))
+	first, podsweep := b.stopsBehindBacklog(large, largeBare)
+	labelling := b.judgeRounds(b.large, b.raceToDelete(large, largeBare, first, podsweep))
 
 	for _, argo := range stockArgos() {
 		what, times := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name), labelling/stock.labelledBy(argo)
@@ -47,8 +41,8 @@ func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	}
 }
 
-// stopsBehindBacklog times stops while the large backlog is labelled. It returns podsweep's rate, and leaves it running.
-func (b *bench) stopsBehindBacklog(ours, bare *batch) (rate float64, podsweep *testenv.Process) {
+// stopsBehindBacklog times stops while the large backlog is labelled. It leaves podsweep running.
+func (b *bench) stopsBehindBacklog(ours, bare *batch) (labelling rates, podsweep *testenv.Process) {
 	p := b.newProbes()
 	judge := func(who string, behind, idle durations) {
 		b.latencies("Stop behind the backlog: "+who, behind)
@@ -71,39 +65,15 @@ func (b *bench) stopsBehindBacklog(ours, bare *batch) (rate float64, podsweep *t
 	exec := p.byBareExec(b.cluster.Config)
 	bareIdle := p.during(exec, denseStops, sleep(b.window/8))
 	b.latencies("Stop when idle: a bare exec", bareIdle)
-	limit := bare.rate(labelled, func() { behind = p.during(exec, sparseStops, func() { bare.bareLabel(bare.pods, "true") }) })
+	labelling.bare = bare.rate(labelled, func() { behind = p.during(exec, sparseStops, func() { bare.bareLabel(bare.pods, "true") }) })
 	b.latencies("Stop behind the backlog: a bare exec", behind)
 	b.note("Stop behind the backlog: a bare exec, median / idle", "%.2fx", ratio(behind.median(), bareIdle.median()))
 
 	seen := b.sightPods(ours.env, labelled)
 	podsweep = p.startPodsweep(ours.env, testenv.Options{Args: []string{unlimited}, Direct: true})
-	behind = p.during(p.byPodsweep, sparseStops, func() { rate = ours.drain(seen) })
+	behind = p.during(p.byPodsweep, sparseStops, func() { labelling.podsweep = ours.drain(seen) })
 	judge("podsweep "+unlimited, behind, idle)
-	b.judgeRate("Labelling", b.large, limit, rate)
-	return rate, podsweep
-}
-
-// raceToDelete makes all of podsweep's deletes fall due at one moment, so that its rate includes a live read of each workflow.
-func (b *bench) raceToDelete(ours, bare *batch, podsweep *testenv.Process) {
-	const delay = 2 * time.Second
-	limit := bare.rate(deleted, func() { bare.inParallel(bare.pods, bare.bare.Delete) })
-	// The writes below have to end before then.
-	finished := time.Now().Add(time.Duration(len(ours.workflows)) * 60 * time.Millisecond)
-	rate := ours.rate(deleted, func() {
-		ours.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
-			wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
-	})
-	b.judgeRate("Deleting", len(ours.pods), limit, rate)
-	writes := podsweep.Metric("podsweep_actions_total", "action=Label") + podsweep.Metric("podsweep_actions_total", "action=Delete")
-	b.atMost(fmt.Sprintf("Attempts for each label or delete, of %d pods", len(ours.pods)), writes/float64(2*len(ours.pods)), 1, "")
-	b.note(fmt.Sprintf("podsweep's CPU for each label or delete, of %d pods", len(ours.pods)), "%.2f ms", 1000*podsweep.Metric("process_cpu_seconds_total")/writes)
-	podsweep.Kill()
-}
-
-func (b *bench) judgeRate(work string, count int, limit, rate float64) {
-	what := fmt.Sprint(work, " ", count)
-	b.note(what+": pods a second", "podsweep %.0f, bare client %.0f", rate, limit)
-	b.atLeast(what+": podsweep / bare client", 100*rate/limit, 80, "%")
+	return labelling, podsweep
 }
 
 func labelled(_ watch.EventType, pod *corev1.Pod) bool { return testenv.LabelledCompleted(pod) }

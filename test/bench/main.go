@@ -25,7 +25,7 @@ type options struct {
 	stalled                   []int
 	window, watch             time.Duration
 	small, large, all         int
-	perWorkflow               int
+	perWorkflow, rounds       int
 }
 
 // bench is what one part of the benchmark works with.
@@ -89,6 +89,7 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
 	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")
 	flag.IntVar(&o.perWorkflow, "per-workflow", 100, "pods that share a workflow")
+	flag.IntVar(&o.rounds, "rounds", 3, "races against the bare client for each size of backlog")
 	flag.Parse()
 
 	o.parts = strings.Split(*parts, ",")

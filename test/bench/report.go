@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,14 +82,14 @@ func (r *report) publish(dir string) error {
 
 type durations []time.Duration
 
-// quantile goes by nearest rank, so the p99 of fewer than 100 samples is the slowest.
-func (d durations) quantile(q float64) time.Duration {
-	return slices.Sorted(slices.Values(d))[int(math.Ceil(q*float64(len(d))))-1]
+// quantile goes by nearest rank, so the p99 of fewer than 100 samples is the largest.
+func quantile[T cmp.Ordered](samples []T, q float64) T {
+	return slices.Sorted(slices.Values(samples))[int(math.Ceil(q*float64(len(samples))))-1]
 }
 
-func (d durations) median() time.Duration { return d.quantile(0.5) }
+func (d durations) median() time.Duration { return quantile(d, 0.5) }
 
-func (d durations) p99() time.Duration { return d.quantile(0.99) }
+func (d durations) p99() time.Duration { return quantile(d, 0.99) }
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
