@@ -69,6 +69,7 @@ func (b *bench) stopsBehindBacklog(ours, bare *batch) (labelling rates, podsweep
 	b.latencies("Stop behind the backlog: a bare exec", behind)
 	b.note("Stop behind the backlog: a bare exec, median / idle", "%.2fx", ratio(behind.median(), bareIdle.median()))
 
+	b.collectGarbage()
 	seen := b.sightPods(ours.env, labelled)
 	podsweep = p.startPodsweep(ours.env, testenv.Options{Args: []string{unlimited}, Direct: true})
 	behind = p.during(p.byPodsweep, sparseStops, func() { labelling.podsweep = ours.drain(seen) })
@@ -84,9 +85,16 @@ func deleted(event watch.EventType, pod *corev1.Pod) bool {
 }
 
 func (s *batch) rate(done func(watch.EventType, *corev1.Pod) bool, start func()) float64 {
+	s.collectGarbage()
 	seen := s.sightPods(s.env, done)
 	start()
 	return s.drain(seen)
+}
+
+// collectGarbage gives each contender the same start. With this many pods, one collection
+// in the API server takes seconds, and would otherwise fall into the time of one of them by chance.
+func (b *bench) collectGarbage() {
+	b.must(b.cluster.Kube.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(b.Context()).Error())
 }
 
 // drain waits for every pod, and returns how many were done in a second, from the first to the last.

@@ -38,9 +38,9 @@ func (b *bench) raceToDelete(ours, bare *batch, labelling rates, podsweep *teste
 	const delay = 2 * time.Second
 	r := round{labelling: labelling}
 	r.deleting.bare = bare.rate(deleted, func() { bare.inParallel(bare.pods, bare.bare.Delete) })
-	// The writes below have to end before then.
-	finished := time.Now().Add(time.Duration(len(ours.workflows)) * 60 * time.Millisecond)
 	r.deleting.podsweep = ours.rate(deleted, func() {
+		// The writes below have to end before then.
+		finished := time.Now().Add(time.Duration(len(ours.workflows)) * 60 * time.Millisecond)
 		ours.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
 			wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
 	})
