@@ -1,5 +1,11 @@
 # The Kubernetes release that the test cluster runs. Empty means the default in test/install.
 KUBERNETES ?=
+# The Argo release to build from its module, such as v4.0.5. Empty means the one in go.mod.
+ARGO ?=
+# Instead of ARGO, a folder with a release that is already built: bin/workflow-controller, bin/argoexec and src.
+ARGO_DIR ?=
+# Set to true, it turns on the init-less pods of Argo 4.1 in every test.
+INITLESS ?=
 # A regular expression that selects tests, as in go test -run.
 RUN ?= .
 # How many end-to-end tests share the cluster at once.
@@ -36,7 +42,7 @@ GOLANGCI_LINT_HOME := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 
 export CGO_ENABLED := 0
-export KUBERNETES
+export KUBERNETES ARGO ARGO_DIR INITLESS
 
 .PHONY: build test e2e lint demo soak soak-short bench image dist e2e-image e2e-library
 

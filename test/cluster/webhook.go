@@ -10,6 +10,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"path/filepath"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -32,6 +33,8 @@ const (
 	injectProbe = "podsweep.test/probe-inject"
 	updateProbe = "podsweep.test/probe-update"
 	probed      = "the probe reached the webhook"
+
+	mountsArgoexec = `has(object.spec.volumes) && object.spec.volumes.exists(v, v.name == "argoexec-bin")`
 )
 
 // UpdateHook acts as an admission policy: it may change pod's spec, or refuse the update with an error. It sees dry runs too.
@@ -91,7 +94,7 @@ func (c *Cluster) startWebhook(ctx context.Context) error {
 	annotated := func(key string) string {
 		return fmt.Sprintf("has(object.metadata.annotations) && %q in object.metadata.annotations", key)
 	}
-	inject := webhook("inject", annotated(InjectAnnotation)+" || "+annotated(injectProbe), registrationv1.Create)
+	inject := webhook("inject", annotated(InjectAnnotation)+" || "+annotated(injectProbe)+" || "+mountsArgoexec, registrationv1.Create)
 	update := webhook("update", `request.operation == "UPDATE" || `+annotated(updateProbe), registrationv1.Create, registrationv1.Update)
 	update.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{hookedLabel: "true"}}
 	_, err = c.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{
@@ -127,6 +130,7 @@ func (c *Cluster) admit(request *admissionv1.AdmissionRequest) (patch []byte, er
 	case metav1.HasAnnotation(pod.ObjectMeta, injectProbe), metav1.HasAnnotation(pod.ObjectMeta, updateProbe):
 		err = errors.New(probed)
 	case request.Operation == admissionv1.Create:
+		c.standInForImageVolumes(&pod)
 		err = inject(&pod)
 	default:
 		if err := json.Unmarshal(request.OldObject.Raw, &old); err != nil {
@@ -143,8 +147,20 @@ func (c *Cluster) admit(request *admissionv1.AdmissionRequest) (patch []byte, er
 	return fmt.Appendf(nil, `[{"op": "replace", "path": "/spec", "value": %s}]`, spec), err
 }
 
+// standInForImageVolumes mounts argoexec from the node, since init-less pods need image volumes and containerd 1 has none.
+func (c *Cluster) standInForImageVolumes(pod *corev1.Pod) {
+	for i, volume := range pod.Spec.Volumes {
+		if volume.Image != nil && volume.Image.Reference == ArgoexecImage {
+			pod.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: filepath.Dir(c.Programs.Argo)}}
+		}
+	}
+}
+
 func inject(pod *corev1.Pod) error {
 	text := strings.TrimSpace(pod.Annotations[InjectAnnotation])
+	if text == "" {
+		return nil
+	}
 	containers := make([]corev1.Container, 1)
 	var err error
 	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "-") {

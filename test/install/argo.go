@@ -6,36 +6,72 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
-const argoModule = "github.com/argoproj/argo-workflows/v3"
+const argoRepository = "github.com/argoproj/argo-workflows"
 
-// argo builds the release that go.mod names, unmodified and with the dependencies that Argo itself pins.
+var argoRelease = regexp.MustCompile(`^(v\d+)\.\d+\.\d+(-rc\d+)?$`)
+
+// argo provides the release that $ARGO_DIR holds, or else builds $ARGO or the one that go.mod names.
 func (p *Programs) argo(ctx context.Context) error {
-	answer, err := output(ctx, "go", "mod", "download", "-json", argoModule)
+	release, built := os.Getenv("ARGO"), os.Getenv("ARGO_DIR")
+	switch {
+	case release != "" && built != "":
+		return fmt.Errorf("ARGO is %q and ARGO_DIR is %q: set only one", release, built)
+	case built != "":
+		return p.adoptArgo(built)
+	case release == "":
+		return p.buildArgo(ctx, argoRepository+"/v3")
+	}
+	parts := argoRelease.FindStringSubmatch(release)
+	if parts == nil {
+		return fmt.Errorf("ARGO is %q: want a release such as v4.0.5", release)
+	}
+	return p.buildArgo(ctx, argoRepository+"/"+parts[1]+"@"+release)
+}
+
+func (p *Programs) adoptArgo(home string) error {
+	// Each test package runs in its own directory.
+	if !filepath.IsAbs(home) || !holds(home, "bin/workflow-controller", "bin/argoexec", "src/manifests") {
+		return fmt.Errorf("ARGO_DIR is %q: want the absolute path of a folder with bin/workflow-controller, bin/argoexec and src/manifests", home)
+	}
+	p.Argo, p.ArgoSource = filepath.Join(home, "bin"), filepath.Join(home, "src")
+	return nil
+}
+
+// buildArgo builds a module unmodified, with the dependencies that Argo itself pins.
+func (p *Programs) buildArgo(ctx context.Context, module string) error {
+	answer, err := output(ctx, "go", "mod", "download", "-json", module)
 	if err != nil {
-		return err
+		return fmt.Errorf("download Argo; for a release that is not served as a module, set ARGO_DIR: %w", err)
 	}
 	var downloaded struct{ Version, Dir string }
 	if err := json.Unmarshal([]byte(answer), &downloaded); err != nil {
-		return fmt.Errorf("locate %s: %w", argoModule, err)
+		return fmt.Errorf("locate %s: %w", module, err)
 	}
 	home := filepath.Join(p.Cache, "argo-"+downloaded.Version)
-	p.Argo, p.ArgoSource = filepath.Join(home, "bin"), filepath.Join(home, "src")
-	if holds(p.Argo, "workflow-controller", "argoexec") {
+	if p.adoptArgo(home) == nil {
 		return nil
 	}
 	progress("building Argo Workflows %s, which takes several minutes, once", downloaded.Version)
-	return fill(home, func(dir string) error {
+	err = fill(home, func(dir string) error {
 		source := filepath.Join(dir, "src")
 		if err := os.CopyFS(source, os.DirFS(downloaded.Dir)); err != nil {
 			return err
 		}
-		// A module zip drops symlinks, and argoexec needs this one.
-		if err := os.Symlink("signal_darwin.go", filepath.Join(source, "workflow/executor/osspecific/signal_linux.go")); err != nil {
-			return err
+		// A module zip drops symlinks, and argoexec needs this one. Its folder's name differs between releases.
+		targets, _ := filepath.Glob(filepath.Join(source, "workflow/executor/os*specific/signal_darwin.go"))
+		for _, target := range targets {
+			if err := os.Symlink(filepath.Base(target), filepath.Join(filepath.Dir(target), "signal_linux.go")); err != nil {
+				return err
+			}
 		}
 		return run(ctx, source, []string{"GOWORK=off"},
 			"go", "build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "../bin/", "./cmd/workflow-controller", "./cmd/argoexec")
 	})
+	if err != nil {
+		return err
+	}
+	return p.adoptArgo(home)
 }

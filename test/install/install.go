@@ -41,7 +41,7 @@ type Programs struct {
 	CNI string
 }
 
-// All installs whatever is lacking and builds the checkout. $KUBERNETES selects the Kubernetes release.
+// All installs whatever is lacking and builds the checkout. $KUBERNETES selects the Kubernetes release, and $ARGO or $ARGO_DIR Argo's.
 func All(ctx context.Context) (Programs, error) {
 	var p Programs
 	userCache, err := os.UserCacheDir()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,6 +37,17 @@ type ArgoOptions struct {
 	ThroughMesh bool
 	// Offload keeps the nodes of every workflow in PostgreSQL.
 	Offload bool
+}
+
+// Initless reports whether $INITLESS has turned on the init-less pods of Argo 4.1.
+func Initless() bool { return os.Getenv("INITLESS") == "true" }
+
+// Uploader is the name of the container that saves a step's outputs.
+func Uploader() string {
+	if Initless() {
+		return "supervisor"
+	}
+	return "wait"
 }
 
 // ArgoRules are those of the controller's Role in Argo's own manifests.
@@ -98,6 +110,9 @@ func (e *Env) argoConfig(options ArgoOptions, metricsAddress string) map[string]
 	if options.Offload {
 		config["persistence"] = fmt.Sprintf("{nodeStatusOffLoad: true, postgresql: {host: 127.0.0.1, port: 5432, database: %s, "+
 			"tableName: argo_workflows, userNameSecret: %s, passwordSecret: %[2]s}}", e.Namespace, secret)
+	}
+	if Initless() {
+		config["initlessPod"] = "{enabled: true}"
 	}
 	maps.Copy(config, options.Config)
 	return config
