@@ -1,10 +1,10 @@
 package executor
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -33,32 +33,12 @@ var (
 	shellWord   = regexp.MustCompile(`[\w.$%+-]+`)
 )
 
-// Recipe is the command that stops containers of one name.
-type Recipe struct {
-	// Container is the exact name.
-	Container string `json:"container"`
-	// Command is an argv in which %d stands for the signal's number.
-	// Without %d the recipe is used for TERM only.
-	Command []string `json:"command"`
-}
-
-// DefaultRecipes returns recipes for the proxies of Istio and Linkerd, whose
-// images may have no shell. The first match wins, so put your own in front.
-func DefaultRecipes() []Recipe {
-	const await = "/usr/lib/linkerd/linkerd-await"
-	return []Recipe{
-		{Container: "istio-proxy", Command: []string{"pilot-agent", "request", "POST", "quitquitquit"}},
-		// linkerd-await asks the proxy to shut down once a program has run. The one sure to be there is itself.
-		{Container: "linkerd-proxy", Command: []string{await, "--timeout=2s", "--shutdown", "--", await, "--help"}},
-	}
-}
-
 // KillCommand returns the command that delivers signal to a container: the
-// pod's kill-cmd annotation for it, else the first recipe that matches, else
-// the argoexec that the container runs, else the shell's kill.
+// pod's kill-cmd annotation for it, else the first recipe that matches and has
+// a command, else the argoexec that the container runs, else the shell's kill.
 //
 // It reads the pod's annotations, hostPID and shareProcessNamespace, and the
-// name and first command word of its containers.
+// name, image and first command word of its containers.
 func KillCommand(pod *corev1.Pod, container string, signal syscall.Signal, recipes []Recipe) ([]string, error) {
 	if pod == nil {
 		return nil, errors.New("a kill command needs a pod, got nil")
@@ -94,14 +74,14 @@ func killTemplate(pod *corev1.Pod, container string, signal syscall.Signal, reci
 		return template, source, nil
 	}
 	for _, recipe := range recipes {
-		if recipe.Container == container && (signal == syscall.SIGTERM || slices.ContainsFunc(recipe.Command, takesSignal)) {
-			return recipe.Command, "the recipe for " + quote(container), nil
+		if recipe.givesCommand() && recipe.Matches(spec) && (signal == syscall.SIGTERM || slices.ContainsFunc(recipe.Command, takesSignal)) {
+			return recipe.Command, "the recipe for " + quote(cmp.Or(recipe.Container, recipe.Image)), nil
 		}
 	}
 	// Argo wraps a step's containers in a copy of argoexec on a shared volume. Its
 	// wait container has no shell, and runs the argoexec on its image's PATH.
 	// Either way, what started the container can be started again.
-	if len(spec.Command) > 0 && path.Base(spec.Command[0]) == "argoexec" {
+	if runsArgoexec(spec) {
 		return []string{spec.Command[0], "kill", "%d", "1"}, "argoexec", nil
 	}
 	return []string{"/bin/sh", "-c", "kill -%d 1"}, "the shell's kill", nil
