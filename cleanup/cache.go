@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,9 @@ type scope struct {
 type tracked struct {
 	pod  *argo.Pod
 	seen time.Time
+	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
+	ahead     []time.Time
+	aheadSeen time.Time
 	notes
 }
 
@@ -101,14 +105,18 @@ func (c *cache) view(uid types.UID) (view, bool) {
 		return view{}, false
 	}
 	entry := c.workflows[workflowOf(t.pod)]
-	return view{
-		Facts: policy.Facts{
-			Pod: t.pod, Seen: t.seen,
-			Workflow: entry.workflow, WorkflowRead: entry.read,
-			HostRead: t.hostRead, HostLost: t.hostLost,
-		},
-		notes: t.notes,
-	}, true
+	facts := policy.Facts{
+		Pod: t.pod, Seen: t.seen,
+		Workflow: entry.workflow, WorkflowRead: entry.read,
+		HostRead: t.hostRead, HostLost: t.hostLost,
+	}
+	now := time.Now()
+	ahead := facts.Ahead(now)
+	if slices.ContainsFunc(ahead, func(claimed time.Time) bool { return !slices.ContainsFunc(t.ahead, claimed.Equal) }) {
+		t.aheadSeen = now
+	}
+	t.ahead, facts.AheadSeen = ahead, t.aheadSeen
+	return view{Facts: facts, notes: t.notes}, true
 }
 
 func (c *cache) note(uid types.UID, change func(*notes)) {

@@ -27,7 +27,7 @@ type Config struct {
 	Policy policy.Settings
 
 	Exec executor.Options
-	// Recipes are tried before the default ones.
+	// Recipes are tried before the built-in ones.
 	Recipes []executor.Recipe
 	// Workers is the number in each lane of the pool.
 	Workers int

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -67,8 +67,11 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Contr
 	if err != nil {
 		return nil, err
 	}
-	config.Recipes = slices.Concat(config.Recipes, executor.DefaultRecipes())
 	return &Controller{config: config, restConfig: restConfig, client: client, executor: exec, log: log, metrics: newMetrics()}, nil
+}
+
+func (c *Controller) readPod(pod *corev1.Pod) *argo.Pod {
+	return argo.ReadPodWith(pod, c.config.Recipes)
 }
 
 // Run cleans up until ctx ends, and returns when all of its work has stopped.

@@ -70,6 +70,9 @@ func (s *sweep) report(v view, d policy.Decision, failure error) {
 			d.Action = policy.None
 			s.event(v.Pod, d)
 		}
+	case d.Reason == policy.NoShell:
+		// Its detail is the recipe that would spare the wait.
+		log.Info(d.Reason.Message())
 	default:
 		log.Debug(d.Reason.Message())
 	}

@@ -78,7 +78,7 @@ func (s *settings) source(client *kube.Client) kube.Source[configMap] {
 		scope = kube.Named(wanted.Namespace, wanted.ConfigMap)
 	}
 	return kube.ConfigMaps(client, scope, func(object *corev1.ConfigMap) configMap {
-		if wanted.ConfigMap == "" && !argo.IsControllerConfigMap(object.Name) {
+		if wanted.ConfigMap == "" && !argo.IsControllerConfigMap(object.Name) && !argo.LabelledAsControllers(object) {
 			return configMap{}
 		}
 		parsed, err := argo.ReadSettings(object)
@@ -149,7 +149,7 @@ func (s *settings) choose() configMap {
 	case len(names) == 0 && given.ConfigMap != "":
 		return configMap{err: fmt.Errorf("there is no ConfigMap %s/%s: check --argo-namespace and --argo-configmap", given.Namespace, given.ConfigMap)}
 	case len(names) == 0:
-		return configMap{err: fmt.Errorf("namespace %q has no ConfigMap whose name ends in %s: set --argo-namespace or --argo-configmap", given.Namespace, argo.ConfigMapName)}
+		return configMap{err: fmt.Errorf("namespace %q has no ConfigMap whose name ends in %s, or with argo-helm's labels: set --argo-namespace or --argo-configmap", given.Namespace, argo.ConfigMapName)}
 	case len(names) > 1:
 		return configMap{err: fmt.Errorf("namespace %q has the ConfigMaps %s: choose one with --argo-configmap", given.Namespace, strings.Join(names, " and "))}
 	}

@@ -87,7 +87,7 @@ func (c *Controller) findPods(ctx context.Context, names []string) (pods []*argo
 	if len(c.config.Namespaces) != 1 {
 		return nil, nil, errors.New("pods can be named in one namespace only")
 	}
-	pods, missing, err = kube.FindPods(ctx, c.client, c.config.Namespaces[0], names, argo.ReadPod)
+	pods, missing, err = kube.FindPods(ctx, c.client, c.config.Namespaces[0], names, c.readPod)
 	for _, pod := range pods {
 		if workflow := c.config.Workflow; workflow != "" && pod.Workflow != workflow {
 			return nil, nil, fmt.Errorf("pod %s is not part of workflow %s", pod.Name, workflow)

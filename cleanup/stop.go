@@ -152,7 +152,7 @@ func (p *podStop) judge(d policy.Decision, present bool) {
 		p.end(NotStopped, "it is being deleted, so the kubelet is stopping it: podsweep delete --grace-period shortens that")
 	case p.first.Terminal():
 		p.end(NotStopped, "the pod has ended while its statuses show containers running: check the kubelet on node "+p.last.Host)
-	case d.Stuck && (d.Action == policy.None || d.Reason == policy.ActionFailing):
+	case d.Stuck && (d.Action == policy.None || d.Reason == policy.ActionFailing), d.HeldBack():
 		p.end(NotStopped, sentence(d))
 	case !d.Stopping && !running && !p.last.Terminating():
 		p.end(NotStopped, "a container has not started, and only one that runs can be stopped: see podsweep delete")
@@ -173,7 +173,7 @@ func (p *podStop) conclude(ctx context.Context, s *sweep) {
 			return
 		}
 		if live, _ := s.client.GetPod(ctx, refOf(p.last)); live != nil {
-			p.last = argo.ReadPod(live)
+			p.last = s.readPod(live)
 		}
 	}
 	p.end(Stopped, "")

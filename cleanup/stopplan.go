@@ -65,7 +65,7 @@ func (c *Controller) findStops(ctx context.Context, names []string) ([]*argo.Pod
 	if c.config.Workflow == "" || len(c.config.Namespaces) != 1 {
 		return nil, errors.New("a stop needs pods or a workflow, in one namespace")
 	}
-	pods, _, err := kube.Pods(c.client, c.config.podScope(c.config.Namespaces[0]), argo.ReadPod).List(ctx)
+	pods, _, err := kube.Pods(c.client, c.config.podScope(c.config.Namespaces[0]), c.readPod).List(ctx)
 	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool {
 		return pod.Kind == argo.Foreign || pod.Kind == argo.AgentPod || deletingArtifacts(pod)
 	})
@@ -116,12 +116,16 @@ func stillWorking(facts policy.Facts, settings policy.Settings) string {
 	saving := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Role == argo.Wait && c.State == argo.Running })
 	needed := slices.ContainsFunc(containersOf(pod, only), func(c argo.Container) bool { return c.Role != argo.Main && c.State == argo.Running })
 	switch {
+	case d.Reason == policy.UnknownLayout:
+		return "runs a container of Argo's that this podsweep does not know"
 	case d.Reason == policy.NodesOffloaded:
 		return "is still working, as far as can be told with its workflow's nodes offloaded"
 	case !d.Stopping && facts.OwnWorkflow() == nil:
 		return "has no workflow to say that its step has ended"
 	case !d.Stopping:
 		return "is still working"
+	case len(only) == 0 && (d.Reason == policy.LeftToFinish || d.Reason == policy.NotFinishing):
+		return "has a container that is left to finish by itself (" + strings.Join(d.Containers, ", ") + ")"
 	case len(only) > 0 && saving && needed:
 		// Naming containers lifts the order that protects wait, and the proxy that it uploads through.
 		return "is still saving its outputs"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -69,7 +69,7 @@ func (t *term) run(ctx context.Context) error {
 
 // signal sets the result, or returns an error if another attempt is worth making.
 func (t *term) signal(ctx context.Context, pod *argo.Pod, live *corev1.Pod, d policy.Decision) error {
-	command, err := executor.KillCommand(live, t.container, syscall.SIGTERM, t.config.Recipes)
+	command, err := sidecar.KillCommand(live, t.container, t.config.Recipes)
 	if errors.Is(err, executor.ErrBadKillCommand) {
 		t.event(pod, policy.Decision{Action: policy.Term, Reason: policy.BadKillCommand, Containers: d.Containers, Detail: err.Error()})
 	}
@@ -85,7 +85,7 @@ func (t *term) signal(ctx context.Context, pod *argo.Pod, live *corev1.Pod, d po
 	case retry:
 		return t.finish(ctx, pod, d, failed, err)
 	case err != nil:
-		t.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error()}
+		t.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), CommandFailed: commandFailed(err)}
 		if !t.earlier.Term.IsZero() {
 			t.result.Term, t.result.Retried = t.earlier.Term, t.result.Term
 		}
@@ -117,6 +117,13 @@ func (t *term) exec(ctx context.Context, pod *argo.Pod, command []string) (retry
 	default:
 		return t.attempts < termAttempts, err
 	}
+}
+
+// commandFailed tells a kill command that cannot work, for anyone, from an exec that did not get through.
+func commandFailed(err error) bool {
+	var failure *executor.Error
+	return errors.Is(err, executor.ErrBadKillCommand) ||
+		(errors.As(err, &failure) && failure.Class == executor.Permanent && failure.Stage == executor.StageCommand)
 }
 
 // execFields names where an exec failed, if err is such a failure.

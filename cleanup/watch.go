@@ -27,7 +27,7 @@ func (s *sweep) follow(ctx context.Context, namespace string) {
 		})
 	})
 
-	kube.Pods(s.client, s.config.podScope(namespace), argo.ReadPod).Follow(ctx, kube.Handlers[*argo.Pod]{
+	kube.Pods(s.client, s.config.podScope(namespace), s.readPod).Follow(ctx, kube.Handlers[*argo.Pod]{
 		Replace: func(listing kube.Listing[*argo.Pod]) {
 			s.cache.replacePods(namespace, listing.Objects, s.serves)
 			followWorkflows()

@@ -46,7 +46,7 @@ func (w work) readLive(ctx context.Context, v view) (*corev1.Pod, policy.Decisio
 	}
 	settings, _ := w.settings.get()
 	facts := v.Facts
-	facts.Pod = argo.ReadPod(live)
+	facts.Pod = w.readPod(live)
 	if !w.serves(facts.Pod) {
 		return nil, policy.Decision{}, nil
 	}

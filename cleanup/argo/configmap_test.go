@@ -33,9 +33,14 @@ func TestReadSettings(t *testing.T) {
 			data: map[string]string{"podGCDeleteDelayDuration": "0s", "podGCGracePeriodSeconds": strconv.FormatInt(math.MaxInt64, 10)},
 			want: Settings{DeleteGrace: ptr.To(longestGraceSeconds * time.Second)},
 		},
-		"the two forms do not mix":            {data: map[string]string{"config": "", "instanceID": "blue"}, fault: "only have one item"},
-		"a misspelt key is not taken as none": {data: map[string]string{"podGCDeleteDelay": "1h"}, fault: "podGCDeleteDelay"},
-		"a delay must be a duration":          {data: map[string]string{"podGCDeleteDelayDuration": "soon"}, fault: "soon"},
+		"the two forms do not mix": {data: map[string]string{"config": "", "instanceID": "blue"}, fault: "only have one item"},
+		"keys of other releases are ignored, whatever they hold": {
+			data: map[string]string{"instanceID": "blue", "failedPodRestart": "enabled: true\n", "later": "{["}, want: Settings{InstanceID: "blue", DeleteDelay: 5 * time.Second},
+		},
+		"keys and values are read as Argo reads them": {
+			data: map[string]string{"instanceId": "12", "podGCDeleteDelayDuration": "\"1m\"\r\n"}, want: Settings{InstanceID: "12", DeleteDelay: time.Minute},
+		},
+		"a delay must be a duration": {data: map[string]string{"podGCDeleteDelayDuration": "soon"}, fault: "soon"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := ReadSettings(&corev1.ConfigMap{Data: c.data})

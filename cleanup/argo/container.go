@@ -1,25 +1,24 @@
 package argo
 
 import (
-	"encoding/json"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
 )
 
 // Role is a container's part in its step, and so its place in the order of stopping.
 type Role uint8
 
 const (
-	// Sidecar is any container that is neither a main nor wait.
+	// Sidecar is any container that is neither a main nor the uploader.
 	Sidecar Role = iota
 	// Main does the step's work.
 	Main
-	// Wait saves the step's outputs and logs.
+	// Wait is the uploader, which saves the step's outputs and logs: wait, or supervisor in an init-less pod.
 	Wait
 	// PossibleMain is a container that Argo made from a template too large to
 	// be kept in the pod: a member of a container set, or a declared sidecar.
@@ -44,7 +43,7 @@ type Container struct {
 	State State
 	// Wrapped is true when argoexec runs the command. It then ends a sidecar by itself.
 	Wrapped bool
-	// MayRestart is true unless the pod's policy is Never and the container has none of its own.
+	// MayRestart is true unless the container's own restart policy, or else the pod's, is Never.
 	MayRestart bool
 	// NoExitFile is true when argoexec had no chance to write the file that wait polls for.
 	NoExitFile bool
@@ -54,6 +53,8 @@ type Container struct {
 	Blocked string
 	// Stop is nil until podsweep has begun to stop the container.
 	Stop *StopRecord
+	// Traits say how it is to be stopped.
+	Traits sidecar.Traits
 }
 
 // ContainerNames keeps the containers' order.
@@ -67,34 +68,45 @@ func ContainerNames(containers []Container) []string {
 
 const killedExitCode = 137
 
-func readContainers(pod *corev1.Pod) []Container {
-	mains, known := mainNames(pod)
+func readContainers(pod *corev1.Pod, template template, recipes []executor.Recipe) []Container {
 	containers := make([]Container, len(pod.Spec.Containers))
 	for i := range pod.Spec.Containers {
 		spec := &pod.Spec.Containers[i]
 		c := Container{
 			Name:       spec.Name,
-			Wrapped:    len(spec.Command) > 1 && path.Base(spec.Command[0]) == "argoexec" && spec.Command[1] == "emissary",
-			MayRestart: pod.Spec.RestartPolicy != corev1.RestartPolicyNever || spec.RestartPolicy != nil,
+			Wrapped:    subcommand(spec) == emissary,
+			MayRestart: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
 			NoExitFile: true,
 			Stop:       readStopRecord(pod, spec),
 		}
+		if own := spec.RestartPolicy; own != nil {
+			c.MayRestart = corev1.RestartPolicy(*own) != corev1.RestartPolicyNever
+		}
 		switch {
-		case slices.Contains(mains, c.Name):
+		case slices.Contains(template.mains, c.Name):
 			c.Role = Main
-		case c.Name == common.WaitContainerName:
+		case isUploader(spec):
 			c.Role = Wait
-		case c.Wrapped && !known:
+		case c.Wrapped && template.partial:
 			c.Role = PossibleMain
 		}
-		for j := range pod.Status.ContainerStatuses {
-			if status := &pod.Status.ContainerStatuses[j]; status.Name == c.Name {
-				c.readState(status.State)
-			}
+		if c.readState(stateOf(pod, c.Name)); c.State == Running {
+			c.Traits = sidecar.Of(pod, spec, recipes)
 		}
 		containers[i] = c
 	}
 	return containers
+}
+
+func stateOf(pod *corev1.Pod, container string) corev1.ContainerState {
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
+		for i := range statuses {
+			if statuses[i].Name == container {
+				return statuses[i].State
+			}
+		}
+	}
+	return corev1.ContainerState{}
 }
 
 func (c *Container) readState(state corev1.ContainerState) {
@@ -112,48 +124,4 @@ func (c *Container) readState(state corev1.ContainerState) {
 			c.Blocked = reason
 		}
 	}
-}
-
-// mainNames reads the template that Argo passes to the init container. When that
-// is offloaded or unreadable, only a container named "main" is certain to be one.
-func mainNames(pod *corev1.Pod) (names []string, known bool) {
-	main := []string{common.MainContainerName}
-	text := templateText(pod)
-	if !strings.HasPrefix(text, "{") {
-		return main, false
-	}
-	// Templates reach 128 KiB and this runs on every pod event, so parse only the few that need it.
-	if !strings.Contains(text, `"containerSet"`) {
-		return main, true
-	}
-	var template struct {
-		ContainerSet *struct {
-			Containers []struct {
-				Name string `json:"name"`
-			} `json:"containers"`
-		} `json:"containerSet"`
-	}
-	if err := json.Unmarshal([]byte(text), &template); err != nil {
-		return main, false
-	}
-	if template.ContainerSet == nil {
-		return main, true
-	}
-	for _, c := range template.ContainerSet.Containers {
-		names = append(names, c.Name)
-	}
-	return names, true
-}
-
-func templateText(pod *corev1.Pod) string {
-	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; c.Name == common.InitContainerName {
-			for _, env := range c.Env {
-				if env.Name == common.EnvVarTemplate {
-					return env.Value
-				}
-			}
-		}
-	}
-	return ""
 }

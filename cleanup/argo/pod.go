@@ -3,6 +3,7 @@
 package argo
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/executor"
 )
 
 const (
@@ -24,11 +27,10 @@ const (
 	StatusFinalizer = common.FinalizerPodStatus
 
 	keepKey = "podsweep/keep"
-
-	// A grace period is any int64 of seconds, which would overflow a Duration
-	// into the past once a few of them are added up.
-	longestGraceSeconds = 365 * 24 * 60 * 60
 )
+
+// attemptMark is in the name of each node at or below a retry strategy. A loop's mark is "(0:item)".
+var attemptMark = regexp.MustCompile(`\(\d+\)`)
 
 // Kind says why Argo made a pod.
 type Kind uint8
@@ -63,8 +65,17 @@ type Pod struct {
 	Phase      corev1.PodPhase
 	Grace      time.Duration
 	Containers []Container
-	// LastExit is when a container last exited. If none has, it is the pod's last change of condition.
+	// Daemon is true if the pod's template says so.
+	Daemon bool
+	// Retryable is true if a retry strategy may run the step again should it fail.
+	Retryable bool
+	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
+	UnknownContainer string
+	// LastExit is when a container last exited, by its node's clock. For an exit with
+	// no time, or if there is none, it is the pod's last change of condition.
 	LastExit time.Time
+	// StatusWritten is when the status last changed, by the API server's clock.
+	StatusWritten time.Time
 
 	// DeleteBy is the deadline of a Terminating pod, and zero for any other.
 	DeleteBy time.Time
@@ -74,29 +85,43 @@ type Pod struct {
 	Keep bool
 	// GC is the rule as the pod's own annotation has it, for when the workflow is gone.
 	GC PodGC
+
+	// nodeName is kept only where Resolved needs it.
+	nodeName string
 }
 
-// ReadPod reduces a pod to its facts.
-func ReadPod(pod *corev1.Pod) *Pod {
+// ReadPod reduces a pod to its facts, with only the built-in recipes.
+func ReadPod(pod *corev1.Pod) *Pod { return ReadPodWith(pod, nil) }
+
+// ReadPodWith is ReadPod with recipes that come before the built-in ones.
+func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
+	template, nodeName := readTemplate(pod), pod.Annotations[common.AnnotationKeyNodeName]
 	p := &Pod{
-		Namespace:       pod.Namespace,
-		Name:            pod.Name,
-		UID:             pod.UID,
-		ResourceVersion: pod.ResourceVersion,
-		Labels:          pod.Labels,
-		Finalizers:      pod.Finalizers,
-		Created:         pod.CreationTimestamp.Time,
-		Workflow:        pod.Labels[WorkflowLabel],
-		NodeID:          pod.Annotations[common.AnnotationKeyNodeID],
-		Host:            pod.Spec.NodeName,
-		Phase:           pod.Status.Phase,
-		Grace:           corev1.DefaultTerminationGracePeriodSeconds * time.Second,
-		LastExit:        lastExit(pod),
-		Keep:            kept(pod.Labels, pod.Annotations),
-		GC:              annotatedPodGC(pod.Annotations[common.AnnotationKeyPodGCStrategy]),
+		Namespace:        pod.Namespace,
+		Name:             pod.Name,
+		UID:              pod.UID,
+		ResourceVersion:  pod.ResourceVersion,
+		Labels:           pod.Labels,
+		Finalizers:       pod.Finalizers,
+		Created:          pod.CreationTimestamp.Time,
+		Workflow:         pod.Labels[WorkflowLabel],
+		NodeID:           pod.Annotations[common.AnnotationKeyNodeID],
+		Host:             pod.Spec.NodeName,
+		Phase:            pod.Status.Phase,
+		Grace:            corev1.DefaultTerminationGracePeriodSeconds * time.Second,
+		Containers:       readContainers(pod, template, recipes),
+		Daemon:           template.daemon,
+		Retryable:        attemptMark.MatchString(nodeName),
+		UnknownContainer: unknownContainer(pod),
+		LastExit:         lastExit(pod),
+		StatusWritten:    statusWritten(&pod.ObjectMeta),
+		Keep:             kept(pod.Labels, pod.Annotations),
+		GC:               annotatedPodGC(pod.Annotations[common.AnnotationKeyPodGCStrategy]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
-	p.Containers = readContainers(pod)
+	if template.partial {
+		p.nodeName = nodeName
+	}
 	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil {
 		p.Grace = seconds(*grace)
 	}
@@ -158,29 +183,4 @@ func isArtifactGCTask(owner metav1.OwnerReference) bool {
 
 func kept(labels, annotations map[string]string) bool {
 	return labels[keepKey] == "true" || annotations[keepKey] == "true"
-}
-
-func lastExit(pod *corev1.Pod) time.Time {
-	var last time.Time
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i := range statuses {
-			if exit := statuses[i].State.Terminated; exit != nil && exit.FinishedAt.After(last) {
-				last = exit.FinishedAt.Time
-			}
-		}
-	}
-	if !last.IsZero() {
-		return last
-	}
-	last = pod.CreationTimestamp.Time
-	for _, condition := range pod.Status.Conditions {
-		if condition.LastTransitionTime.After(last) {
-			last = condition.LastTransitionTime.Time
-		}
-	}
-	return last
-}
-
-func seconds(n int64) time.Duration {
-	return time.Duration(min(max(n, 0), longestGraceSeconds)) * time.Second
 }

@@ -71,8 +71,9 @@ func TestRolesComeFromTheTemplate(t *testing.T) {
 		`{"container":{}}`: {Wait, Main, Sidecar, Sidecar},
 		`{"containerSet":{"containers":[{"name":"declared"}]}}`: {Wait, Sidecar, Main, Sidecar},
 		`{"script":{"source":"x"},"name":"containerSet"}`:       {Wait, Main, Sidecar, Sidecar},
-		`offloaded`:          {Wait, Main, PossibleMain, Sidecar},
-		`{"containerSet":[}`: {Wait, Main, PossibleMain, Sidecar},
+		`{"container":{},"daemon":true}`:                        {Wait, Main, Sidecar, Sidecar},
+		`offloaded`:                                             {Wait, Main, PossibleMain, Sidecar},
+		`{"containerSet":[}`:                                    {Wait, Main, PossibleMain, Sidecar},
 	} {
 		pod := stepPod()
 		pod.Spec.InitContainers[0].Env[0].Value = template
@@ -81,6 +82,7 @@ func TestRolesComeFromTheTemplate(t *testing.T) {
 			roles = append(roles, c.Role)
 		}
 		assert.Equal(t, want, roles, template)
+		assert.Equal(t, strings.Contains(template, "daemon"), ReadPod(pod).Daemon, template)
 	}
 }
 
@@ -93,6 +95,24 @@ func TestOnlySomeExitsLeaveNoExitCodeFile(t *testing.T) {
 		facts := ReadPod(pod)
 		assert.Equal(t, want, facts.Containers[1].NoExitFile, reason)
 		assert.Equal(t, moment, facts.LastExit)
+	}
+}
+
+func TestAnExitWithNoTimeIsNoEarlierThanThePodsLastChange(t *testing.T) {
+	pod := stepPod()
+	exit := func(at time.Time) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(at)}}}}
+	}
+	pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = exit(moment.Add(-2*time.Hour)), exit(time.Time{})
+	pod.Status.Conditions = []corev1.PodCondition{{LastTransitionTime: metav1.NewTime(moment)}}
+	assert.Equal(t, moment, ReadPod(pod).LastExit)
+}
+
+func TestARetryStrategyShowsInTheNodesName(t *testing.T) {
+	for name, want := range map[string]bool{"flow(0)": true, "flow(1)[0].apply": true, "flow[0].apply(0:red)(2)": true, "flow[0].apply(0:7)": false, "flow": false} {
+		pod := stepPod()
+		pod.Annotations["workflows.argoproj.io/node-name"] = name
+		assert.Equal(t, want, ReadPod(pod).Retryable, name)
 	}
 }
 
@@ -156,7 +176,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(`{"v":1,"uid":"pod-uid","term":"2030-01-01T00:00:00+24:00"}`, "")
 	f.Fuzz(func(t *testing.T, annotation, cause string) {
 		if record := readRecord(annotation, cause); record != nil {
-			assert.NotZero(t, record.Term)
+			assert.False(t, record.Term.IsZero() && record.KubeletStop.IsZero() && record.Refused.IsZero())
 			_, value, err := record.Annotation("pod-uid", "injected")
 			require.NoError(t, err)
 			again := readRecord(value, cause)

@@ -29,10 +29,12 @@ const (
 // StopRecord is how far the stop of one container has come. It is kept in a pod
 // annotation, which is the only state that podsweep has.
 type StopRecord struct {
-	// Term is when TERM was delivered or, with Undeliverable, given up on.
+	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet.
 	Term          time.Time `json:"term,omitzero"`
 	Undeliverable string    `json:"undeliverable,omitempty"`
-	// Retried is when an undeliverable TERM was last tried again, which only wait's is.
+	// CommandFailed is true when the fault is the kill command's, as with no shell. Argo's signal then fails too.
+	CommandFailed bool `json:"commandFailed,omitempty"`
+	// Retried is when an undeliverable TERM was last tried again.
 	Retried time.Time `json:"retried,omitzero"`
 	// KubeletStop is when the image was patched, and Image what it was before.
 	KubeletStop time.Time `json:"kubeletStop,omitzero"`
@@ -92,7 +94,7 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 		return nil
 	}
 	var stored storedRecord
-	if json.Unmarshal([]byte(text), &stored) != nil || stored.UID != pod.UID || stored.Term.IsZero() {
+	if json.Unmarshal([]byte(text), &stored) != nil || stored.UID != pod.UID {
 		return nil
 	}
 	// Each step writes the record again, and some times that parse cannot be written.
@@ -101,6 +103,9 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	}
 	if !slices.Contains(StoppedImages(container.Image), container.Image) {
 		stored.KubeletStop = time.Time{}
+	}
+	if stored.Term.IsZero() && stored.KubeletStop.IsZero() && stored.Refused.IsZero() {
+		return nil
 	}
 	return &stored.StopRecord
 }

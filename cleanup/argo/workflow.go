@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Workflow is what podsweep keeps of a Workflow. It is never changed once made.
@@ -28,16 +29,25 @@ type Workflow struct {
 	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
 	Fault string
 
-	Phase    wfv1.WorkflowPhase
-	Finished time.Time
-	Shutdown wfv1.ShutdownStrategy
+	Phase wfv1.WorkflowPhase
+	// Finished is by the clock of Argo's controller. StatusWritten is when the status last changed, by the API server's.
+	Finished      time.Time
+	StatusWritten time.Time
+	Shutdown      wfv1.ShutdownStrategy
 	// Deadline is zero without activeDeadlineSeconds.
 	Deadline time.Time
 	GC       PodGC
-	// Offloaded is true when the nodes are in a database, so that Nodes is empty.
+	// Offloaded is true when the nodes are in a database or cannot be read, so that Nodes is empty.
 	Offloaded bool
+	// NodesFault says why they cannot be read.
+	NodesFault string
 	// Nodes holds the pod nodes that have ended, by ID.
 	Nodes map[string]Node
+	// Restarting holds the pods that failed before their work began, and that Argo replaces once they are gone.
+	Restarting []types.UID
+
+	// atWork holds the IDs of the pod nodes that are Running, and of the members of container sets.
+	atWork sets.Set[string]
 }
 
 // Completed reports whether the workflow has reached its last phase.
@@ -56,14 +66,14 @@ type workflowDocument struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     specDocument      `json:"spec"`
 	Status   struct {
-		Phase                       wfv1.WorkflowPhase      `json:"phase"`
-		StartedAt                   metav1.Time             `json:"startedAt"`
-		FinishedAt                  metav1.Time             `json:"finishedAt"`
-		Nodes                       map[string]nodeDocument `json:"nodes"`
-		CompressedNodes             string                  `json:"compressedNodes"`
-		OffloadNodeStatusVersion    string                  `json:"offloadNodeStatusVersion"`
-		TaskResultsCompletionStatus map[string]bool         `json:"taskResultsCompletionStatus"`
-		StoredSpec                  *specDocument           `json:"storedWorkflowTemplateSpec"`
+		Phase                       wfv1.WorkflowPhase `json:"phase"`
+		StartedAt                   metav1.Time        `json:"startedAt"`
+		FinishedAt                  metav1.Time        `json:"finishedAt"`
+		Nodes                       plainNodes         `json:"nodes"`
+		CompressedNodes             string             `json:"compressedNodes"`
+		OffloadNodeStatusVersion    string             `json:"offloadNodeStatusVersion"`
+		TaskResultsCompletionStatus map[string]bool    `json:"taskResultsCompletionStatus"`
+		StoredSpec                  *specDocument      `json:"storedWorkflowTemplateSpec"`
 	} `json:"status"`
 }
 
@@ -117,16 +127,12 @@ func (w *Workflow) readBody(document *workflowDocument) error {
 	if err != nil {
 		return err
 	}
-	nodes := status.Nodes
-	if len(nodes) == 0 && status.CompressedNodes != "" {
-		if nodes, err = decompressNodes(status.CompressedNodes); err != nil {
-			return fmt.Errorf("status.compressedNodes: %w", err)
-		}
-	}
-
 	w.Phase, w.Finished, w.Shutdown, w.GC = status.Phase, status.FinishedAt.Time, document.Spec.Shutdown, gc
-	w.Offloaded = status.OffloadNodeStatusVersion != ""
-	w.Nodes = endedNodes(nodes, status.TaskResultsCompletionStatus)
+	w.StatusWritten = statusWritten(&document.Metadata)
+	if err := w.readNodes(status.Nodes, status.CompressedNodes, status.TaskResultsCompletionStatus); err != nil {
+		w.NodesFault = clip(err.Error())
+	}
+	w.Offloaded = status.OffloadNodeStatusVersion != "" || w.NodesFault != ""
 	if limit := spec.ActiveDeadlineSeconds; limit != nil && !status.StartedAt.IsZero() {
 		w.Deadline = status.StartedAt.Add(seconds(*limit))
 	}

@@ -75,33 +75,39 @@ func TestTheStoredSpecWinsExceptForShutdown(t *testing.T) {
 	assert.True(t, facts.Keep)
 }
 
+func readCompleted(t *testing.T, status string) *Workflow {
+	t.Helper()
+	facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow","uid":"u"},"status":{"phase":"Succeeded",` + status + `}}`))
+	require.NoError(t, err)
+	return facts
+}
+
 func TestABrokenWorkflowIsNeverTakenForCompleted(t *testing.T) {
-	compressed := func(nodes string) string { return `"compressedNodes":"` + file.CompressEncodeString(nodes) + `"` }
-	whole := compressed(`{"a":{"type":"Pod","phase":"Succeeded"}}`)
-	for _, c := range []struct{ status, cause string }{
-		{`"nodes":[]`, "status.nodes"},
-		{`"finishedAt":"yesterday"`, "yesterday"},
-		{`"storedWorkflowTemplateSpec":{"podGC":{"strategy":"Always"}}`, "unknown strategy"},
-		{`"compressedNodes":"!"`, "status.compressedNodes"},
-		{whole[:len(whole)-9] + `"`, "status.compressedNodes"},
-		{compressed(`[]`), "not a JSON object"},
-		{compressed(`{"a":{"message":"` + strings.Repeat("x", maxNodesBytes) + `"}}`), "larger than 64 MiB"},
+	for status, cause := range map[string]string{
+		`"finishedAt":"yesterday"`:                                     "yesterday",
+		`"storedWorkflowTemplateSpec":{"podGC":{"strategy":"Always"}}`: "unknown strategy",
 	} {
-		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow","uid":"u"},"status":{"phase":"Succeeded",` + c.status + `}}`))
-		require.NoError(t, err)
-		assert.Contains(t, facts.Fault, c.cause)
+		facts := readCompleted(t, status)
+		assert.Contains(t, facts.Fault, cause)
 		assert.Equal(t, &Workflow{Name: "flow", UID: "u", Fault: facts.Fault}, facts)
 	}
 }
 
-func TestNodesAreReadUpToTheirLimit(t *testing.T) {
-	const nodes = `{"a":{"type":"Pod","phase":"Failed"}}`
-	padded := func(size int) string { return file.CompressEncodeString(strings.Repeat(" ", size-len(nodes)) + nodes) }
-	read, err := decompressNodes(padded(64 << 20))
-	require.NoError(t, err)
-	assert.Contains(t, read, "a")
-	_, err = decompressNodes(padded(64<<20 + 1))
-	assert.ErrorContains(t, err, "larger than 64 MiB")
+func TestNodesThatCannotBeReadCountAsOffloaded(t *testing.T) {
+	compressed := func(nodes string) string { return `"compressedNodes":"` + file.CompressEncodeString(nodes) + `"` }
+	const ended = `"a":{"type":"Pod","phase":"Succeeded"}`
+	whole := compressed(`{` + ended + `}`)
+	for _, c := range []struct{ status, cause string }{
+		{`"nodes":[]`, "status.nodes"},
+		{`"nodes":{` + ended + `,"b":{"daemoned":"yes"}}`, "status.nodes"},
+		{`"compressedNodes":"!"`, "status.compressedNodes"},
+		{whole[:len(whole)-9] + `"`, "status.compressedNodes"},
+		{compressed(`[]`), "not a JSON object"},
+	} {
+		facts := readCompleted(t, c.status)
+		assert.Contains(t, facts.NodesFault, c.cause)
+		assert.Equal(t, &Workflow{Name: "flow", UID: "u", Phase: wfv1.WorkflowSucceeded, Offloaded: true, NodesFault: facts.NodesFault}, facts)
+	}
 }
 
 // Whoever may submit a workflow may write its status, and one goroutine reads all the workflows of a namespace.
@@ -144,7 +150,7 @@ func FuzzWorkflow(f *testing.F) {
 		assert.Equal(t, facts.Fault == "", facts.Completed())
 		assert.True(t, facts.Deadline.IsZero() || !facts.Deadline.Before(moment), "the deadline overflowed")
 		assert.GreaterOrEqual(t, ptr.Deref(facts.GC.Delay, 0), time.Duration(0))
-		if facts.Fault != "" {
+		if facts.Fault != "" || facts.Offloaded {
 			assert.Empty(t, facts.Nodes)
 			return
 		}

@@ -26,14 +26,15 @@ func newPlan(a action, allowDelete bool, states []cleanup.PodState) plan {
 		pod, d := state.Pod, state.Decision
 		switch {
 		case a == stopAction && !d.Stopping:
-		case a == stopAction && d.Reason == policy.SidecarCannotStart:
+		case a == stopAction && (d.Reason == policy.SidecarCannotStart || d.HeldBack()):
 			p.skipped = append(p.skipped, describe(state))
 		// Only a delete ends a Pending pod. No other can become one, so the rest need no such right.
 		case a == stopAction && pod.Phase == corev1.PodPending && !allowDelete:
 			p.skipped = append(p.skipped, "pod "+pod.Name+", which is Pending and so has to be deleted: "+allowDeleteRemedy)
 		case a == stopAction:
 			p.targets.Insert(pod.UID)
-		case pod.Terminating(), d.Reason == policy.StepWorking, d.Reason == policy.NodesOffloaded && !pod.Terminal():
+		case pod.Terminating(), d.Reason == policy.StepWorking, d.Reason == policy.RunsToItsEnd, d.Reason == policy.UnknownLayout,
+			d.Reason == policy.NodesOffloaded && !pod.Terminal():
 		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal(),
 			// Under such a strategy Argo labels no pod until the workflow ends, and that waits for this step.
 			d.Reason == policy.NodesOffloaded && pod.GC.ByWorkflow():
@@ -54,7 +55,7 @@ func (p plan) progress(states []cleanup.PodState) progress {
 		switch d := state.Decision; {
 		// The phase lags the containers, and a delete in the next step may choose by it.
 		case p.action == stopAction && state.Pod.Terminal():
-		case p.action == deleteAction && kept(d):
+		case p.action == deleteAction && kept(d), p.action == stopAction && d.HeldBack():
 			skipped = append(skipped, describe(state))
 		case d.Stuck:
 			stuck = append(stuck, describe(state))

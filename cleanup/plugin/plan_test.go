@@ -10,7 +10,9 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
 )
 
 type change func(*argo.Pod, *argo.Workflow)
@@ -40,6 +42,16 @@ func byWorkflow(p *argo.Pod, _ *argo.Workflow) { p.GC.Strategy = wfv1.PodGCOnWor
 func unstartable(p *argo.Pod, w *argo.Workflow) {
 	inPhase(corev1.PodPending, argo.Exited)(p, w)
 	p.Containers = append(p.Containers, argo.Container{Name: "proxy", Blocked: "ErrImagePull"})
+}
+
+func exitHandler(p *argo.Pod, _ *argo.Workflow) {
+	p.Labels = map[string]string{"workflows.argoproj.io/on-exit": "true"}
+}
+func unknownLayout(p *argo.Pod, _ *argo.Workflow) { p.UnknownContainer = "wait" }
+
+func collecting(p *argo.Pod, w *argo.Workflow) {
+	inPhase(corev1.PodRunning, argo.Exited)(p, w)
+	p.Containers = append(p.Containers, argo.Container{Name: "collector", State: argo.Running, Traits: sidecar.Traits{Stop: executor.StopNever}})
 }
 
 // decided asks the real policy, so that a change in its reasons shows here.
@@ -76,6 +88,10 @@ func TestWhatAStepTakesOn(t *testing.T) {
 		"delete skips a pod whose wait runs":            {deleteAction, true, []change{running, recorded}, 0, 1},
 		"delete skips one whose label would never come": {deleteAction, true, []change{succeeded, offloaded, byWorkflow}, 0, 1},
 		"stop skips a pod that nothing may end":         {stopAction, true, []change{unstartable}, 0, 1},
+		"stop ignores an exit handler that runs on":     {stopAction, true, []change{pending, recorded, exitHandler}, 0, 0},
+		"so does delete":                                {deleteAction, true, []change{pending, recorded, exitHandler}, 0, 0},
+		"stop skips a collector":                        {stopAction, true, []change{collecting}, 0, 1},
+		"stop skips an unknown layout":                  {stopAction, true, []change{running, recorded, unknownLayout}, 0, 1},
 		"delete skips a kept pod":                       {deleteAction, true, []change{succeeded, recorded, keepAll}, 0, 1},
 	} {
 		p := newPlan(c.action, c.allowDelete, decided(c.action, c.pod...))

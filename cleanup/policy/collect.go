@@ -5,6 +5,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
@@ -22,10 +23,15 @@ func (s situation) collect() Decision {
 }
 
 func (s situation) working() Decision {
-	if !s.Workflow.Offloaded {
+	switch {
+	case s.Pod.UnknownContainer != "":
+		return Decision{Reason: UnknownLayout, Containers: []string{s.Pod.UnknownContainer}}
+	case s.runsOn():
+		return Decision{Reason: RunsToItsEnd}
+	case !s.Workflow.Offloaded:
 		return Decision{Reason: StepWorking}
 	}
-	d := Decision{Reason: NodesOffloaded}
+	d := Decision{Reason: NodesOffloaded, Detail: s.Workflow.NodesFault}
 	if deadline := s.Workflow.Deadline; s.now.Before(deadline) {
 		d.Next = deadline
 	}
@@ -44,8 +50,10 @@ func (s situation) garbage() Decision {
 		return Decision{Reason: WorkflowUnreadable, Detail: s.Workflow.Fault, Stuck: true}
 	case s.Pod.Kind == argo.AgentPod:
 		return s.agent()
+	case s.replaced():
+		return s.makeWay()
 	case !s.deletable() && s.Workflow.Offloaded && !s.recorded():
-		return Decision{Reason: NodesOffloaded}
+		return Decision{Reason: NodesOffloaded, Detail: s.Workflow.NodesFault}
 	case !s.deletable() && s.Pod.Terminal():
 		return s.unrecorded()
 	case !s.deletable():
@@ -56,9 +64,9 @@ func (s situation) garbage() Decision {
 	switch {
 	case stays && !s.Pod.LabelledCompleted() && d.Action == None:
 		// A label drops Argo's finalizer in the same write.
-		return Decision{Action: Label, Reason: Kept, Due: s.Pod.LastExit}
+		return Decision{Action: Label, Reason: Kept, Due: s.podEnd()}
 	case s.Pod.HasStatusFinalizer():
-		return Decision{Action: RemoveFinalizer, Reason: ResultRecorded, Due: s.Pod.LastExit}
+		return Decision{Action: RemoveFinalizer, Reason: ResultRecorded, Due: s.podEnd()}
 	}
 	return d
 }
@@ -66,7 +74,7 @@ func (s situation) garbage() Decision {
 // unrecorded waits for Argo, and reports the pod well after Argo's own ten minutes for a lost result.
 func (s situation) unrecorded() Decision {
 	const patience = 30 * time.Minute
-	return s.overdue(s.Pod.LastExit.Add(patience), NotRecorded, ResultOverdue)
+	return s.overdue(s.podEnd().Add(patience), NotRecorded, ResultOverdue)
 }
 
 // rule applies podGC to a recorded step pod. A pod that is bound to be deleted
@@ -78,17 +86,17 @@ func (s situation) rule() (d Decision, stays bool) {
 		return Decision{Reason: KeepRequested}, true
 	case s.demand().Delete:
 		return s.deleteAt(time.Time{}, Requested), false
-	case gc.Selector != nil && !gc.Selector.Matches(s.Pod.Labels):
+	case !s.selected():
 	case gc.Strategy == wfv1.PodGCOnPodCompletion,
 		gc.Strategy == wfv1.PodGCOnPodSuccess && s.Pod.Phase == corev1.PodSucceeded:
-		return s.deleteAt(s.Pod.LastExit.Add(s.delay(gc)), PodGC), false
+		return s.afterDelay(gc, func(delay time.Duration) Decision { return s.deleteAt(s.podEnd().Add(delay), PodGC) }), false
 	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
 		return Decision{Reason: AwaitingPodEnd}, false
 	case gc.ByWorkflow() && !workflow.Completed():
 		return Decision{Reason: AwaitingWorkflowEnd}, false
 	case gc.Strategy == wfv1.PodGCOnWorkflowCompletion,
 		gc.Strategy == wfv1.PodGCOnWorkflowSuccess && workflow.Phase == wfv1.WorkflowSucceeded:
-		return s.deleteAfterWorkflow(s.delay(gc), PodGC), false
+		return s.afterDelay(gc, func(delay time.Duration) Decision { return s.deleteAfterWorkflow(delay, PodGC) }), false
 	}
 
 	retain := s.settings.RetainFailed
@@ -99,6 +107,17 @@ func (s situation) rule() (d Decision, stays bool) {
 		return Decision{Reason: Kept}, true
 	}
 	return s.deleteAfterWorkflow(*retain, Retention), true
+}
+
+// makeWay deletes a pod that Argo is waiting to replace. It is never labelled, as Argo would then take it for gone.
+func (s situation) makeWay() Decision {
+	switch {
+	case s.kept():
+		return Decision{Reason: KeepRequested}
+	case s.Pod.HasStatusFinalizer():
+		return Decision{Action: RemoveFinalizer, Reason: StepRestarting, Due: s.podEnd()}
+	}
+	return s.deleteAt(s.podEnd(), StepRestarting)
 }
 
 func (s situation) agent() Decision {
@@ -126,19 +145,20 @@ func (s situation) leftover() Decision {
 	case pod.Terminal() && pod.Labels[argo.CompletedLabel] == "false" &&
 		(gc.Strategy == wfv1.PodGCOnPodCompletion || gc.Strategy == wfv1.PodGCOnWorkflowCompletion ||
 			(gc.Strategy == wfv1.PodGCOnPodSuccess && pod.Phase == corev1.PodSucceeded)):
-		return s.deleteAt(pod.LastExit.Add(s.delay(gc)), WorkflowGone)
+		return s.deleteAt(s.podEnd().Add(ptr.Deref(gc.Delay, s.settings.Argo.DeleteDelay)), WorkflowGone)
 	}
 	return Decision{Reason: NoWorkflow}
 }
 
-func (s situation) delay(gc argo.PodGC) time.Duration {
+// afterDelay keeps a pod whose delay only Argo knows: 3.5 fills in a variable, and writes the result nowhere.
+func (s situation) afterDelay(gc argo.PodGC, decide func(delay time.Duration) Decision) Decision {
 	switch {
-	case gc.Delay != nil:
-		return *gc.Delay
-	case gc.DelayOnPods && s.Pod.GC.Delay != nil:
-		return *s.Pod.GC.Delay
+	case !gc.DelayOnPods:
+		return decide(ptr.Deref(gc.Delay, s.settings.Argo.DeleteDelay))
+	case s.Pod.GC.Delay != nil:
+		return decide(*s.Pod.GC.Delay)
 	}
-	return s.settings.Argo.DeleteDelay
+	return Decision{Reason: DelayUnknown, Stuck: true}
 }
 
 // deleteAfterWorkflow reads the workflow again once the delay is over, as it may have been retried meanwhile.
@@ -146,7 +166,7 @@ func (s situation) deleteAfterWorkflow(delay time.Duration, reason Reason) Decis
 	if s.Workflow.Finished.IsZero() {
 		return Decision{Reason: WorkflowUnreadable, Detail: "it has completed with no status.finishedAt", Stuck: true}
 	}
-	due := s.Workflow.Finished.Add(delay)
+	due := s.workflowEnd().Add(delay)
 	return s.confirmed(s.deleteAt(due, reason), latest(due, s.Seen))
 }
 

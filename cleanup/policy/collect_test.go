@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -152,7 +153,12 @@ func TestPodGCDelaysAndGrace(t *testing.T) {
 		{"a delay of zero is a delay", gcGiven(gcOnPodCompletion, own(0)), gcDelete(PodGC, gcExit)},
 		{"the controller's present delay wins over the one annotated", gcGiven(gcOnPodCompletion, annotated), gcWantAfterPod},
 		{"a delay that is a variable has its value on the pod", gcGiven(gcOnPodCompletion, variable, annotated), gcLater(gcDelete(PodGC, gcExit.Add(2*time.Hour)))},
-		{"failing that the controller's applies", gcGiven(gcOnPodCompletion, variable), gcWantAfterPod},
+		{"failing that the pod is kept, unlabelled", gcGiven(gcOnPodCompletion, variable), Decision{Reason: DelayUnknown, Stuck: true}},
+		{"a delay begins no earlier than the API server heard of the end", gcGiven(gcOnPodCompletion, func(s *situation) { s.Pod.StatusWritten = gcFinished }), gcWantAfterWorkflow},
+		{
+			"an end in the future counts from when it was first seen",
+			gcGiven(gcOnPodCompletion, func(s *situation) { s.Pod.LastExit, s.AheadSeen = gcNow.AddDate(1, 0, 0), gcFinished }), gcWantAfterWorkflow,
+		},
 		{
 			"a workflow with no end time is reported, not taken for ancient",
 			gcGiven(gcOnWorkflowCompletion, func(s *situation) { s.Workflow.Phase = wfv1.WorkflowFailed }),
@@ -191,6 +197,16 @@ func TestGCLosesNoResult(t *testing.T) {
 		{"a read just after it serves", gcGiven(gcRead(gcExit.Add(1))), gcWantLabel},
 		{"a workflow may be retried during its delay", gcGiven(gcOnWorkflowCompletion, gcWorkflowFailed, gcRead(byWorkflow)), gcReadFirst(gcWantAfterWorkflow)},
 		{"a read just after the delay rules that out", gcGiven(gcOnWorkflowCompletion, gcWorkflowFailed, gcRead(byWorkflow.Add(1))), gcWantAfterWorkflow},
+	})
+}
+
+func TestGCMakesWayForARestart(t *testing.T) {
+	restarting := func(s *situation) { gcUnrecorded(s); s.Pod.UID, s.Workflow.Restarting = "pod", []types.UID{"pod"} }
+	gcRun(t, []gcCase{
+		{"the pod goes at once, with no podGC", gcGiven(restarting, gcFailed), gcDelete(StepRestarting, gcExit)},
+		{"its finalizer goes first, with no label", gcGiven(restarting, gcFailed, gcHeld), Decision{Action: RemoveFinalizer, Reason: StepRestarting, Due: gcExit}},
+		{"a pod that runs stays", gcGiven(restarting, gcRunning), Decision{Reason: StepWorking}},
+		{"keep spares it", gcGiven(restarting, gcFailed, gcKeep), Decision{Reason: KeepRequested}},
 	})
 }
 

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -13,6 +14,8 @@ type Facts struct {
 	Pod *argo.Pod
 	// Seen is when podsweep first saw the pod.
 	Seen time.Time
+	// AheadSeen is when it first saw the newest of the times that are Ahead. They count from then, or else from Seen.
+	AheadSeen time.Time
 	// Workflow is the one that has the name of the pod's workflow, or nil if none is known.
 	Workflow *argo.Workflow
 	// WorkflowRead is when a live read began that Workflow, nil or not, is at least as new as.
@@ -86,10 +89,16 @@ type Decision struct {
 	Observed bool
 }
 
+// HeldBack reports whether a stop is due and podsweep refrains from it on purpose, for as long as it takes.
+func (d Decision) HeldBack() bool {
+	return d.Stopping && slices.Contains([]Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}, d.Reason)
+}
+
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
 	facts.Workflow = facts.OwnWorkflow()
-	s := situation{Facts: facts, settings: settings, now: now}
+	facts.Pod = facts.Pod.Resolved(facts.Workflow)
+	s := situation{Facts: facts.believed(now), settings: settings, now: now}
 	if s.Pod.Kind == argo.Foreign {
 		return Decision{Reason: NotArgoPod}
 	}
@@ -116,7 +125,7 @@ func Decide(facts Facts, settings Settings, now time.Time) Decision {
 }
 
 // Recorded reports whether the pod can go with no loss to its step: Argo has its
-// result and wait has finished, or its workflow is gone. workflow must come from
+// result and the uploader has finished, or its workflow is gone. workflow must come from
 // a live read that began after the pod's; nil means that it found none.
 func Recorded(pod *argo.Pod, workflow *argo.Workflow) bool {
 	s := situation{Facts: Facts{Pod: pod, Workflow: workflow}}

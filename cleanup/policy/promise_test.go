@@ -1,135 +1,17 @@
 package policy
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"pgregory.net/rapid"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
 )
-
-// world is any combination of facts and settings, whether a cluster could produce it or not.
-type world struct {
-	Facts
-	Settings
-	Now time.Time
-}
-
-// drawWorld expands one seed. rapid favours the first of a set of choices, which
-// would leave the rare actions, those that need a dozen facts to line up, unreached.
-func drawWorld(t *rapid.T) world {
-	r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), rapid.Uint64().Draw(t, "stream")))
-	oneIn := func(n int) bool { return r.IntN(n) == 0 }
-	moment := func() time.Time {
-		return stopEpoch.Add(-pick(r, 0, time.Second, 15*time.Second, time.Minute, time.Hour))
-	}
-	sometimes := func(n int) time.Time {
-		if oneIn(n) {
-			return moment()
-		}
-		return time.Time{}
-	}
-	duration := func() *time.Duration {
-		d := pick(r, 0, 10*time.Second, 24*time.Hour)
-		return pick(r, nil, &d)
-	}
-	gc := func() argo.PodGC {
-		return argo.PodGC{Delay: duration(), Strategy: pick(r, wfv1.PodGCOnPodNone,
-			wfv1.PodGCOnPodCompletion, wfv1.PodGCOnPodSuccess, wfv1.PodGCOnWorkflowCompletion, wfv1.PodGCOnWorkflowSuccess)}
-	}
-
-	pod := &argo.Pod{
-		Kind:        pick(r, argo.StepPod, argo.StepPod, argo.StepPod, argo.StepPod, argo.AgentPod, argo.ArtifactGCPod, argo.Foreign),
-		WorkflowUID: pick[types.UID](r, "ours", "ours", "ours", "ours", ""),
-		NodeID:      "node", Created: moment(), LastExit: moment(), DeleteBy: sometimes(4), Released: oneIn(4), Keep: oneIn(8), GC: gc(),
-		Phase:      pick(r, corev1.PodRunning, corev1.PodRunning, corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed, corev1.PodUnknown),
-		Grace:      pick(r, 0, 5*time.Second, 30*time.Second, 2*time.Hour),
-		Labels:     map[string]string{argo.CompletedLabel: pick(r, "false", "false", "true")},
-		Finalizers: pick(r, nil, []string{argo.StatusFinalizer}, []string{"example.com/other"}),
-	}
-	for i, role := range []argo.Role{argo.Main, argo.Wait, argo.Sidecar, pick(r, argo.Main, argo.PossibleMain, argo.Sidecar)}[:1+r.IntN(4)] {
-		c := argo.Container{Name: string(rune('a' + i)), Role: role, State: pick(r, argo.Running, argo.Running, argo.Exited, argo.Exited, argo.NotStarted),
-			Wrapped: oneIn(2), MayRestart: oneIn(8), NoExitFile: oneIn(3)}
-		if c.State == argo.Exited {
-			c.ExitCode, c.ExitedAt = pick[int32](r, 0, 0, 137), moment()
-		}
-		if oneIn(2) {
-			c.Stop = &argo.StopRecord{Term: moment(), Undeliverable: pick(r, "", "no shell"), KubeletStop: sometimes(4), Refused: sometimes(4), Deadline: sometimes(12)}
-		}
-		pod.Containers = append(pod.Containers, c)
-	}
-
-	w := world{Now: stopEpoch, Facts: Facts{Pod: pod, Seen: moment(), WorkflowRead: pick(r, stopEpoch, stopEpoch, sometimes(2)), HostRead: sometimes(1), HostLost: oneIn(2)}}
-	if !oneIn(6) {
-		w.Workflow = &argo.Workflow{UID: pick[types.UID](r, "ours", "ours", "ours", "ours", "namesake"), Created: pick(r, time.Time{}, moment()), Instance: pick(r, "", "", "", "", "other")}
-		if oneIn(8) {
-			w.Workflow.Fault = "unreadable"
-		} else {
-			w.Workflow.Phase = pick(r, wfv1.WorkflowRunning, wfv1.WorkflowRunning, wfv1.WorkflowUnknown, wfv1.WorkflowSucceeded, wfv1.WorkflowFailed)
-			w.Workflow.Finished, w.Workflow.Deadline, w.Workflow.GC, w.Workflow.Offloaded = moment(), sometimes(4), gc(), oneIn(5)
-			w.Workflow.Shutdown = pick(r, "", "", wfv1.ShutdownStrategyStop, wfv1.ShutdownStrategyTerminate)
-			if !w.Workflow.Offloaded && oneIn(2) {
-				w.Workflow.Nodes = map[string]argo.Node{"node": {Ended: true, Succeeded: oneIn(2), Saved: !oneIn(3)}}
-			}
-		}
-	}
-	w.Settings = Settings{
-		Stop: pick(r, Enforce, Enforce, Enforce, Observe, Off), GC: pick(r, Enforce, Enforce, Enforce, Observe, Off), KubeletStop: !oneIn(4),
-		WaitTimeout: duration(), RetainSucceeded: duration(), RetainFailed: duration(), ForceDeleteLostAfter: duration(),
-		Paused: pick(r, "", "", "", "no ConfigMap"), Argo: argo.Settings{DeleteGrace: duration()},
-	}
-	return w
-}
-
-func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
-
-func (w world) own() *argo.Workflow {
-	if w.Workflow == nil || (w.Pod.WorkflowUID != "" && w.Pod.WorkflowUID != w.Workflow.UID) || (w.Pod.WorkflowUID == "" && w.Workflow.Created.After(w.Pod.Created)) {
-		return nil
-	}
-	return w.Workflow
-}
-
-func (w world) confirmed() bool { return w.WorkflowRead.After(w.Seen) }
-
-func (w world) completed() bool { return w.own() != nil && w.own().Phase.Completed() }
-
-func (w world) runs(roles ...argo.Role) bool {
-	return slices.ContainsFunc(w.Pod.Containers, func(c argo.Container) bool { return c.State == argo.Running && slices.Contains(roles, c.Role) })
-}
-
-func (w world) targets(d Decision) []argo.Container {
-	return slices.DeleteFunc(slices.Clone(w.Pod.Containers), func(c argo.Container) bool { return !slices.Contains(d.Containers, c.Name) })
-}
-
-// holds checks a property on each of the given actions, over the same seeded worlds in every
-// run, and fails if an action never came up: the property would then be true of it for no reason.
-func holds(t *testing.T, property func(*testing.T, world, Decision), actions ...Action) {
-	t.Helper()
-	worlds, reached := rapid.Custom(drawWorld), map[Action]int{}
-	for seed := range 40_000 {
-		w := worlds.Example(seed)
-		d := Decide(w.Facts, w.Settings, w.Now)
-		if !slices.Contains(actions, d.Action) {
-			continue
-		}
-		reached[d.Action]++
-		if property(t, w, d); t.Failed() {
-			t.Fatalf("seed %d: %+v\nfor %+v\nin %+v\nwith %+v", seed, d, *w.Pod, w.Workflow, w.Settings)
-		}
-	}
-	for _, action := range actions {
-		require.GreaterOrEqual(t, reached[action], 10, "worlds that lead to %q", action)
-	}
-}
 
 var writes = []Action{Term, KubeletStop, Deadline, Label, RemoveFinalizer, Delete, ForceDelete}
 
@@ -139,21 +21,27 @@ func TestNoWorkIsLost(t *testing.T) {
 		switch d.Action {
 		case Term, KubeletStop:
 			for _, c := range w.targets(d) {
-				assert.False(t, c.Role == argo.Sidecar && w.runs(argo.Main, argo.PossibleMain, argo.Wait), "a sidecar outlives the mains and wait")
-				if c.Role == argo.Wait && d.Action == KubeletStop && w.WaitTimeout == nil {
-					assert.NotEmpty(t, c.Stop.Undeliverable, "a wait that got TERM may be uploading")
+				if w.named() {
+					assert.Contains(t, w.Demand.Containers, c.Name)
+					continue
+				}
+				assert.False(t, c.Role == argo.Sidecar && (w.mainIs(argo.Running) || w.uploading()), "a sidecar outlives main and the uploader")
+				if isUploader(c) && d.Action == KubeletStop && w.WaitTimeout == nil {
+					assert.True(t, c.Stop.Undeliverable != "", "an uploader that got TERM may be uploading")
 				}
 			}
 			return
 		case Delete:
 			if w.Pod.Kind == argo.StepPod && !w.Pod.Terminal() {
-				assert.False(t, w.runs(argo.Wait), "a delete waits for wait")
+				assert.False(t, w.uploading(), "a delete waits for the uploader")
 				assert.True(t, w.completed() || own.Nodes["node"].Ended || own.Offloaded, "Argo would run the step again")
 			}
 		case Deadline:
-			assert.True(t, w.Pod.LabelledCompleted(), "Argo would fail the node")
+			assert.True(t, w.Pod.LabelledCompleted() || w.completed(), "Argo would fail the node")
 		}
-		assert.True(t, own == nil || w.completed() || own.Nodes["node"].Saved || w.Pod.LabelledCompleted(), "recorded, or the workflow is gone")
+		gone := own == nil || (own.AwaitsPods && w.Pod.Released && d.Action == RemoveFinalizer)
+		replaced := own != nil && slices.Contains(own.Restarting, w.Pod.UID) && w.Pod.Terminal() && d.Action != Label
+		assert.True(t, gone || replaced || w.completed() || w.node().Saved || w.Pod.LabelledCompleted(), "recorded, or the workflow is gone")
 	}, writes...)
 }
 
@@ -161,7 +49,7 @@ func TestOnlyTheRightPodIsTouched(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		assert.NotEqual(t, argo.Foreign, w.Pod.Kind)
 		if own := w.own(); own != nil {
-			assert.Empty(t, own.Instance)
+			assert.True(t, own.Instance == "" || w.Demand != nil)
 		} else {
 			w.Workflow = nil
 			assert.Equal(t, Decide(w.Facts, w.Settings, w.Now), d, "a namesake of the workflow has no say")
@@ -192,9 +80,12 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 			assert.NotEmpty(t, d.Containers)
 			assert.False(t, w.Pod.Terminating())
 			for _, c := range w.targets(d) {
-				require.NotNil(t, c.Stop, "TERM comes first")
 				// Both steps begin with the kubelet's own TERM and grace, so they may stand in for an exec.
-				assert.True(t, c.Stop.Undeliverable != "" || !w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)) || !c.Stop.KubeletStop.IsZero())
+				if c.Stop == nil {
+					assert.Equal(t, executor.StopByKubelet, c.Traits.Stop, "TERM comes first")
+				} else {
+					assert.True(t, c.Stop.Undeliverable != "" || !w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)) || !c.Stop.KubeletStop.IsZero())
+				}
 				assert.Equal(t, argo.Running, c.State)
 				assert.False(t, d.Action == KubeletStop && (c.MayRestart || !w.KubeletStop))
 			}
@@ -205,13 +96,97 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 func TestDoubtMeansWait(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		byPodAlone := (d.Action == Term || d.Action == KubeletStop) &&
-			slices.ContainsFunc(w.Pod.Containers, func(c argo.Container) bool { return c.Role == argo.Main && c.State == argo.Exited })
+			(w.forced() || w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.State == argo.Exited }))
 		assert.True(t, w.confirmed() || byPodAlone, "the cache alone never shows a workflow ended or gone")
 		if own := w.own(); own != nil && own.Fault != "" {
-			assert.True(t, byPodAlone || w.Pod.LabelledCompleted(), "an unreadable workflow has not ended")
+			assert.True(t, byPodAlone || w.Pod.LabelledCompleted() || (own.AwaitsPods && w.Pod.Released), "an unreadable workflow has not ended")
 		}
 		assert.False(t, w.Paused != "" && !d.Stopping && (d.Action == Delete || d.Action == ForceDelete), "unknown settings pause deletion")
 	}, writes...)
+}
+
+func TestWorkThatArgoLetsFinishIsLeftAlone(t *testing.T) {
+	atWork := func(w world) bool {
+		failed := w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.ExitCode != 0 })
+		return w.Pod.Kind == argo.StepPod && w.own() != nil && !w.Pod.Terminal() && !w.Pod.Terminating() && w.Pod.WorkflowUID != "" &&
+			!w.mainIs(argo.Exited) && !failed && !w.Pod.Daemon && !w.node().Succeeded && !w.forced()
+	}
+	t.Run("an exit handler", func(t *testing.T) {
+		never(t, func(w world) bool { return atWork(w) && w.Pod.ExitHandler() && !w.terminated() }, writes...)
+	})
+	t.Run("a step that Argo has not ended", func(t *testing.T) {
+		never(t, func(w world) bool {
+			return atWork(w) && !w.node().Ended && !w.Pod.LabelledCompleted() && w.own().Shutdown == "" && w.own().Deadline.IsZero()
+		}, writes...)
+	})
+	t.Run("a pod of an unknown layout", func(t *testing.T) {
+		never(t, func(w world) bool {
+			return w.Pod.UnknownContainer != "" && w.Pod.Kind == argo.StepPod && !w.Pod.Terminal()
+		}, Term, KubeletStop, Deadline, Delete)
+	})
+}
+
+func TestSidecarsGetTheirTime(t *testing.T) {
+	unasked := func(w world) bool { return !w.forced() && !w.named() }
+	holdsWhere(t, unasked, func(t *testing.T, w world, d Decision) {
+		hit := w.targets(d)
+		if d.Action == Deadline {
+			hit = w.Pod.Containers
+		}
+		for _, c := range hit {
+			if c.State != argo.Running {
+				continue
+			}
+			assert.False(t, c.Traits.Stop == executor.StopNever && !w.terminated(), "%s is to finish by itself", c.Name)
+			if d.Action == Deadline && isUploader(c) {
+				require.NotNil(t, c.Stop, "the uploader gets TERM before a deadline")
+				assert.True(t, w.WaitTimeout != nil || c.Stop.Undeliverable != "" || !c.Stop.KubeletStop.IsZero(), "and its time")
+			}
+			if d.Action == KubeletStop && c.Role == argo.Sidecar && !c.Traits.Known && c.Stop.CommandFailed {
+				assert.False(t, w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)), "%s may still be at work", c.Name)
+			}
+		}
+	}, Term, KubeletStop, Deadline)
+}
+
+func TestAStepThatWorkedIsNotMadeToRunAgain(t *testing.T) {
+	worked := func(w world) bool {
+		return w.Pod.Kind == argo.StepPod && w.own() != nil && w.Pod.WorkflowUID != "" && !w.has(isUploader) && w.mainIs(argo.Exited) && w.Pod.Containers[0].ExitCode == 0 &&
+			w.Pod.Retryable && !w.node().Ended && !w.completed() && !w.Pod.LabelledCompleted() && !w.terminated() && !w.forced()
+	}
+	never(t, worked, Deadline)
+	holdsWhere(t, worked, func(t *testing.T, w world, d Decision) {
+		for _, c := range w.targets(d) {
+			assert.Equal(t, sidecar.ExitsZero, c.Traits.OnTerm)
+		}
+	}, KubeletStop)
+}
+
+func TestNoLabelHidesAPodThatOnlyArgoWouldDelete(t *testing.T) {
+	never(t, func(w world) bool {
+		own := w.own()
+		return own != nil && own.GC.Strategy != wfv1.PodGCOnPodNone && (own.GC.Selector == nil || w.Pod.Labels["collect"] == "true") &&
+			w.Stop == Enforce && (w.GC == Off || (w.GC == Observe && !w.Pod.Keep && own.GC.Strategy == wfv1.PodGCOnWorkflowCompletion)) && !w.forced()
+	}, Label)
+}
+
+func TestPodGCDeletesOnlyWhatItSelectsAndNeverEarly(t *testing.T) {
+	holds(t, func(t *testing.T, w world, d Decision) {
+		if d.Reason != PodGC {
+			return
+		}
+		gc, ended := w.own().GC, w.Pod.StatusWritten
+		assert.True(t, gc.Selector == nil || w.Pod.Labels["collect"] == "true")
+		if gc.ByWorkflow() {
+			ended = w.own().StatusWritten
+		}
+		delay := gc.Delay
+		if gc.DelayOnPods {
+			delay = w.Pod.GC.Delay
+			require.NotNil(t, delay, "only Argo knows the delay")
+		}
+		assert.True(t, delay == nil || !w.Now.Before(ended.Add(*delay)))
+	}, Delete)
 }
 
 func TestEveryDecisionHasAReasonAndNeverSpins(t *testing.T) {

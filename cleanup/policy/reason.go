@@ -26,6 +26,9 @@ const (
 	RefusalLifted     Reason = "RefusalLifted"
 	KubeletStopping   Reason = "KubeletStopping"
 	DeadlineSet       Reason = "DeadlineSet"
+	RecipeSaysKubelet Reason = "RecipeSaysKubelet"
+	NoShell           Reason = "NoShell"
+	LeftToFinish      Reason = "LeftToFinish"
 )
 
 // Why a stop cannot go on as usual. Each is a reason for step 3, or for being stuck.
@@ -47,6 +50,10 @@ const (
 	HeldForResult       Reason = "HeldForResult"
 	HeldByFinalizer     Reason = "HeldByFinalizer"
 	ActionFailing       Reason = "ActionFailing"
+	StopWouldFailStep   Reason = "StopWouldFailStep"
+	NotFinishing        Reason = "NotFinishing"
+	UnknownLayout       Reason = "UnknownLayout"
+	DelayUnknown        Reason = "DelayUnknown"
 )
 
 // Why GC acts, now or later.
@@ -58,11 +65,13 @@ const (
 	AgentIdle      Reason = "AgentIdle"
 	WorkflowGone   Reason = "WorkflowGone"
 	HostLost       Reason = "HostLost"
+	StepRestarting Reason = "StepRestarting"
 )
 
 // Why there is nothing to do.
 const (
 	StepWorking         Reason = "StepWorking"
+	RunsToItsEnd        Reason = "RunsToItsEnd"
 	NotRecorded         Reason = "NotRecorded"
 	NodesOffloaded      Reason = "NodesOffloaded"
 	AwaitingPodEnd      Reason = "AwaitingPodEnd"
@@ -94,12 +103,15 @@ var messages = map[Reason]string{
 	TermIgnored:       "The container outlived its grace period after TERM.",
 	TermUndeliverable: "TERM could not be delivered by exec.",
 	BadKillCommand:    "The container's kill command is malformed, so the next step is taken: mend it.",
-	SavingOutputs:     "The wait container may still be saving outputs, so it and the sidecars are left alone.",
+	SavingOutputs:     "The wait or supervisor container may still be saving outputs, so it and the sidecars are left alone.",
 	WaitUnreachable:   "The wait container is waiting for an exit code that will never come, and exec cannot reach it.",
 	WaitTimedOut:      "The wait container outlived --wait-container-timeout.",
 	RefusalLifted:     "Admission now allows the image patch that it had refused.",
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
+	RecipeSaysKubelet: "The container's recipe says to have the kubelet stop it.",
+	NoShell:           "The container has no shell or no working kill command, and may still be at work, so it gets the pod's grace period first.",
+	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks.",
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
 	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop is off: turn it on, or give the container a kill command that works.",
@@ -115,6 +127,10 @@ var messages = map[Reason]string{
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
 	ActionFailing:       "A request for the pod keeps failing, and is being retried: mend the cause that its error names.",
+	StopWouldFailStep:   "The step worked, but it has no wait container, so Argo would fail it if this sidecar were killed: make the sidecar native, give it a kill command that ends it with 0, keep it out of this step, or set archiveLogs on a resource step.",
+	NotFinishing:        "A container that is left to finish by itself still runs after 30 minutes: read its log, or end it with podsweep stop --container.",
+	UnknownLayout:       "Argo runs a container here that this podsweep does not know, so it stops nothing in the pod while that runs: upgrade podsweep.",
+	DelayUnknown:        "podGC.deleteDelayDuration is not a duration and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
 
 	Kept:           "podGC keeps this pod.",
 	ResultRecorded: "The step's result is recorded in its workflow.",
@@ -123,10 +139,12 @@ var messages = map[Reason]string{
 	AgentIdle:      "The agent's workflow has completed.",
 	WorkflowGone:   "The pod's workflow no longer exists.",
 	HostLost:       "The pod is past its deletion deadline, and its node is gone or not Ready.",
+	StepRestarting: "The pod failed before its work began, and Argo restarts the step once it is gone.",
 
 	StepWorking:         "The step has not ended.",
+	RunsToItsEnd:        "The step or its workflow has ended, but Argo lets this pod's work run to its end, and so does podsweep.",
 	NotRecorded:         "Argo has yet to record the step's result, or the wait container to exit.",
-	NodesOffloaded:      "The workflow's nodes are offloaded to a database, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
+	NodesOffloaded:      "The workflow's nodes are offloaded to a database or cannot be read, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
 	AwaitingPodEnd:      "podGC depends on how the pod ends.",
 	AwaitingWorkflowEnd: "The pod stays until its workflow has completed.",
 	KeepRequested:       "podsweep/keep is set on the pod or its workflow.",

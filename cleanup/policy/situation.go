@@ -38,23 +38,38 @@ func (s situation) node() argo.Node {
 
 func (s situation) workflowCompleted() bool { return s.Workflow != nil && s.Workflow.Completed() }
 
-// ended is true when Argo has no more use for the pod's work. With the nodes in a
-// database the label stands in for them: Argo sets it only after a node has ended.
-func (s situation) ended() bool {
-	return s.managed() && (s.node().Ended || s.workflowCompleted() || (s.Workflow.Offloaded && s.Pod.LabelledCompleted()))
+// nodeEnded takes the label for the node when that is in a database: Argo sets it only after a node has ended.
+func (s situation) nodeEnded() bool {
+	return s.node().Ended || (s.managed() && s.Workflow.Offloaded && s.Pod.LabelledCompleted())
+}
+
+// writtenOff is true when the pod's work can no longer change its workflow.
+func (s situation) writtenOff() bool { return s.nodeEnded() || (s.managed() && s.workflowCompleted()) }
+
+// ended is true when nobody has any more use for the pod's work.
+func (s situation) ended() bool { return s.writtenOff() && !s.runsOn() }
+
+// replaced is true for a pod that failed before its work began, and that Argo makes again once it is gone.
+func (s situation) replaced() bool {
+	return s.managed() && s.Pod.Terminal() && slices.Contains(s.Workflow.Restarting, s.Pod.UID)
 }
 
 func (s situation) recorded() bool {
-	return s.node().Saved || s.Pod.LabelledCompleted() || s.workflowCompleted()
+	return s.node().Saved || s.Pod.LabelledCompleted() || s.workflowCompleted() || s.replaced()
 }
 
-// deletable asks more than recorded does: a daemon counts as saved while wait is
-// still uploading its logs, and Argo runs a step again whose pod vanishes too soon.
+// deletable asks more than recorded does: a daemon counts as saved while the uploader is
+// still saving its logs, and Argo runs a step again whose pod vanishes too soon.
 func (s situation) deletable() bool {
 	if s.Pod.Kind == argo.AgentPod {
 		return s.workflowCompleted()
 	}
-	return s.recorded() && (s.Pod.Terminal() || (s.ended() && len(s.running(argo.Wait)) == 0))
+	return s.recorded() && (s.Pod.Terminal() || (s.ended() && len(s.running(argo.Wait)) == 0 && s.Pod.UnknownContainer == ""))
+}
+
+// selected is true when the workflow's podGC is about this pod.
+func (s situation) selected() bool {
+	return s.Workflow.GC.Selector == nil || s.Workflow.GC.Selector.Matches(s.Pod.Labels)
 }
 
 func (s situation) kept() bool { return s.Pod.Keep || (s.Workflow != nil && s.Workflow.Keep) }

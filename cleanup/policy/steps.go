@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/executor"
 )
 
 const (
@@ -13,16 +14,19 @@ const (
 	statusLag = 2 * time.Second
 	// kubeletSlack is added to the grace periods that the kubelet may use up.
 	kubeletSlack = 30 * time.Second
-	// unreachableWait is how long a wait that cannot be told to stop waiting is left alone.
+	// unreachableWait is how long an uploader that cannot be told to stop waiting is left alone.
 	unreachableWait = 5 * time.Minute
-	// An undeliverable TERM for wait is tried again at gaps that double between these.
+	// An undeliverable TERM that has no next step is tried again at gaps that double between these.
 	firstTermRetry   = 15 * time.Second
 	longestTermRetry = 5 * time.Minute
-	// longUpload is when a wait that is still running is reported.
+	// longUpload is when an uploader, or a container that is left to finish, is reported for still running.
 	longUpload = 30 * time.Minute
 	// refusalRetry lets a stuck pod go on once its admission policy is mended.
 	refusalRetry = time.Minute
 )
+
+// lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
+var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts}
 
 // climb takes each container to its next step, and returns the most pressing of those decisions.
 func (s situation) climb(containers []argo.Container, why trigger) Decision {
@@ -37,6 +41,9 @@ func (s situation) climb(containers []argo.Container, why trigger) Decision {
 			best = d
 		case d.Action == best.Action && (d.Action != None || d.Reason == best.Reason):
 			best.Containers = append(best.Containers, c.Name)
+			if d.Reason == NoShell {
+				best.Detail += "; " + d.Detail
+			}
 		}
 	}
 	best.Next = next
@@ -55,7 +62,11 @@ func urgency(d Decision) int {
 func (s situation) step(c argo.Container, why trigger) Decision {
 	record := c.Stop
 	switch {
-	case record == nil:
+	case s.leftToFinish(c) && (record == nil || record.KubeletStop.IsZero() && record.Deadline.IsZero()):
+		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing)
+	case record == nil && s.beginsWithKubelet(c):
+		return s.at(why.since, Decision{Action: KubeletStop, Reason: RecipeSaysKubelet})
+	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
 		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
 	case !record.Deadline.IsZero():
 		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
@@ -72,10 +83,12 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	d := s.afterTerm(c)
 	switch {
 	case d.Action == None:
-		if !s.settings.KubeletStop {
+		if !s.settings.KubeletStop || s.stopWouldFailStep(c) {
 			d.Then = None
 		}
-		return s.retryTerm(record, d)
+		return s.retryTerm(c, d)
+	case s.stopWouldFailStep(c):
+		return s.retryTerm(c, Decision{Reason: StopWouldFailStep, Detail: d.Detail, Stuck: true})
 	case !s.settings.KubeletStop:
 		return s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due})
 	case c.MayRestart:
@@ -90,10 +103,17 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	return d
 }
 
-// retryTerm adds to a wait. Any other container goes on to step 2 when TERM is
-// undeliverable, but wait stays, so a short outage must not cost it its TERM.
-func (s situation) retryTerm(record *argo.StopRecord, waiting Decision) Decision {
-	if record.Undeliverable == "" {
+// beginsWithKubelet follows a recipe where the kubelet stop is open. In a container that argoexec wraps, exec always works.
+func (s situation) beginsWithKubelet(c argo.Container) bool {
+	return c.Traits.Stop == executor.StopByKubelet && c.Role == argo.Sidecar && !c.Wrapped &&
+		s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c)
+}
+
+// retryTerm adds to a wait. Most containers go on to step 2 when TERM is undeliverable.
+// For one that stays, a short outage must not cost it its TERM.
+func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
+	record := c.Stop
+	if record.Undeliverable == "" || (record.CommandFailed && c.Role != argo.Wait) {
 		return waiting
 	}
 	last := latest(record.Term, record.Retried)
@@ -111,6 +131,11 @@ func (s situation) afterTerm(c argo.Container) Decision {
 	switch {
 	case c.Role == argo.Wait && !slices.Contains(s.demand().Containers, c.Name):
 		return s.afterWaitTerm(record)
+	case s.mayBeWorking(c) && s.now.Before(s.graceEnd(record)):
+		recipe := "the recipe {container: " + c.Name + ", stop: kubelet} skips this wait"
+		return Decision{Reason: NoShell, Detail: recipe, Then: KubeletStop, Next: s.graceEnd(record)}
+	case s.mayBeWorking(c):
+		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: s.graceEnd(record)}
 	case record.Undeliverable != "":
 		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
 	}
@@ -121,7 +146,7 @@ func (s situation) afterTerm(c argo.Container) Decision {
 	return d
 }
 
-// afterWaitTerm leaves wait alone unless it is known to be waiting in vain or the
+// afterWaitTerm leaves the uploader alone unless it is known to be waiting in vain or the
 // operator has set a limit: from outside, an upload and a hang look the same.
 func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
 	d := Decision{Action: KubeletStop}
@@ -130,7 +155,8 @@ func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
 		due, d.Reason, d.Detail = record.Term.Add(unreachableWait), WaitUnreachable, record.Undeliverable
 	}
 	if limit := s.settings.WaitTimeout; limit != nil {
-		timeout := latest(lastExit(s.mains()).Add(*limit), s.graceEnd(record))
+		// The mains may still run, and their node's clock may be wrong. TERM's time is podsweep's own.
+		timeout := latest(record.Term.Add(*limit), s.graceEnd(record))
 		if due.IsZero() || timeout.Before(due) {
 			due, d.Reason = timeout, WaitTimedOut
 		}
@@ -149,15 +175,17 @@ func (s situation) graceEnd(record *argo.StopRecord) time.Time {
 }
 
 // lastResort is step 3. It ends every container and fails the pod, which Argo
-// would copy into the node unless it has been told to stop reading the pod.
+// would copy into the node as long as it reads the pod.
 func (s situation) lastResort(d Decision) Decision {
 	switch {
-	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0:
+	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0 || slices.ContainsFunc(s.Pod.Containers, s.leftToFinish):
 		d.Stuck = true
-	case !s.Pod.LabelledCompleted():
-		d.Action = Label
-	default:
+	case s.Pod.LabelledCompleted(), s.labelWouldHide() && s.workflowCompleted():
 		d.Action = Deadline
+	case s.labelWouldHide():
+		d.Stuck = true
+	default:
+		d.Action = Label
 	}
 	return d
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +9,7 @@ import (
 )
 
 const (
-	// waitSettle is the time that wait gets to notice by itself that the mains have gone.
+	// waitSettle is the time that the uploader gets to notice by itself that the mains have gone.
 	waitSettle = 10 * time.Second
 	// wrappedSettle is the time that argoexec gets to end a declared sidecar. It polls for 3 s at worst.
 	wrappedSettle = 5 * time.Second
@@ -33,14 +32,13 @@ func (s situation) stop() (Decision, bool) {
 	if !due {
 		return s.blockedSidecar()
 	}
+	if name := pod.UnknownContainer; name != "" {
+		return Decision{Reason: UnknownLayout, Containers: []string{name}, Stuck: true}, true
+	}
 	d, found := s.nextInOrder(why)
-	switch why.reason {
-	case Requested, MainExited, MainFailed:
-		// These follow from the pod alone, unless the step taken needs it to be recorded.
-		if d.Action == Label || d.Action == Deadline || d.Action == Delete {
-			d = s.confirmed(d, s.Seen)
-		}
-	default:
+	// Some stops follow from the pod alone, unless the workflow has lifted a protection or the step needs the pod to be recorded.
+	byPodAlone := why.reason == Requested || why.reason == MainExited || why.reason == MainFailed
+	if !byPodAlone || s.writtenOff() || s.terminated() || d.Action == Label || d.Action == Deadline || d.Action == Delete {
 		d = s.confirmed(d, s.Seen)
 	}
 	return d, found
@@ -81,53 +79,6 @@ func (s situation) blockedSidecar() (Decision, bool) {
 		return Decision{}, false
 	}
 	return Decision{Reason: SidecarCannotStart, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}, true
-}
-
-// nextInOrder takes mains, then wait, then sidecars, because wait uploads through a mesh proxy.
-func (s situation) nextInOrder(why trigger) (Decision, bool) {
-	mains, wait, sidecars := s.running(argo.Main, argo.PossibleMain), s.running(argo.Wait), s.running(argo.Sidecar)
-	if only := s.demand().Containers; len(only) > 0 {
-		asked := func(c argo.Container) bool { return c.State == argo.Running && slices.Contains(only, c.Name) }
-		named := s.containers(asked)
-		if len(named) == 0 {
-			return Decision{}, false
-		}
-		if slices.ContainsFunc(mains, asked) && s.labelFirst() {
-			return Decision{Action: Label, Reason: why.reason, Due: why.since}, true
-		}
-		return s.climb(named, why), true
-	}
-
-	switch {
-	case s.Pod.Phase == corev1.PodPending && s.ended() && len(wait) == 0:
-		if !s.deletable() {
-			return s.unrecorded(), true
-		}
-		return Decision{Action: Delete, Grace: s.Pod.Grace, Reason: why.reason, Due: why.since}, true
-	case len(mains) > 0 && s.labelFirst():
-		return Decision{Action: Label, Reason: why.reason, Due: why.since}, true
-	case len(mains) > 0 && s.node().Succeeded && !s.recorded():
-		// This daemon can be neither labelled nor safely stopped until wait has reported.
-		if len(wait) == 0 {
-			return s.unrecorded(), true
-		}
-		return s.climb(wait, why), true
-	case len(mains) > 0:
-		return s.climb(mains, why), true
-	case len(wait) > 0:
-		return s.climb(wait, why), true
-	case len(sidecars) > 0:
-		why.since = latest(why.since, s.Pod.LastExit)
-		return s.climb(sidecars, why), true
-	}
-	return Decision{}, false
-}
-
-// labelFirst is true for a daemon that has Succeeded while Argo still reads its
-// pod: Argo would take the exit for a failure, and rewrite the node.
-func (s situation) labelFirst() bool {
-	node := s.node()
-	return node.Succeeded && node.Saved && !s.Pod.LabelledCompleted() && !s.workflowCompleted()
 }
 
 // termDue holds TERM back from containers that normally end by themselves.

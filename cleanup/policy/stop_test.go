@@ -10,6 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
 )
 
 const stopGrace = 20 * time.Second
@@ -111,6 +113,21 @@ func TestStop(t *testing.T) {
 	retried := func(after time.Duration) argo.StopRecord {
 		return argo.StopRecord{Undeliverable: "reset", Retried: stopEpoch.Add(after)}
 	}
+	traits := func(name string, traits sidecar.Traits) change {
+		return on(name, func(c *argo.Container) { c.Traits = traits })
+	}
+	var (
+		noShell      = argo.StopRecord{Undeliverable: "no shell", CommandFailed: true}
+		letFinish    = traits("proxy", sidecar.Traits{Stop: executor.StopNever})
+		byKubelet    = traits("proxy", sidecar.Traits{Stop: executor.StopByKubelet, Known: true, OnTerm: sidecar.ExitsZero})
+		mesh         = all(add("mesh", argo.Sidecar), traits("mesh", sidecar.Traits{Network: true}))
+		completed    = change(func(s *scene) { s.Workflow.Phase, s.Workflow.Finished = wfv1.WorkflowError, stopEpoch })
+		daemon       = change(func(s *scene) { s.Pod.Daemon = true })
+		resourceDone = all(exit("main", 0), func(s *scene) { s.Pod.Containers = s.Pod.Containers[1:] })
+		retryable    = change(func(s *scene) { s.Pod.Retryable = true })
+		argoCollects = change(func(s *scene) { s.GC, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnWorkflowCompletion })
+		terminated   = shutdown(wfv1.ShutdownStrategyTerminate)
+	)
 	demand := func(d Demand) change { return func(s *scene) { s.Demand = &d } }
 
 	type want struct {
@@ -167,7 +184,56 @@ func TestStop(t *testing.T) {
 		"a recorded pod is labelled before its deadline is set": {
 			given: all(workDone, node(argo.Node{Saved: true}), record("proxy", refused)), want: act(Label, KubeletStopRefused, "proxy")},
 		"a labelled pod gets the deadline": {
-			given: all(daemonDone, labelled, record("main", refused)), want: act(Deadline, KubeletStopRefused, "main")},
+			given: all(daemonDone, labelled, exit("wait", 0), record("main", refused)), want: act(Deadline, KubeletStopRefused, "main")},
+		"but the uploader gets its TERM first": {given: all(daemonDone, labelled, record("main", refused)), want: act(Term, NodeEnded, "wait")},
+		"and its time":                         {given: all(daemonDone, labelled, record("main", refused), record("wait", delivered)), want: wait(SavingOutputs, "wait")},
+		"no deadline cuts a container that is left to finish": {
+			given: all(daemonDone, labelled, exit("wait", 0), letFinish, noKubelet, record("main", failed)), want: stuck(KubeletStopDisabled, "main")},
+
+		"an unknown sidecar with no shell gets a grace period": {
+			all(workDone, record("proxy", noShell)), wait(NoShell, "proxy"), stopGrace, act(KubeletStop, TermUndeliverable, "proxy")},
+		"a known one does not": {
+			given: all(workDone, record("proxy", noShell), traits("proxy", sidecar.Traits{Known: true})), want: act(KubeletStop, TermUndeliverable, "proxy")},
+		"a recipe may begin with the kubelet": {given: all(workDone, byKubelet), want: act(KubeletStop, RecipeSaysKubelet, "proxy")},
+		"exec stands in where that is off":    {given: all(workDone, byKubelet, noKubelet), want: act(Term, MainExited, "proxy")},
+		"or refused": {
+			given: all(workDone, byKubelet, on("proxy", func(c *argo.Container) { c.Stop = &argo.StopRecord{Refused: stopEpoch} })), want: act(Term, MainExited, "proxy")},
+		"a container that is left to finish is only ever reported": {
+			all(workDone, letFinish), wait(LeftToFinish, "proxy"), 30 * time.Minute, stuck(NotFinishing, "proxy")},
+		"it is left after argo stop":              {given: all(workDone, letFinish, node(argo.Node{}), shutdown(wfv1.ShutdownStrategyStop)), want: wait(LeftToFinish, "proxy")},
+		"but not after argo terminate":            {given: all(workDone, letFinish, terminated), want: act(Term, MainExited, "proxy")},
+		"which needs a live read":                 {given: all(workDone, letFinish, terminated, stale), want: act(ReadWorkflow, MainExited, "proxy")},
+		"a person may name it":                    {given: all(workDone, letFinish, demand(Demand{Containers: []string{"proxy"}})), want: act(Term, MainExited, "proxy")},
+		"the network outlives the other sidecars": {given: all(workDone, mesh, record("proxy", delivered)), want: wait(InGrace, "proxy")},
+		"and goes once they have":                 {given: all(workDone, mesh, exit("proxy", 0)), want: act(Term, MainExited, "mesh")},
+		"it does not wait for good":               {all(workDone, mesh, letFinish), wait(LeftToFinish, "proxy"), 30 * time.Minute, act(Term, MainExited, "mesh")},
+
+		"a step with no uploader is not failed by a KILL": {
+			all(resourceDone, record("proxy", delivered)), wait(InGrace, "proxy"), stopGrace, stuck(StopWouldFailStep, "proxy")},
+		"nor by a TERM that is known to end in 143": {
+			given: all(resourceDone, traits("proxy", sidecar.Traits{Known: true, OnTerm: sidecar.ExitsNonZero}), record("proxy", noShell)), want: stuck(StopWouldFailStep, "proxy")},
+		"an open outcome is risked": {given: all(resourceDone, record("proxy", failed)), want: act(KubeletStop, TermUndeliverable, "proxy")},
+		"unless the step would run again, and then exec is tried on": {
+			all(resourceDone, retryable, record("proxy", failed)), stuck(StopWouldFailStep, "proxy"), 15 * time.Second, want{Term, StopWouldFailStep, []string{"proxy"}, true}},
+		"a sidecar that is known to exit 0 is no risk": {given: all(resourceDone, retryable, byKubelet), want: act(KubeletStop, RecipeSaysKubelet, "proxy")},
+		"nor is a step that has failed": {
+			given: all(resourceDone, retryable, exit("main", 1), record("proxy", failed)), want: act(KubeletStop, TermUndeliverable, "proxy")},
+
+		"a daemon that Argo is to delete is not labelled": {given: all(daemonDone, argoCollects), want: act(Term, NodeEnded, "main")},
+		"nor killed, which would fail its node": {
+			all(daemonDone, argoCollects, record("main", delivered)), wait(InGrace, "main"), stopGrace, wait(AwaitingWorkflowEnd, "main")},
+		"until the workflow has ended": {
+			given: all(daemonDone, argoCollects, completed, exit("wait", 0), record("main", refused)), want: act(Deadline, KubeletStopRefused, "main")},
+
+		"an exit handler runs on after its node has ended": {
+			given: all(handler, node(argo.Node{Saved: true}), shutdown(wfv1.ShutdownStrategyStop)), want: wait(RunsToItsEnd)},
+		"and is not collected before it has begun": {
+			given: all(handler, unscheduled, completed, func(s *scene) { s.Workflow.GC.Strategy = wfv1.PodGCOnPodCompletion }), want: wait(RunsToItsEnd)},
+		"unless the workflow is terminated":               {given: all(handler, completed, terminated), want: act(Term, WorkflowCompleted, "main")},
+		"or it is a daemon":                               {given: all(handler, daemonDone, labelled), want: act(Term, NodeEnded, "main")},
+		"a step runs on when only its workflow has ended": {given: completed, want: wait(RunsToItsEnd)},
+		"unless that ran out of time":                     {given: all(completed, deadline), want: act(Term, WorkflowCompleted, "main")},
+
 		"a container that outlives the deadline is reported": {
 			all(workDone, record("proxy", argo.StopRecord{Deadline: stopEpoch})), wait(DeadlineSet, "proxy"), stopGrace + 30*time.Second, stuck(KubeletUnresponsive, "proxy")},
 
@@ -189,8 +255,7 @@ func TestStop(t *testing.T) {
 		"a daemon with outputs to come has wait report":   {given: node(argo.Node{Succeeded: true}), want: act(Term, NodeEnded, "wait")},
 		"an ended node needs a live read":                 {given: all(daemonDone, labelled, stale), want: act(ReadWorkflow, NodeEnded, "main")},
 		"a stopped step is not hidden from Argo's own GC": {given: node(argo.Node{Saved: true}), want: act(Term, NodeEnded, "main")},
-		"a completed workflow stops what is left": {
-			given: func(s *scene) { s.Workflow.Phase = wfv1.WorkflowError }, want: act(Term, WorkflowCompleted, "main")},
+		"a completed workflow stops its daemons":          {given: all(completed, daemon), want: act(Term, WorkflowCompleted, "main")},
 
 		"a shutdown counts only once the node has ended": {given: shutdown(wfv1.ShutdownStrategyTerminate), want: wait(StepWorking)},
 		"with offloaded nodes a shutdown is enough":      {given: all(offloaded, shutdown(wfv1.ShutdownStrategyStop)), want: act(Term, WorkflowShutDown, "main")},

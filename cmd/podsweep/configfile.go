@@ -7,12 +7,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podsweep/podsweep/executor"
 )
@@ -127,46 +124,6 @@ func (c *configFile) set(key, node *yaml.Node) error {
 		return eachItem(node, set)
 	}
 	return set(node)
-}
-
-func (c *configFile) addRecipe(node *yaml.Node) error {
-	var recipe executor.Recipe
-	err := eachKey(node, func(key, value *yaml.Node) error {
-		switch key.Value {
-		case "container":
-			// Any other name would match no container, and nothing would say so.
-			if isNull(value) || len(validation.IsDNS1123Label(value.Value)) > 0 {
-				return fmt.Errorf("line %d: want a container's exact name: up to 63 lower-case letters, digits and hyphens", value.Line)
-			}
-			recipe.Container = value.Value
-			return nil
-		case "command":
-			return eachItem(value, func(word *yaml.Node) error {
-				if word.Kind != yaml.ScalarNode {
-					return fmt.Errorf("line %d: each word of a command is a string: quote it", word.Line)
-				}
-				if c.commandBytes += len(word.Value) + 1; c.commandBytes > maxConfigBytes {
-					return fmt.Errorf("line %d: with their aliases written out, the recipes are larger than %d MiB", word.Line, maxConfigBytes>>20)
-				}
-				recipe.Command = append(recipe.Command, word.Value)
-				return nil
-			})
-		}
-		return unknownKey(key, []string{"container", "command"})
-	})
-	if err != nil {
-		return err
-	}
-	if recipe.Container == "" || len(recipe.Command) == 0 {
-		return fmt.Errorf("line %d: a recipe needs both a container and a command", node.Line)
-	}
-	// Better to find a malformed command now than when a pod needs it.
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: recipe.Container}}}}
-	if _, err := executor.KillCommand(pod, recipe.Container, syscall.SIGTERM, []executor.Recipe{recipe}); err != nil {
-		return fmt.Errorf("line %d: %w", node.Line, err)
-	}
-	c.recipes = append(c.recipes, recipe)
-	return nil
 }
 
 // configKey is the flag's name in camel case, and in the plural for a list. It is empty for a flag that no file can set.

@@ -117,9 +117,16 @@ func TestAFaultInTheConfigIsNamed(t *testing.T) {
 		"# cut short":                           "holds no settings",
 		"- a":                                   "key: value",
 		"a: [":                                  "yaml: line 1",
-		"recipes: [{container: a}]":             "needs both a container and a command",
-		"recipes: [{container: a, cmd: [b]}]":   `unknown key "cmd"`,
-		"recipes: [{container: a, command: b}]": "want a list",
+		"recipes: [{container: a}]":             "needs a command, a stop or network: true",
+		"recipes: [{stop: never}]":              "needs a container or an image",
+		"recipes: [{image: a, stop: later}]":    "want exec, kubelet or never",
+		"recipes: [{image: a, network: maybe}]": "want true or false",
+		`recipes: [{image: "[a", stop: never}]`: "want an image",
+		"recipes: [{image: a b, stop: never}]":  "want an image",
+		"recipes: [{image: a, stop: never, command: [b]}]":     "takes no command",
+		`recipes: [{image: a, command: ["%d %s"]}]`:            `the recipe for "a"`,
+		"recipes: [{container: a, cmd: [b]}]":                  `unknown key "cmd"`,
+		"recipes: [{container: a, command: b}]":                "want a list",
 		`recipes: [{container: a, command: [kill, "-%d %s"]}]`: "bad kill command",
 		strings.Repeat("#", maxConfigBytes+1):                  "larger than 1 MiB",
 	} {
@@ -147,6 +154,15 @@ func TestAliasesCannotTakeTheConfigPastItsLimit(t *testing.T) {
 	assert.Len(t, o.config.Recipes, 1024)
 	_, err = runOptionsFrom(t, recipes(1024))
 	assert.ErrorContains(t, err, "the recipes are larger than 1 MiB")
+}
+
+func TestARecipeSaysHowASidecarEnds(t *testing.T) {
+	o, err := runOptionsFrom(t, `recipes: [{image: "*/collector", stop: never}, {container: mesh, stop: kubelet, network: true, command: [/quit]}]`)
+	require.NoError(t, err)
+	assert.Equal(t, []executor.Recipe{
+		{Image: "*/collector", Stop: executor.StopNever},
+		{Container: "mesh", Stop: executor.StopByKubelet, Network: true, Command: []string{"/quit"}},
+	}, o.config.Recipes)
 }
 
 func TestARecipeThatCouldMatchNoContainerIsRefused(t *testing.T) {
@@ -204,8 +220,8 @@ func FuzzConfig(f *testing.F) {
 				assert.NoError(t, err, "the selector is joined to Argo's label")
 			}
 			for _, recipe := range config.recipes {
-				assert.Empty(t, validation.IsDNS1123Label(recipe.Container))
-				assert.NotEmpty(t, recipe.Command)
+				assert.True(t, len(validation.IsDNS1123Label(recipe.Container)) == 0 || (recipe.Container == "" && recipe.Image != ""))
+				assert.True(t, len(recipe.Command) > 0 || recipe.Stop != "" || recipe.Network)
 			}
 		}
 	})

@@ -35,7 +35,7 @@ func bindModes(flags *pflag.FlagSet, s *policy.Settings) {
 
 func bindStopping(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.BoolVar(&s.KubeletStop, "kubelet-stop", s.KubeletStop, "when TERM fails, have the kubelet stop the container by patching its image")
-	flags.Var(optional("duration", &s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait container that runs this long after the step's work, even in an upload; off by default")
+	flags.Var(optional("duration", &s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait or supervisor container that runs this long after its TERM, even in an upload; off by default")
 }
 
 func bindRetention(flags *pflag.FlagSet, s *policy.Settings) {

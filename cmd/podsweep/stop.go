@@ -45,7 +45,7 @@ then by the pod's deadline. Wait until their statuses confirm it, and say which 
 	flags := command.Flags()
 	flags.Var(parsed("name", &o.workflow, parseWorkflowName), "workflow", "stop the pods of this workflow")
 	flags.StringArrayVarP(&o.demand.Containers, "container", "c", nil, "stop only the container of this `name` (repeatable)")
-	flags.BoolVar(&o.demand.StopWorking, evenIfWorking, false, "stop a step that is still working, or still saving its outputs")
+	flags.BoolVar(&o.demand.StopWorking, evenIfWorking, false, "stop a step that is still working, saving its outputs or waiting for a sidecar to finish")
 	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to wait for the containers to end")
 	o.settings = newRunSettings(flags)
 	bindStopping(flags, &o.settings.config.Policy)

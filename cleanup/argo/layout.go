@@ -1,0 +1,119 @@
+package argo
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// This file knows how Argo lays out a step's pod. Two layouts can run side by side:
+//
+//	                  uploader    the template is on
+//	3.5 to 4.1        wait        init
+//	4.1, init-less    supervisor  supervisor, or else main
+//
+// In both, a data step has no uploader, and a resource step has one only to archive its logs.
+
+const (
+	emissary   = "emissary"
+	supervisor = "supervisor"
+)
+
+// knownSubcommands are those of argoexec that a container of Argo 3.5 to 4.1 starts with.
+var knownSubcommands = []string{
+	emissary, supervisor, "wait", "init", "resource", "data", "agent", "artifact", "artifact-plugin-init", "artifact-plugin-sidecar",
+}
+
+// subcommand is empty unless the container runs argoexec.
+func subcommand(c *corev1.Container) string {
+	switch {
+	case len(c.Command) == 0 || path.Base(c.Command[0]) != "argoexec":
+		return ""
+	case len(c.Command) > 1:
+		return c.Command[1]
+	case len(c.Args) > 0:
+		return c.Args[0]
+	}
+	return ""
+}
+
+func isUploader(c *corev1.Container) bool {
+	return c.Name == common.WaitContainerName || subcommand(c) == supervisor
+}
+
+// unknownContainer names a running container, native sidecars included, whose part in the step podsweep cannot tell.
+func unknownContainer(pod *corev1.Pod) string {
+	for _, specs := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range specs {
+			c := &specs[i]
+			if word := subcommand(c); word != "" && !slices.Contains(knownSubcommands, word) && stateOf(pod, c.Name).Running != nil {
+				return c.Name
+			}
+		}
+	}
+	return ""
+}
+
+// template is what podsweep needs of the template that a pod runs.
+type template struct {
+	mains []string
+	// partial is true when there may be more mains, as the template is too large to be kept in the pod.
+	partial bool
+	daemon  bool
+}
+
+func readTemplate(pod *corev1.Pod) template {
+	plain := template{mains: []string{common.MainContainerName}}
+	unread := plain
+	// A container set always has an uploader.
+	unread.partial = slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return isUploader(&c) })
+
+	text := templateText(pod)
+	if !strings.HasPrefix(text, "{") {
+		return unread
+	}
+	// Templates reach 128 KiB and this runs on every pod event, so parse only the few that need it.
+	if !strings.Contains(text, `"containerSet"`) && !strings.Contains(text, `"daemon"`) {
+		return plain
+	}
+	var document struct {
+		Daemon       bool `json:"daemon"`
+		ContainerSet *struct {
+			Containers []struct {
+				Name string `json:"name"`
+			} `json:"containers"`
+		} `json:"containerSet"`
+	}
+	if err := json.Unmarshal([]byte(text), &document); err != nil {
+		return unread
+	}
+	if document.ContainerSet == nil {
+		return template{mains: plain.mains, daemon: document.Daemon}
+	}
+	set := template{daemon: document.Daemon}
+	for _, c := range document.ContainerSet.Containers {
+		set.mains = append(set.mains, c.Name)
+	}
+	return set
+}
+
+func templateText(pod *corev1.Pod) string {
+	for _, specs := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range specs {
+			c := &specs[i]
+			if c.Name != common.InitContainerName && c.Name != common.MainContainerName && !isUploader(c) {
+				continue
+			}
+			for _, env := range c.Env {
+				if env.Name == common.EnvVarTemplate {
+					return env.Value
+				}
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,101 @@
+// Package sidecar says how a container is to be ended: by its pod's annotations, the operator's recipes and the built-in ones.
+package sidecar
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/executor"
+)
+
+const letFinishKey = "podsweep/let-finish"
+
+// Exit is how a container exits when it gets TERM.
+type Exit uint8
+
+// The exits.
+const (
+	UnknownExit Exit = iota
+	ExitsZero
+	ExitsNonZero
+)
+
+// Traits are what is known of how a container ends. The zero value is a container that nothing is known of.
+type Traits struct {
+	Stop    executor.StopMode
+	Network bool
+	// Known is true when a recipe matches.
+	Known  bool
+	OnTerm Exit
+}
+
+// Of looks a container up. recipes are the operator's.
+func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe) Traits {
+	recipe, found := find(container, recipes)
+	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Known: found, OnTerm: recipe.onTerm}
+
+	_, annotated := pod.Annotations[common.AnnotationKeyKillCmd(container.Name)]
+	if annotated {
+		traits.Stop = executor.StopByExec
+	}
+	if annotated || len(recipe.Command) > 0 {
+		if command, err := KillCommand(pod, container.Name, recipes); err == nil && doesNothing(command) {
+			traits.Stop = executor.StopNever
+		}
+	}
+	names := strings.FieldsFunc(pod.Annotations[letFinishKey], func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	if slices.Contains(names, container.Name) {
+		traits.Stop = executor.StopNever
+	}
+	return traits
+}
+
+// KillCommand returns the command that delivers TERM to a container. recipes are the operator's.
+func KillCommand(pod *corev1.Pod, container string, recipes []executor.Recipe) ([]string, error) {
+	return executor.KillCommand(pod, container, syscall.SIGTERM, slices.Concat(recipes, executor.DefaultRecipes()))
+}
+
+func find(container *corev1.Container, recipes []executor.Recipe) (known, bool) {
+	for _, recipe := range recipes {
+		if !recipe.Matches(container) {
+			continue
+		}
+		// Whoever asks for the kubelet vouches for what its TERM does.
+		if recipe.Stop == executor.StopByKubelet {
+			return known{Recipe: recipe, onTerm: ExitsZero}, true
+		}
+		return known{Recipe: recipe}, true
+	}
+	for _, recipe := range builtIn {
+		if recipe.matches(container) {
+			return recipe, true
+		}
+	}
+	return known{}, false
+}
+
+// doesNothing knows the commands with which people tell Argo to leave a container alone.
+func doesNothing(command []string) bool {
+	if len(command) == 0 {
+		return true
+	}
+	switch path.Base(command[0]) {
+	case "true", "false", ":", "exit", "echo", "printf", "sleep":
+		return true
+	case "busybox", "env":
+		return doesNothing(command[1:])
+	case "sh", "bash", "ash", "dash":
+		if len(command) < 3 || command[1] != "-c" || strings.ContainsAny(command[2], "|<>$`(") {
+			return false
+		}
+		statements := strings.FieldsFunc(command[2], func(r rune) bool { return strings.ContainsRune(";&\n", r) })
+		return !slices.ContainsFunc(statements, func(statement string) bool { return !doesNothing(strings.Fields(statement)) })
+	}
+	return false
+}

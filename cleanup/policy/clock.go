@@ -1,0 +1,69 @@
+package policy
+
+import (
+	"slices"
+	"time"
+)
+
+// Ahead returns the times that the objects give as past, and that are after now. Some clock is wrong.
+func (f Facts) Ahead(now time.Time) (ahead []time.Time) {
+	f.eachPastTime(func(t *time.Time) {
+		if t.After(now) {
+			ahead = append(ahead, *t)
+		}
+	})
+	return ahead
+}
+
+// believed returns the facts with each time that is ahead moved back to when it was first seen.
+func (f Facts) believed(now time.Time) Facts {
+	if len(f.Ahead(now)) == 0 {
+		return f
+	}
+	f.Pod, f.Workflow = clone(f.Pod), clone(f.Workflow)
+	f.Pod.Containers = slices.Clone(f.Pod.Containers)
+	for i, c := range f.Pod.Containers {
+		f.Pod.Containers[i].Stop = clone(c.Stop)
+	}
+	f.eachPastTime(func(t *time.Time) {
+		if t.After(now) {
+			*t = latest(f.Seen, f.AheadSeen)
+		}
+	})
+	return f
+}
+
+func (f Facts) eachPastTime(visit func(*time.Time)) {
+	each := func(times ...*time.Time) {
+		for _, t := range times {
+			visit(t)
+		}
+	}
+	each(&f.Pod.LastExit, &f.Pod.StatusWritten)
+	if w := f.Workflow; w != nil {
+		each(&w.Finished, &w.StatusWritten)
+	}
+	for i := range f.Pod.Containers {
+		c := &f.Pod.Containers[i]
+		each(&c.ExitedAt)
+		if r := c.Stop; r != nil {
+			each(&r.Term, &r.Retried, &r.KubeletStop, &r.Refused, &r.Deadline)
+		}
+	}
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	copied := *p
+	return &copied
+}
+
+// podEnd is when the pod's delays begin. A node's clock may be behind, so it is never before the API server heard of the end.
+func (s situation) podEnd() time.Time { return latest(s.Pod.LastExit, s.Pod.StatusWritten) }
+
+// workflowEnd is the same for the workflow, whose end is noted by the clock of Argo's controller.
+func (s situation) workflowEnd() time.Time {
+	return latest(s.Workflow.Finished, s.Workflow.StatusWritten)
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// nextInOrder takes the mains, then the uploader, then sidecars, and last those that carry the others' traffic.
+func (s situation) nextInOrder(why trigger) (Decision, bool) {
+	mains, uploader, sidecars := s.running(argo.Main, argo.PossibleMain), s.running(argo.Wait), s.running(argo.Sidecar)
+	if only := s.demand().Containers; len(only) > 0 {
+		asked := func(c argo.Container) bool { return c.State == argo.Running && slices.Contains(only, c.Name) }
+		named := s.containers(asked)
+		switch {
+		case len(named) == 0:
+			return Decision{}, false
+		case slices.ContainsFunc(mains, asked) && s.daemonStillRead():
+			return s.stopDaemon(named, why), true
+		}
+		return s.climb(named, why), true
+	}
+
+	switch {
+	case s.Pod.Phase == corev1.PodPending && s.ended() && len(uploader) == 0:
+		if !s.deletable() {
+			return s.unrecorded(), true
+		}
+		return Decision{Action: Delete, Grace: s.Pod.Grace, Reason: why.reason, Due: why.since}, true
+	case len(mains) > 0 && s.daemonStillRead():
+		return s.stopDaemon(mains, why), true
+	case len(mains) > 0 && s.node().Succeeded && !s.recorded():
+		// This daemon can be neither labelled nor safely stopped until the uploader has reported.
+		if len(uploader) == 0 {
+			return s.unrecorded(), true
+		}
+		return s.climb(uploader, why), true
+	case len(mains) > 0:
+		d := s.climb(mains, why)
+		// The deadline would end the uploader along with them, so it goes first.
+		if len(uploader) > 0 && slices.Contains(lastResortReasons, d.Reason) {
+			return s.climb(uploader, why), true
+		}
+		return d, true
+	case len(uploader) > 0:
+		return s.climb(uploader, why), true
+	case len(sidecars) > 0:
+		why.since = latest(why.since, s.Pod.LastExit)
+		return s.stopSidecars(sidecars, why), true
+	}
+	return Decision{}, false
+}
+
+// daemonStillRead is true for a daemon that has Succeeded while Argo still reads its
+// pod: Argo would take the exit for a failure, and rewrite the node.
+func (s situation) daemonStillRead() bool {
+	node := s.node()
+	return node.Succeeded && node.Saved && !s.Pod.LabelledCompleted() && !s.workflowCompleted()
+}
+
+// stopDaemon labels the pod first. Where it must not, it does what Argo does, and keeps anything harsher for the workflow's end.
+func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision {
+	if !s.labelWouldHide() {
+		return Decision{Action: Label, Reason: why.reason, Due: why.since}
+	}
+	d := s.climb(containers, why)
+	if d.Action == Term || d.Reason == InGrace || d.Reason == LeftToFinish {
+		return d
+	}
+	return Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}
+}
+
+// stopSidecars keeps the network up for the others, unless they are stuck.
+func (s situation) stopSidecars(sidecars []argo.Container, why trigger) Decision {
+	var others, network []argo.Container
+	for _, c := range sidecars {
+		if c.Traits.Network {
+			network = append(network, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	if len(others) == 0 {
+		return s.climb(network, why)
+	}
+	d := s.climb(others, why)
+	if !d.Stuck || d.Action != None || len(network) == 0 {
+		return d
+	}
+	last := s.climb(network, why)
+	if last.Action != None {
+		return last
+	}
+	d.Next = earliest(d.Next, last.Next)
+	return d
+}

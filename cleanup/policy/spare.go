@@ -1,0 +1,70 @@
+package policy
+
+import (
+	"slices"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// These rules keep podsweep from doing worse than Argo alone. Each names a case in which it holds back.
+
+// runsOn is true for work that Argo has written off and yet lets run to its end: an
+// exit handler, or a step that was still at work when its workflow failed.
+func (s situation) runsOn() bool {
+	switch {
+	case !s.writtenOff() || s.Pod.Terminal() || s.mainsExited() || s.terminated():
+		return false
+	case s.Pod.Daemon || s.node().Succeeded:
+		// A daemon has no end to run to.
+		return false
+	case s.Pod.ExitHandler():
+		return true
+	}
+	pastDeadline := !s.Workflow.Deadline.IsZero() && !s.Workflow.Finished.Before(s.Workflow.Deadline)
+	return !s.nodeEnded() && !s.Workflow.Shutdown.Enabled() && !pastDeadline
+}
+
+// leftToFinish is true for a container that is to end by itself.
+func (s situation) leftToFinish(c argo.Container) bool {
+	return c.State == argo.Running && c.Traits.Stop == executor.StopNever && !s.terminated() && !s.insists(c)
+}
+
+// mayBeWorking is true for a sidecar that Argo's signal does not reach either. Some count on that, and do their work after main.
+func (s situation) mayBeWorking(c argo.Container) bool {
+	return c.Role == argo.Sidecar && c.Stop.CommandFailed && !c.Traits.Known && !s.insists(c)
+}
+
+// stopWouldFailStep is true when the kubelet stop may turn a step that worked into a failure. Argo forgives a
+// sidecar's 137 or 143 only beside an uploader. Where the exit is open, that chance is taken unless a retry would follow.
+func (s situation) stopWouldFailStep(c argo.Container) bool {
+	spoilt := func(c argo.Container) bool { return c.Role == argo.Wait || (c.Role == argo.Main && c.ExitCode != 0) }
+	switch {
+	case !s.managed() || s.writtenOff() || s.Pod.LabelledCompleted() || s.terminated() || s.demand().StopWorking:
+		return false
+	case !s.mainsExited() || slices.ContainsFunc(s.Pod.Containers, spoilt) || c.Traits.OnTerm == sidecar.ExitsZero:
+		return false
+	}
+	ignoredTerm := c.Stop != nil && !c.Stop.Term.IsZero() && c.Stop.Undeliverable == ""
+	return ignoredTerm || c.Traits.OnTerm == sidecar.ExitsNonZero || s.Pod.Retryable
+}
+
+// labelWouldHide is true when it is up to Argo to delete the pod, which it never does once the pod is labelled.
+func (s situation) labelWouldHide() bool {
+	gc := s.settings.GC
+	// Observing both halves shows what enforcing both would do.
+	ours := gc == Enforce || (gc == Observe && s.settings.Stop == Observe)
+	return (!ours || s.settings.Paused != "") && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
+}
+
+// insists is true when a person has asked for the container to be stopped, whatever it is doing.
+func (s situation) insists(c argo.Container) bool {
+	return s.demand().StopWorking || slices.Contains(s.demand().Containers, c.Name)
+}
+
+func (s situation) terminated() bool {
+	return s.managed() && s.Workflow.Shutdown == wfv1.ShutdownStrategyTerminate
+}
