@@ -44,7 +44,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test e2e lint demo soak soak-short bench image dist e2e-image e2e-library
+.PHONY: build test e2e e2e-argo4 lint demo soak soak-short bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -57,6 +57,10 @@ E2E = -tags e2e -parallel $(PARALLEL) -timeout 60m -run '$(value RUN)' $(TESTFLA
 e2e:
 	go test -C test/e2e $(E2E)
 	go test -C test/e2e/lifecycle $(E2E)
+
+# What only Argo 4 does. It uses v4.0.5 unless ARGO or ARGO_DIR is given.
+e2e-argo4:
+	ARGO=$(or $(ARGO),$(if $(ARGO_DIR),,v4.0.5)) go test -C test/e2e/argo4 $(E2E)
 
 # The linter's cache holds paths, so one that checkouts share reports the files of another.
 lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)

@@ -66,7 +66,7 @@ func TestChartAsSoleSignallerLetsAMeshProxyOutliveTheUpload(t *testing.T) {
 	release()
 
 	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
-	waitExited := testenv.Status(e.Pod(name), "wait").State.Terminated.FinishedAt.Time
+	waitExited := testenv.Status(e.Pod(name), testenv.Uploader()).State.Terminated.FinishedAt.Time
 	assert.False(t, e.AwaitTERM(name, "proxy").Before(waitExited), "the proxy got TERM before wait had exited")
 	assertLogSaved(t, e, name, name, "working")
 }

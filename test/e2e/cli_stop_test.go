@@ -23,11 +23,11 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	ample := withGrace(120)
 	report := e.Submit("testdata/cli/step.yaml", testenv.Named("report-x7k2p"), ample, withSidecars(`
 - {name: proxy, image: "podsweep.test/busybox:1", command: [/sidecar]}
-- {name: vault, image: "podsweep.test/sidecar:1"}`))
+- {name: daprd, image: "podsweep.test/sidecar:1"}`))
 	train := e.Submit("testdata/cli/step.yaml", testenv.Named("train-9fq4d"), ample, func(w *wfv1.Workflow) {
 		w.Spec.Templates[0].Container.Command = []string{"/sidecar", "-exit-code=7"}
 	})
-	e.AwaitPod(report, testenv.Terminated("wait"), testenv.Running("proxy"), testenv.Running("vault"))
+	e.AwaitPod(report, testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"), testenv.Running("daprd"))
 	e.AwaitLog(train, "main", "up")
 	e.AwaitPod(train, testenv.Running("main"))
 	finishedPod(e, "plain")
@@ -42,9 +42,9 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	assert.Empty(t, u.proxy.Requests(podPatches))
 
 	assert.Equal(t, "pod/report-x7k2p stopped: proxy by TERM (exit code 0)\n", u.run(0, "stop", "--workflow", report, "-c", "proxy").Stdout)
-	assert.True(t, e.ContainerProcess(report, "vault").Alive())
-	assert.Equal(t, "pod/report-x7k2p stopped: vault by the kubelet stop (exit code 0)\n", u.run(0, "stop", "pod/"+report).Stdout)
-	assert.True(t, testenv.Terminated("vault")(e.Pod(report)))
+	assert.True(t, e.ContainerProcess(report, "daprd").Alive())
+	assert.Equal(t, "pod/report-x7k2p stopped: daprd by the kubelet stop (exit code 0)\n", u.run(0, "stop", "pod/"+report).Stdout)
+	assert.True(t, testenv.Terminated("daprd")(e.Pod(report)))
 	e.AwaitPhase(report, wfv1.WorkflowSucceeded)
 	assert.Equal(t, "pod/report-x7k2p already stopped\n", u.run(0, "stop", report).Stdout)
 

@@ -62,7 +62,7 @@ func distFinishesAStuckWorkflow(t *testing.T, e *testenv.Env, dir, version strin
 
 	e.StartArgo(noArgoCleanup)
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.PodGC = gcAtOnce() })
-	e.AwaitPod(name, testenv.Terminated("wait"), testenv.Running("proxy"))
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
 
 	cmd := exec.Command("./podsweep", "run", "--kubeconfig", e.NewAccount(testenv.PodsweepRules()).Kubeconfig(nil),
 		"--namespace", e.Namespace, "--argo-namespace", e.Namespace, "--listen=")

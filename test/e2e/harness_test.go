@@ -59,7 +59,7 @@ func TestHarnessUploadsThroughAMeshProxyAndOffloadsNodes(t *testing.T) {
 	e := parallel(t)
 	argo := e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: true, Offload: true, Options: testenv.Options{Args: []string{noArgoCleanup}}})
 	name := e.Submit(meshed, withArchivedLogs)
-	e.AwaitPod(name, testenv.Terminated("wait"))
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
 	assert.Equal(t, []string{name + "/" + name + "/main.log"}, e.Bucket.Keys())
 
 	argo.Restart()

@@ -68,7 +68,7 @@ func TestRunOutlastsAnOutageOfTheAPIServer(t *testing.T) {
 
 	proxy.Down()
 	name := e.Submit(meshed)
-	e.AwaitPod(name, testenv.Terminated("wait"))
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
 	assert.Equal(t, http.StatusOK, status("/healthz"))
 	assert.Zero(t, podsweep.Metric("podsweep_watch_up", "resource=pods"))
 	require.NoError(t, proxy.Up())
@@ -108,8 +108,8 @@ func TestRunServesAllNamespacesLessThoseLeftOut(t *testing.T) {
 	reader.Grant("", testenv.Rules{testenv.Allow("pods", "list", "watch"), testenv.Allow("workflows.argoproj.io", "get", "list", "watch")})
 	labelled := func(w *wfv1.Workflow) { w.Spec.PodMetadata = &wfv1.Metadata{Labels: map[string]string{"team": "data"}} }
 	chosen, other := e.Submit(meshed, testenv.Named("chosen"), labelled), e.Submit(meshed, testenv.Named("other"))
-	e.AwaitPod(chosen, testenv.Terminated("wait"))
-	e.AwaitPod(other, testenv.Terminated("wait"))
+	e.AwaitPod(chosen, testenv.Terminated(testenv.Uploader()))
+	e.AwaitPod(other, testenv.Terminated(testenv.Uploader()))
 
 	start := func(args ...string) *testenv.Process {
 		return e.SpawnPodsweep(testenv.Options{Account: reader, Args: append([]string{"run", "--listen="}, args...)})

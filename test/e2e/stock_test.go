@@ -29,7 +29,7 @@ func TestFourSwallowedExecsFreezeStockArgo(t *testing.T) {
 	e.Await("every cleanup worker to be held", func() bool { return swallowed.Held() == cleanupWorkers })
 
 	healthy := e.Submit(meshed)
-	e.AwaitPod(healthy, testenv.Terminated("main"), testenv.Terminated("wait"))
+	e.AwaitPod(healthy, testenv.Terminated("main"), testenv.Terminated(testenv.Uploader()))
 	proxy := e.ContainerProcess(healthy, "proxy")
 	e.Consistently("the healthy workflow and its sidecar run on", 10*time.Second, func() bool {
 		return proxy.Alive() && e.Workflow(healthy).Status.Phase == wfv1.WorkflowRunning

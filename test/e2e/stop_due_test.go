@@ -78,15 +78,15 @@ func TestStopWaitsForAnUploadThroughTheMesh(t *testing.T) {
 	release := e.Bucket.Hold()
 	name := e.Submit(meshed, withArchivedLogs, withGrace(1))
 	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() == 1 })
-	wait, proxy := e.ContainerProcess(name, "wait"), e.ContainerProcess(name, "proxy")
+	wait, proxy := e.ContainerProcess(name, testenv.Uploader()), e.ContainerProcess(name, "proxy")
 
 	// To wait, TERM only means that it need not wait for main any longer.
-	e.AwaitPod(name, func(pod *corev1.Pod) bool { return !argo.StopRecordOf(pod, "wait").Term.IsZero() })
+	e.AwaitPod(name, func(pod *corev1.Pod) bool { return !argo.StopRecordOf(pod, testenv.Uploader()).Term.IsZero() })
 	e.Consistently("both outlive the grace", 5*time.Second, func() bool { return wait.Alive() && proxy.Alive() })
 	assert.Empty(t, stopExecs(podsweep, name, "proxy"))
 
 	release()
-	assert.Zero(t, argo.StopRecordOf(meshedSucceeds(t, e, name), "wait").KubeletStop)
+	assert.Zero(t, argo.StopRecordOf(meshedSucceeds(t, e, name), testenv.Uploader()).KubeletStop)
 	assertLogSaved(t, e, name, name, "working")
 }
 
@@ -103,13 +103,13 @@ func TestStopAfterAMainHasFailed(t *testing.T) {
 	assert.Contains(t, e.Logs(set, "endless"), "got TERM")
 	podsweep.AwaitOutput(set, `"reason":"MainFailed"`, `"container":"endless"`)
 
-	e.AwaitPod(oom, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, "wait").Undeliverable != "" })
+	e.AwaitPod(oom, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, testenv.Uploader()).Undeliverable != "" })
 	outage.Remove()
 	e.AwaitPhase(oom, wfv1.WorkflowFailed)
 	pod := e.Pod(oom)
 	assert.Equal(t, "OOMKilled", testenv.Status(pod, "main").State.Terminated.Reason)
-	assert.Zero(t, argo.StopRecordOf(pod, "wait").KubeletStop)
-	assert.Zero(t, testenv.Status(pod, "wait").State.Terminated.ExitCode)
+	assert.Zero(t, argo.StopRecordOf(pod, testenv.Uploader()).KubeletStop)
+	assert.Zero(t, testenv.Status(pod, testenv.Uploader()).State.Terminated.ExitCode)
 	assertLogSaved(t, e, oom, oom, "working")
 }
 

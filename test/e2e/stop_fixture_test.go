@@ -21,15 +21,17 @@ func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
 }
 
 // stopOpenGate lets a step end that waits for /tmp/go.
-func stopOpenGate(e *testenv.Env, pod string) {
-	e.AwaitPod(pod, testenv.Running("main"))
+func stopOpenGate(e *testenv.Env, pod string) { stopOpenGateOf(e, pod, "main") }
+
+func stopOpenGateOf(e *testenv.Env, pod, container string) {
+	e.AwaitPod(pod, testenv.Running(container))
 	// The exec may die with the container.
-	e.Run("kubectl", "--namespace", e.Namespace, "exec", pod, "-c", "main", "--", "touch", "/tmp/go")
+	e.Run("kubectl", "--namespace", e.Namespace, "exec", pod, "-c", container, "--", "busybox", "touch", "/tmp/go")
 }
 
 // stopAwaitWork waits for the status too: a pod that still says Pending is deleted, not signalled.
 func stopAwaitWork(e *testenv.Env, pod string) {
-	e.AwaitPod(pod, testenv.Running("main"), testenv.Running("wait"))
+	e.AwaitPod(pod, testenv.Running("main"), testenv.Running(testenv.Uploader()))
 	e.AwaitLog(pod, "main", "up")
 }
 

@@ -85,7 +85,7 @@ func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
 	e.StartArgo(noArgoCleanup)
 	// On a busy node wait may be slow enough to get a TERM of its own, which would be counted here.
 	name := e.Submit(meshed)
-	e.AwaitPod(name, testenv.Terminated("wait"))
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
 	proxy := e.NewProxy()
 	swallowed := proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--exec-timeout=10m"}})

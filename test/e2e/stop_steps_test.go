@@ -28,9 +28,9 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
 	deaf := e.Submit(meshed, testenv.Named("deaf"), withSidecars(deafProxy), withGrace(grace), withArchivedLogs)
-	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withArchivedLogs)
+	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withGrace(grace), withArchivedLogs)
 	noGrace := e.Submit(meshed, testenv.Named("no-grace"), withSidecars(deafProxy), withGrace(0))
-	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["true"]`), withGrace(1))
+	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["touch", "/tmp/stop"]`), withGrace(1))
 	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("shareProcessNamespace: true"))
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
@@ -44,9 +44,11 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	assertLogSaved(t, e, deaf, deaf, "working")
 	assert.Equal(t, "KubeletStop", e.AwaitEvent(deaf, "TermIgnored").Action)
 
-	// One with no shell gets the kubelet's TERM, with no retries first.
+	// One with no shell gets a grace period and then the kubelet's TERM, with no retries first.
 	pod = meshedSucceeds(t, e, noShell)
-	assert.NotEmpty(t, argo.StopRecordOf(pod, "proxy").Undeliverable)
+	record = argo.StopRecordOf(pod, "proxy")
+	assert.NotEmpty(t, record.Undeliverable)
+	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), grace*time.Second)
 	assert.Zero(t, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
 	assert.Len(t, stopExecs(podsweep, noShell, "proxy"), 1)
 	assertLogSaved(t, e, noShell, noShell, "working")
@@ -87,7 +89,7 @@ func TestStopRunsTheRightKillCommand(t *testing.T) {
 			changes = append(changes, withAnnotation(killCmd+name, annotation))
 		}
 	}
-	name := e.Submit(meshed, append(changes, withSidecars("["+strings.Join(sidecars, ",")+"]"))...)
+	name := e.Submit(meshed, append(changes, withGrace(10), withSidecars("["+strings.Join(sidecars, ",")+"]"))...)
 	pod := meshedSucceeds(t, e, name)
 
 	for container, argv := range good {
@@ -129,9 +131,9 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	})
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	parses := e.Submit(meshed, testenv.Named("parses"), withSidecars(noShellProxy))
+	parses := e.Submit(meshed, testenv.Named("parses"), withSidecars(noShellProxy), withGrace(2))
 	rewrites := e.Submit(meshed, testenv.Named("rewrites"), withSidecars(deafProxy), withGrace(1))
-	refuses := e.Submit(meshed, testenv.Named("refuses"), withSidecars(noShellProxy))
+	refuses := e.Submit(meshed, testenv.Named("refuses"), withSidecars(noShellProxy), withGrace(2))
 	recorded := e.Submit("testdata/stop/daemon.yaml", ungated)
 
 	pod := meshedSucceeds(t, e, parses)
@@ -176,7 +178,7 @@ func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep("--kubelet-stop=false")
-	name := e.Submit(meshed, withSidecars(noShellProxy))
+	name := e.Submit(meshed, withSidecars(noShellProxy), withGrace(2))
 
 	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop")
 	assert.True(t, testenv.Running("proxy")(e.Pod(name)))

@@ -11,6 +11,7 @@ import (
 	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/podsweep/podsweep/test/cluster"
@@ -69,6 +70,12 @@ func (e *Env) CreateSteps(options StepOptions) *Steps {
 		}
 		return pod
 	})
+	if options.Age > 0 {
+		for i, pod := range pods {
+			pods[i], err = e.Pods.Patch(e.t.Context(), pod.Name, types.JSONPatchType, backdate(pod, exited), metav1.PatchOptions{})
+			e.must(err)
+		}
+	}
 	return &Steps{Workflow: workflow, Pods: pods, env: e, age: options.Age}
 }
 
@@ -102,7 +109,23 @@ func (s *Steps) Record(phase wfv1.WorkflowPhase, changes ...func(*wfv1.Workflow)
 		}
 		return err
 	}))
+	if s.age > 0 {
+		workflow, err := e.Workflows.Patch(e.t.Context(), s.Workflow.Name, types.JSONPatchType, backdate(s.Workflow, ended), metav1.PatchOptions{})
+		e.must(err)
+		s.Workflow = workflow
+	}
 	return s
+}
+
+// backdate changes the API server's notes of when the object was written. It would ignore a change of their times alone.
+func backdate(object metav1.Object, to metav1.Time) []byte {
+	var operations []string
+	for i := range object.GetManagedFields() {
+		operations = append(operations,
+			fmt.Sprintf(`{"op": "replace", "path": "/metadata/managedFields/%d/time", "value": %q}`, i, to.UTC().Format(time.RFC3339)),
+			fmt.Sprintf(`{"op": "replace", "path": "/metadata/managedFields/%d/manager", "value": %q}`, i, unique("earlier")))
+	}
+	return []byte("[" + strings.Join(operations, ",") + "]")
 }
 
 // FailStep is a change for StepOptions.Pod: main exited with 1.

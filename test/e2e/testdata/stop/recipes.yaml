@@ -1,3 +1,8 @@
 recipes:
   - container: recipe
     command: [/sidecar, -signal, "%d"]
+  - image: "*/sidecar"
+    container: known
+    stop: kubelet
+  - container: mesh
+    network: true
