@@ -67,6 +67,7 @@ func TestChartAlertsPassPromtool(t *testing.T) {
 // A series with labels exists only once its event has happened, so this makes each happen.
 func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 	const queue = "queue_name=pod_cleanup_queue"
+	const depth, depth35 = "argo_workflows_queue_depth_gauge", "argo_workflows_queue_depth_count"
 	e := parallel(t)
 	argo := e.StartArgo("--pod-cleanup-workers=1")
 	argo.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
@@ -79,7 +80,8 @@ func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 	e.Submit("testdata/chart/deaf-sidecar.yaml")
 
 	e.Await("Argo's queue to look as the alert expects a frozen one to", func() bool {
-		return argo.Metric("argo_workflows_queue_depth_gauge", queue) > 0 && argo.Metric("argo_workflows_queue_longest_running", queue) > 1
+		return argo.Metric(depth, queue)+argo.Metric(depth35, queue) > 0 &&
+			argo.Metric("argo_workflows_workers_busy_count", "worker_type=pod_cleanup_queue") > 0
 	})
 	e.Await("a stuck pod, a broken exec and a finished action", func() bool {
 		return podsweep.Metric("podsweep_stuck_pods") > 0 && podsweep.Metric("podsweep_action_lateness_seconds") > 0 &&
@@ -88,8 +90,15 @@ func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 	_, own := podsweep.Get("/metrics")
 	_, argos := argo.Get("/metrics")
 
-	metrics := regexp.MustCompile(`(\w+)\{`)
-	labels := regexp.MustCompile(`(\w+)=~?"|by \(([^)]*)\)`)
+	// The queries name the depth both ways, and each release of Argo has one of them.
+	absent := depth35
+	if strings.Contains(argos, depth35) {
+		absent = depth
+	}
+
+	metrics := regexp.MustCompile(`(\w+)\{([^}]*)`)
+	matchers := regexp.MustCompile(`(\w+)=~?"`)
+	groups := regexp.MustCompile(`by \(([^)]*)\)`)
 	_, queries := chartQueries(t)
 	for _, query := range queries {
 		require.Regexp(t, metrics, query)
@@ -98,10 +107,13 @@ func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 			scrape = argos
 		}
 		for _, metric := range metrics.FindAllStringSubmatch(query, -1) {
+			if metric[1] == absent {
+				continue
+			}
 			series := regexp.MustCompile(`(?m)^` + metric[1] + `[{ ].*`).FindString(scrape)
 			assert.NotEmpty(t, series, "no metric %s, for %s", metric[1], query)
-			for _, match := range labels.FindAllStringSubmatch(query, -1) {
-				for label := range strings.SplitSeq(match[1]+match[2], ", ") {
+			for _, match := range append(matchers.FindAllStringSubmatch(metric[2], -1), groups.FindAllStringSubmatch(query, -1)...) {
+				for label := range strings.SplitSeq(match[1], ", ") {
 					// Prometheus adds these two.
 					if label != "namespace" && label != "job" {
 						assert.Regexp(t, `[{,]`+label+`=`, series, "for %s", query)

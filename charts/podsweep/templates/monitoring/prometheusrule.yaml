@@ -2,7 +2,8 @@
 {{- $values := .Values.prometheusRule }}
 {{- $config := include "podsweep.config" . | fromYaml }}
 {{- $own := $values.selector | replace "\n" " " | trim | default (printf "namespace=%q, job=%q" (include "podsweep.namespace" .) (include "podsweep.fullname" .)) }}
-{{- $queue := printf "%s, queue_name=\"pod_cleanup_queue\"" ($values.argoSelector | replace "\n" " " | trim | default (printf "namespace=%q" $config.argoNamespace)) }}
+{{- $argo := $values.argoSelector | replace "\n" " " | trim | default (printf "namespace=%q" $config.argoNamespace) }}
+{{- $queue := printf "%s, queue_name=\"pod_cleanup_queue\"" $argo }}
 rules:
   - alert: PodsweepAbsent
     expr: |-
@@ -62,11 +63,12 @@ rules:
       summary: podsweep deletes nothing, because it cannot read Argo's settings.
       description: Its log has the cause, on the line "Deletion is paused".
   - alert: ArgoPodCleanupFrozen
-    # Work waits, none ends, and a worker is past Argo's own two-minute limit.
+    # Work waits and workers are busy, but none takes a new item, which the latency histogram would count.
+    # Argo 3.5 calls the depth queue_depth_count, and does not export how long a worker has run.
     expr: |-
-      argo_workflows_queue_depth_gauge{ {{- $queue -}} } > 0
-      and argo_workflows_queue_longest_running{ {{- $queue -}} } > 180
-      unless increase(argo_workflows_queue_duration_count{ {{- $queue -}} }[5m]) > 0
+      (argo_workflows_queue_depth_gauge{ {{- $queue -}} } or argo_workflows_queue_depth_count{ {{- $queue -}} }) > 0
+      and ignoring (queue_name, worker_type) argo_workflows_workers_busy_count{ {{- $argo }}, worker_type="pod_cleanup_queue"} > 0
+      unless increase(argo_workflows_queue_latency_count{ {{- $queue -}} }[5m]) > 0
     for: 5m
     labels: {severity: warning}
     annotations:

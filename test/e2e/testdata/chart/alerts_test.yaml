@@ -15,9 +15,12 @@ tests:
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="dial",class="Retryable"}', values: 0x10 500x50}
       - {series: 'podsweep_deletion_paused{namespace="argo",job="podsweep"}', values: 0x60}
       - {series: 'podsweep_leader{namespace="other",job="podsweep"}', values: 0x60}
-      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",queue_name="pod_cleanup_queue"}', values: 900x60}
-      - {series: 'argo_workflows_queue_longest_running{namespace="argo",queue_name="pod_cleanup_queue"}', values: 0+60x60}
-      - {series: 'argo_workflows_queue_duration_count{namespace="argo",queue_name="pod_cleanup_queue"}', values: 0+600x60}
+      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 900x60}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.6",worker_type="pod_cleanup_queue"}', values: 4x60}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 0+600x60}
+      - {series: 'argo_workflows_queue_depth_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 900x60}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.5",worker_type="pod_cleanup_queue"}', values: 4x60}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 0+600x60}
     promql_expr_test:
       - {eval_time: 60m, expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', exp_samples: []}
 
@@ -86,15 +89,52 @@ tests:
       - {eval_time: 15m, expr: *firing, exp_samples: []}
       - {eval_time: 16m, expr: *firing, exp_samples: [{labels: '{alertname="PodsweepExecsStalling"}', value: 1}]}
 
-  - name: Argo's queue freezes, in one controller before it has finished anything
+  - name: the queue of Argo 3.6 or later freezes after five minutes
     interval: 1m
     input_series:
       - *leading
-      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="old",queue_name="pod_cleanup_queue"}', values: 1+1x30}
-      - {series: 'argo_workflows_queue_longest_running{namespace="argo",pod="old",queue_name="pod_cleanup_queue"}', values: 0+60x30}
-      - {series: 'argo_workflows_queue_duration_count{namespace="argo",pod="old",queue_name="pod_cleanup_queue"}', values: 70x30}
-      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="new",queue_name="pod_cleanup_queue"}', values: 1+1x30}
-      - {series: 'argo_workflows_queue_longest_running{namespace="argo",pod="new",queue_name="pod_cleanup_queue"}', values: 0+60x30}
+      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="a",queue_name="pod_cleanup_queue"}', values: 1+1x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="a",worker_type="pod_cleanup_queue"}', values: 4x30}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="a",queue_name="pod_cleanup_queue"}', values: 0+10x5 50x24}
     promql_expr_test:
-      - {eval_time: 8m, expr: *firing, exp_samples: []}
-      - {eval_time: 9m, expr: *firing, exp_samples: [{labels: '{alertname="ArgoPodCleanupFrozen"}', value: 2}]}
+      - {eval_time: 14m, expr: *firing, exp_samples: []}
+      - {eval_time: 15m, expr: *firing, exp_samples: [{labels: '{alertname="ArgoPodCleanupFrozen"}', value: 1}]}
+
+  - name: the queue of Argo 3.5 freezes after five minutes, while its other queue moves
+    interval: 1m
+    input_series:
+      - *leading
+      - {series: 'argo_workflows_queue_depth_count{namespace="argo",pod="a",queue_name="pod_cleanup_queue"}', values: 1+1x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="a",worker_type="pod_cleanup_queue"}', values: 4x30}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="a",queue_name="pod_cleanup_queue"}', values: 0+10x5 50x24}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="a",queue_name="workflow_queue"}', values: 0+10x30}
+    promql_expr_test:
+      - {eval_time: 14m, expr: *firing, exp_samples: []}
+      - {eval_time: 15m, expr: *firing, exp_samples: [{labels: '{alertname="ArgoPodCleanupFrozen"}', value: 1}]}
+
+  - name: Argo has no cleanup workers, so its queue only grows
+    interval: 1m
+    input_series:
+      - *leading
+      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 1+1x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.6",worker_type="pod_cleanup_queue"}', values: 0x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.6",worker_type="workflow_queue"}', values: 8x30}
+      - {series: 'argo_workflows_queue_depth_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 1+1x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.5",worker_type="pod_cleanup_queue"}', values: 0x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.5",worker_type="workflow_queue"}', values: 8x30}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 0x30}
+    promql_expr_test:
+      - {eval_time: 30m, expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', exp_samples: []}
+
+  - name: one of Argo's workers is held, and no work waits
+    interval: 1m
+    input_series:
+      - *leading
+      - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 0x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.6",worker_type="pod_cleanup_queue"}', values: 1x30}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 50x30}
+      - {series: 'argo_workflows_queue_depth_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 0x30}
+      - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.5",worker_type="pod_cleanup_queue"}', values: 1x30}
+      - {series: 'argo_workflows_queue_latency_count{namespace="argo",pod="v3.5",queue_name="pod_cleanup_queue"}', values: 50x30}
+    promql_expr_test:
+      - {eval_time: 30m, expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', exp_samples: []}
