@@ -12,6 +12,8 @@ RUN ?= .
 PARALLEL ?= 8
 # Extra flags for go test, such as -v.
 TESTFLAGS ?=
+# The versions of client-go that make test-client-go tries. None can be older than the one in go.mod.
+CLIENT_GO ?= v0.33.13 v0.37.4
 
 # The soak's seed, and how many workflows it runs at least.
 SEED ?= 1
@@ -44,13 +46,26 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test e2e e2e-argo4 lint demo soak soak-short bench image dist e2e-image e2e-library
+.PHONY: build test test-client-go e2e e2e-argo4 lint demo soak soak-short bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
 
 test:
 	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(TESTFLAGS) ./...
+
+# Each version is required in a copy of go.mod. Go raises it silently if another module needs a later one, hence the check.
+test-client-go:
+	set -e; copy=$$(mktemp -d); trap 'rm -r "$$copy"' EXIT; \
+	for version in $(CLIENT_GO); do \
+		cp go.mod go.sum "$$copy"; \
+		go mod edit -require k8s.io/client-go@$$version "$$copy/go.mod"; \
+		go list -modfile "$$copy/go.mod" -mod=mod -deps -test ./executor >/dev/null; \
+		used=$$(go list -modfile "$$copy/go.mod" -m -f '{{.Version}}' k8s.io/client-go); \
+		[ "$$used" = $$version ] || { echo "Go selects client-go $$used, not $$version" >&2; exit 1; }; \
+		echo "client-go $$used"; \
+		go test -modfile "$$copy/go.mod" -run '$(value RUN)' $(TESTFLAGS) ./executor; \
+	done
 
 # Given no package, go test shows output as it comes. The time limit leaves room for the first run, which builds Argo.
 E2E = -tags e2e -parallel $(PARALLEL) -timeout 60m -run '$(value RUN)' $(TESTFLAGS)

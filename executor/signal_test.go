@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	argosignal "github.com/argoproj/argo-workflows/v3/workflow/signal"
 	"github.com/sirupsen/logrus"
 	logtest "github.com/sirupsen/logrus/hooks/test"
 	"github.com/stretchr/testify/assert"
@@ -23,11 +22,6 @@ import (
 	"github.com/podsweep/podsweep/executor"
 	"github.com/podsweep/podsweep/test/execserver"
 )
-
-// The two can share a slice only if their types are identical.
-var _ = append(sliceOf(argosignal.SignalContainer), executor.SignalContainer)
-
-func sliceOf[T any](value T) []T { return []T{value} }
 
 // cluster serves one pod and its execs, and notes each request.
 type cluster struct {

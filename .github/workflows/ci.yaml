@@ -42,6 +42,18 @@ jobs:
           name: logs-${{ strategy.job-index }}
           path: logs.tar.gz
 
+  client-go:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+      - run: make test-client-go
+
   package:
     runs-on: ubuntu-24.04
     timeout-minutes: 60

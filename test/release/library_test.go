@@ -9,12 +9,19 @@ import (
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	argosignal "github.com/argoproj/argo-workflows/v3/workflow/signal"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/podsweep/podsweep/executor"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
+
+// The two can share a slice only if their types are identical.
+var _ = append(sliceOf(argosignal.SignalContainer), executor.SignalContainer)
+
+func sliceOf[T any](value T) []T { return []T{value} }
 
 // TestFourSwallowedExecsFreezeStockArgo is the same situation without the swap.
 func TestLibraryKeepsArgoWorkingBehindFourStalledExecs(t *testing.T) {
