@@ -8,7 +8,10 @@ page=$PWD/docs/library.md
 module=github.com/argoproj/argo-workflows/v3
 file=workflow/controller/pod/queue.go
 
-block() { sed -n '/^## SignalContainer in Argo/,$p' "$page" | sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/p" | grep -v '^```'; }
+# block HEADING LANGUAGE prints the code under a heading.
+block() { sed -n "/^### $1\$/,/^##/p" "$page" | sed -n "/^\`\`\`$2\$/,/^\`\`\`\$/p" | grep -v '^```'; }
+change=$(block 'Argo 3.6 and 3.7' diff)
+commands=$(block Build sh)
 
 go mod download $module
 stock=$(go list -m -f '{{.Dir}}' $module)
@@ -19,9 +22,9 @@ chmod -R u+w "$dir/argo"
 ln -s "$PWD" "$dir/podsweep"
 cd "$dir/argo"
 
-awk -v old="$(block diff | sed -n 's/^-//p')" -v new="$(block diff | sed -n 's/^+//p')" \
+awk -v old="$(echo "$change" | sed -n 's/^-//p')" -v new="$(echo "$change" | sed -n 's/^+//p')" \
 	'$0 == old { $0 = new; swapped++ } { print } END { exit swapped != 1 }' "$stock/$file" >$file || {
 	echo "the diff in $page does not apply to $file" >&2
 	exit 1
 }
-block sh | GOWORK=off sh -eux
+echo "$commands" | GOWORK=off sh -eux
