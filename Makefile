@@ -15,9 +15,12 @@ TESTFLAGS ?=
 # The versions of client-go that make test-client-go tries. None can be older than the one in go.mod.
 CLIENT_GO ?= v0.33.13 v0.37.4
 
-# The soak's seed, and how many workflows it runs at least.
+# The seed of the soak and of the differential test.
 SEED ?= 1
+# How many workflows the soak runs at least.
 WORKFLOWS ?= 300
+# A regular expression that selects the differential test's workflows by their path in Argo's module.
+ONLY ?=
 # Where make bench writes its data and its chart, and its flags, such as -parts=stops.
 BENCH_OUT ?= bin/bench
 BENCHFLAGS ?=
@@ -46,7 +49,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test test-client-go e2e e2e-argo4 lint demo soak soak-short bench image dist e2e-image e2e-library
+.PHONY: build test test-client-go e2e e2e-argo4 lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -93,6 +96,14 @@ soak:
 # Each shape of workflow and each kind of fault, once.
 soak-short:
 	$(SOAK)
+
+DIFFERENTIAL = go test -C test/differential -tags e2e -v -timeout 90m -run TestDifferential -seed $(SEED) -only '$(value ONLY)' $(TESTFLAGS)
+differential:
+	$(DIFFERENTIAL)
+
+# One small workflow for each feature.
+differential-sample:
+	$(DIFFERENTIAL) -sample
 
 bench:
 	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup

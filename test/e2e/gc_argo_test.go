@@ -4,9 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os/exec"
-	"path"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,11 +11,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -110,106 +103,4 @@ func TestGCTakesItsRuleFromTemplatesAndDefaults(t *testing.T) {
 	gcAwaitPods(t, e, podsweep, nil, []string{"patient"})
 	assert.EqualValues(t, 2, podsweep.Metric("podsweep_actions_total", "reason=PodGC", "outcome=done"))
 	assert.EqualValues(t, 1, podsweep.Metric("podsweep_actions_total", "reason=AgentIdle", "outcome=done"))
-}
-
-// gcExampleImage stands in for every image of the examples. Its programs are the scripts in testdata/gc/bin.
-const gcExampleImage = "podsweep.test/gc-examples:1"
-
-func gcLoadExampleImage(t *testing.T) {
-	t.Helper()
-	busybox, err := exec.LookPath("busybox")
-	require.NoError(t, err)
-	image := cluster.Image{Name: gcExampleImage, Files: map[string]string{"/bin/busybox": busybox}, Links: map[string]string{}}
-	for _, applet := range []string{"sh", "cat", "echo", "httpd", "sleep", "wget"} {
-		image.Links["/bin/"+applet] = "busybox"
-	}
-	for _, script := range []string{"argosay", "curl", "nginx", "python"} {
-		image.Files["/bin/"+script] = filepath.Join("testdata/gc/bin", script)
-	}
-	require.NoError(t, shared.LoadImage(t.Context(), image))
-}
-
-func gcSwapImages(w *wfv1.Workflow) {
-	for i := range w.Spec.Templates {
-		template := &w.Spec.Templates[i]
-		swap := func(c *corev1.Container) {
-			if len(c.Command) == 0 {
-				entrypoint, _, _ := strings.Cut(path.Base(c.Image), ":")
-				c.Command = []string{entrypoint}
-			}
-			if template.RetryStrategy != nil {
-				c.Env = append(c.Env, corev1.EnvVar{Name: "RETRIES", Value: "{{retries}}"})
-			}
-			c.Image = gcExampleImage
-		}
-		if template.Container != nil {
-			swap(template.Container)
-		}
-		if template.Script != nil {
-			swap(&template.Script.Container)
-		}
-		for j := range template.Sidecars {
-			swap(&template.Sidecars[j].Container)
-		}
-		if set := template.ContainerSet; set != nil {
-			for j := range set.Containers {
-				swap(&set.Containers[j].Container)
-			}
-		}
-	}
-}
-
-// The examples of these kinds that are not here need the network, InfluxDB, Docker or Services.
-func TestGCEndsArgosOwnExamplesAsStockArgoDoes(t *testing.T) {
-	examples := map[string]wfv1.WorkflowPhase{
-		"pod-gc-strategy":                                wfv1.WorkflowFailed,
-		"pod-gc-strategy-with-label-selector":            wfv1.WorkflowFailed,
-		"daemon-nginx":                                   wfv1.WorkflowSucceeded,
-		"sidecar-nginx":                                  wfv1.WorkflowSucceeded,
-		"exit-handlers":                                  wfv1.WorkflowFailed,
-		"exit-handler-step-level":                        wfv1.WorkflowSucceeded,
-		"retry-container":                                wfv1.WorkflowSucceeded,
-		"retry-on-error":                                 wfv1.WorkflowSucceeded,
-		"dag-daemon-retry-strategy":                      wfv1.WorkflowSucceeded,
-		"steps-daemon-retry-strategy":                    wfv1.WorkflowSucceeded,
-		"exit-handler-dag-level":                         wfv1.WorkflowSucceeded,
-		"exit-handler-with-artifacts":                    wfv1.WorkflowSucceeded,
-		"exit-handler-with-param":                        wfv1.WorkflowSucceeded,
-		"retry-backoff":                                  wfv1.WorkflowSucceeded,
-		"retry-conditional":                              wfv1.WorkflowSucceeded,
-		"retry-container-to-completion":                  wfv1.WorkflowSucceeded,
-		"retry-script":                                   wfv1.WorkflowSucceeded,
-		"retry-with-steps":                               wfv1.WorkflowSucceeded,
-		"container-set-template/outputs-result-workflow": wfv1.WorkflowSucceeded,
-		"container-set-template/graph-workflow":          wfv1.WorkflowSucceeded,
-		"container-set-template/parallel-workflow":       wfv1.WorkflowSucceeded,
-		"container-set-template/sequence-workflow":       wfv1.WorkflowSucceeded,
-		"container-set-template/workspace-workflow":      wfv1.WorkflowSucceeded,
-	}
-	stock, swept := gcStartPair(t)
-	gcLoadExampleImage(t)
-	for example := range examples {
-		for _, e := range []*testenv.Env{stock, swept} {
-			e.Submit(filepath.Join(shared.Programs.ArgoSource, "examples", example+".yaml"), testenv.Named(path.Base(example)), gcSwapImages)
-		}
-	}
-
-	podPhases := func(w *wfv1.Workflow) map[string]wfv1.NodePhase {
-		phases := map[string]wfv1.NodePhase{}
-		for _, node := range w.Status.Nodes {
-			if node.Type == wfv1.NodeTypePod {
-				phases[node.Name] = node.Phase
-			}
-		}
-		return phases
-	}
-	for example, phase := range examples {
-		name := path.Base(example)
-		assert.Equal(t, podPhases(stock.AwaitPhase(name, phase)), podPhases(swept.AwaitPhase(name, phase)), example)
-	}
-	assert.Equal(t, gcAwaitSurvivors(t, stock), gcAwaitSurvivors(t, swept))
-	swept.Await("every container to have stopped", func() bool {
-		running, err := swept.Pods.List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"})
-		return err == nil && len(running.Items) == 0
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -24,6 +25,9 @@ func main() {
 	eat := flag.Int("eat-mib", 0, "how much memory to fill")
 	forward := flag.String("forward", "", "LISTEN=TARGET: relay TCP, as a mesh proxy does")
 	send := flag.Int("signal", 0, "send this signal to PID 1 and exit, as a kill command for an image with no shell")
+	await := flag.String("await", "", "with -report, a URL that answers once there is something to report")
+	report := flag.String("report", "", "get this URL and exit, as a collector does")
+	delay := flag.Duration("report-after", 0, "how long the report takes to prepare")
 	flag.Parse()
 
 	if *send != 0 {
@@ -43,6 +47,14 @@ func main() {
 		}
 		go serve(listener, target)
 	}
+	if *report != "" {
+		go func() {
+			get(*await)
+			time.Sleep(*delay)
+			get(*report)
+			os.Exit(*code)
+		}()
+	}
 	say("up")
 	eaten := bytes.Repeat([]byte{1}, *eat<<20)
 
@@ -57,6 +69,14 @@ func main() {
 }
 
 func say(what string) { fmt.Println(time.Now().UnixNano(), what) }
+
+func get(url string) {
+	response, err := http.Get(url)
+	if err != nil {
+		log.Fatal(err)
+	}
+	_ = response.Body.Close() // Only the answer's arrival matters.
+}
 
 func serve(listener net.Listener, target string) {
 	for {

@@ -1,0 +1,184 @@
+//go:build e2e
+
+package differential
+
+import (
+	"context"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+// way is a namespace with its controllers, which serve all the workflows that run that way.
+type way struct {
+	*testenv.Env
+	name string
+}
+
+// lab is what the runs share.
+type lab struct {
+	t *testing.T
+	// ways starts with Argo alone.
+	ways            []way
+	pods, workflows cache.SharedIndexInformer
+	// runs maps the namespace and name of a workflow to its *run.
+	runs   sync.Map
+	serial atomic.Int32
+	door   sync.Mutex
+
+	podsCreated atomic.Int32
+}
+
+const (
+	byWorkflow = "workflow"
+	byNode     = "node"
+	poll       = 250 * time.Millisecond
+)
+
+func newLab(t *testing.T, templates library) *lab {
+	l := &lab{t: t}
+	loadStandIns(t)
+	l.watch()
+	l.serveLedger()
+	for key, spec := range templates {
+		if key.cluster {
+			_, err := shared.Argo.ArgoprojV1alpha1().ClusterWorkflowTemplates().Create(t.Context(),
+				&wfv1.ClusterWorkflowTemplate{ObjectMeta: metav1.ObjectMeta{Name: key.name}, Spec: withStandIns(spec)}, metav1.CreateOptions{})
+			require.NoError(t, err)
+		}
+	}
+	l.addWay("Argo alone", templates)
+	if !*argoOnly {
+		l.addWay("podsweep beside Argo", templates).StartPodsweepWith(testenv.Options{Direct: true})
+		l.addWay("podsweep in place of Argo's workers", templates, "--pod-cleanup-workers=0").StartPodsweepWith(testenv.Options{Direct: true})
+	}
+	return l
+}
+
+func loadStandIns(t *testing.T) {
+	busybox, err := exec.LookPath("busybox")
+	require.NoError(t, err)
+	applets := cluster.Run(exec.CommandContext(t.Context(), busybox, "--list"))
+	require.NoError(t, applets.Err())
+	scripts, err := filepath.Glob("testdata/bin/*")
+	require.NoError(t, err)
+
+	image := cluster.Image{Name: standInImage, Entrypoint: []string{"/bin/true"}, Links: map[string]string{}, Files: map[string]string{
+		"/bin/busybox": busybox,
+		"/argoexec":    filepath.Join(shared.Programs.Argo, "argoexec"),
+		"/argosay":     filepath.Join(shared.Programs.ArgoSource, "test/e2e/images/argosay/v2/argosay"),
+	}}
+	for _, script := range scripts {
+		image.Files["/bin/"+filepath.Base(script)] = script
+	}
+	for _, applet := range strings.Fields(applets.Stdout) {
+		image.Links["/bin/"+applet] = "busybox"
+	}
+	maps.Copy(image.Links, map[string]string{"/bin/influxdb": "nginx", "/bin/python3": "python"})
+	maps.DeleteFunc(image.Links, func(path, _ string) bool { return image.Files[path] != "" })
+	require.NoError(t, shared.LoadImage(t.Context(), image))
+}
+
+func (l *lab) addWay(name string, templates library, args ...string) way {
+	t, e := l.t, testenv.New(l.t, shared)
+	for key, spec := range templates {
+		if !key.cluster {
+			_, err := shared.Argo.ArgoprojV1alpha1().WorkflowTemplates(e.Namespace).Create(t.Context(),
+				&wfv1.WorkflowTemplate{ObjectMeta: metav1.ObjectMeta{Name: key.name}, Spec: withStandIns(spec)}, metav1.CreateOptions{})
+			require.NoError(t, err)
+		}
+	}
+	e.Kubectl("create", "--filename", "testdata/namespace.yaml")
+	account := e.NewAccount(e.ArgoRules())
+	account.Grant(metav1.NamespaceAll, testenv.Rules{testenv.Allow("clusterworkflowtemplates.argoproj.io", "get", "list", "watch")})
+	e.StartArgoWith(testenv.ArgoOptions{
+		Options: testenv.Options{
+			Account: account, Direct: true,
+			Args: append([]string{"--executor-image", standInImage, "--qps=200", "--burst=400"}, args...),
+			// By default Argo waits two minutes for the outputs of a pod that it has deleted.
+			Env: []string{"RECENTLY_DELETED_POD_DURATION=5s", "GOGC=300"},
+		},
+		Config: map[string]string{
+			"podGCDeleteDelayDuration": "1s",
+			"images":                   `{"` + standInImage + `": {entrypoint: [/bin/true]}}`,
+			"nodeEvents":               "{enabled: false}",
+		},
+	})
+	t.Logf("%s: namespace %s", name, e.Namespace)
+	l.ways = append(l.ways, way{e, name})
+	return way{e, name}
+}
+
+func (l *lab) watch() {
+	index := func(key func(*corev1.Pod) string) cache.IndexFunc {
+		return func(object any) ([]string, error) {
+			pod := object.(*corev1.Pod)
+			return []string{pod.Namespace + "/" + key(pod)}, nil
+		}
+	}
+	l.pods = cache.NewSharedIndexInformer(
+		cache.NewListWatchFromClient(shared.Kube.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.Everything()), &corev1.Pod{}, 0,
+		cache.Indexers{
+			byWorkflow: index(func(pod *corev1.Pod) string { return pod.Labels[common.LabelKeyWorkflow] }),
+			byNode:     index(func(pod *corev1.Pod) string { return pod.Annotations[common.AnnotationKeyNodeID] }),
+		})
+	_, err := l.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { l.podsCreated.Add(1) }})
+	require.NoError(l.t, err)
+	l.workflows = cache.NewSharedIndexInformer(
+		cache.NewListWatchFromClient(shared.Argo.ArgoprojV1alpha1().RESTClient(), "workflows", metav1.NamespaceAll, fields.Everything()), &wfv1.Workflow{}, 0, nil)
+	go l.pods.RunWithContext(l.t.Context())
+	go l.workflows.RunWithContext(l.t.Context())
+	require.True(l.t, cache.WaitForCacheSync(l.t.Context().Done(), l.pods.HasSynced, l.workflows.HasSynced))
+}
+
+func (l *lab) podsBy(index, key string) (pods []*corev1.Pod) {
+	objects, _ := l.pods.GetIndexer().ByIndex(index, key) // The index exists.
+	for _, object := range objects {
+		pods = append(pods, object.(*corev1.Pod))
+	}
+	return pods
+}
+
+// admit lets one trial start at a time, and only while few pods are starting. That keeps the CPU busy and every wait short.
+// Runs that hang or are held cost nothing, so they do not count.
+func (l *lab) admit() {
+	l.door.Lock()
+	defer l.door.Unlock()
+	for time.Sleep(2 * poll); l.starting() >= *startingPods; {
+		time.Sleep(poll)
+	}
+}
+
+func (l *lab) starting() (count int) {
+	// A pod that has been Pending for this long waits for something other than the CPU.
+	const stuck = 20 * time.Second
+	for _, object := range l.pods.GetStore().List() {
+		if pod := object.(*corev1.Pod); pod.Status.Phase == corev1.PodPending && time.Since(pod.CreationTimestamp.Time) < stuck {
+			count++
+		}
+	}
+	return count
+}
+
+// await polls until done is true or the context ends.
+func await(ctx context.Context, done func() bool) {
+	for ctx.Err() == nil && !done() {
+		time.Sleep(poll)
+	}
+}

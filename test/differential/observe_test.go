@@ -1,0 +1,94 @@
+//go:build e2e
+
+package differential
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"strings"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// general takes out of a text what only this run has.
+func (r *run) general(text string) string {
+	return strings.NewReplacer(r.way.Namespace, "NAMESPACE", r.name, "WORKFLOW").Replace(text)
+}
+
+// nodeOf names the pods that have no node, the agent's and those of artifact GC, by their component.
+func (r *run) nodeOf(pod *corev1.Pod) string {
+	return r.general(cmp.Or(pod.Annotations[common.AnnotationKeyNodeName], pod.Labels[common.LabelKeyComponent]))
+}
+
+func (r *run) observe() outcome {
+	r.lab.runs.Delete(r.key())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	o := outcome{
+		phase: r.workflow.Status.Phase, reports: r.reports.Clone(),
+		nodes: map[string]node{}, commands: map[string]command{}, pods: map[string]bool{},
+	}
+	for _, status := range r.workflow.Status.Nodes {
+		o.nodes[r.general(status.Name)] = node{status.Phase, r.outputs(status.Outputs)}
+	}
+	for _, c := range r.calls {
+		name := c.node + "/" + c.container
+		o.commands[name] = command{o.commands[name].runs + 1, !r.spares(r.steps[c.node]) && o.nodes[c.node].phase != wfv1.NodeSucceeded}
+	}
+	for _, pod := range r.pods {
+		o.pods[r.nodeOf(pod)] = o.pods[r.nodeOf(pod)] || !ended(pod)
+	}
+	return o
+}
+
+func (r *run) outputs(outputs *wfv1.Outputs) map[string]string {
+	values := map[string]string{}
+	if outputs == nil {
+		return values
+	}
+	add := func(name string, value *string) {
+		if value != nil {
+			values[name] = r.general(*value)
+		}
+	}
+	add("the result", outputs.Result)
+	add("the exit code", outputs.ExitCode)
+	for _, parameter := range outputs.Parameters {
+		add("parameter "+parameter.Name, (*string)(parameter.Value))
+	}
+	for _, artifact := range outputs.Artifacts {
+		name := "artifact " + artifact.Name
+		values[name] = ""
+		if s3 := artifact.S3; s3 != nil && !artifact.Deleted {
+			if content, found := shared.S3.Bucket(cmp.Or(s3.Bucket, r.way.Namespace)).Object(s3.Key); found {
+				values["the content of "+name] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.general(unpack(content)))))
+			}
+		}
+	}
+	return values
+}
+
+// unpack leaves out an archive's times.
+func unpack(content []byte) string {
+	unzipped, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return string(content)
+	}
+	var files strings.Builder
+	for archive := tar.NewReader(unzipped); err == nil; {
+		var header *tar.Header
+		if header, err = archive.Next(); err == nil {
+			files.WriteString(header.Name)
+			_, err = io.Copy(&files, archive)
+		}
+	}
+	// The last error tells a whole archive from one that is cut short.
+	return files.String() + err.Error()
+}
