@@ -12,8 +12,8 @@ const (
 	minCovered   = 150
 	minPerturbed = 40
 	// The spares make up for workflows that Argo refuses, which only a run shows.
-	spareCovered   = 15
-	sparePerturbed = 3
+	spareCovered   = 8
+	sparePerturbed = 2
 
 	perturbedPerFeature = 3
 	sampledPerturbed    = 2

@@ -7,6 +7,8 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/test/cluster"
 )
@@ -16,6 +18,8 @@ const (
 	standInImage = "podsweep.test/stand-in:1"
 	// ledgerAddress is also in testdata/bin/tell.
 	ledgerAddress = cluster.Host + ":9100"
+
+	maxRetries = 3
 )
 
 var (
@@ -70,11 +74,19 @@ func swapTemplate(t *wfv1.Template, hasDeadline bool) {
 		}
 	}
 	t.AutomountServiceAccountToken = nil
+	if retry := t.RetryStrategy; retry != nil && retry.Limit != nil && retry.Limit.IntValue() > maxRetries {
+		retry.Limit = ptr.To(intstr.FromInt32(maxRetries))
+	}
 	if t.HTTP != nil {
 		t.HTTP.URL = "http://" + ledgerAddress + "/page"
 	}
 	if r := t.Resource; r != nil {
 		r.Manifest = imageLine.ReplaceAllString(r.Manifest, "$1 "+standInImage)
+		for _, artifact := range t.Inputs.Artifacts {
+			if artifact.Raw != nil {
+				artifact.Raw.Data = imageLine.ReplaceAllString(artifact.Raw.Data, "$1 "+standInImage)
+			}
+		}
 		// Runs share a namespace.
 		r.Manifest = fixedName.ReplaceAllString(r.Manifest, "$1-{{workflow.name}}")
 	}

@@ -14,7 +14,7 @@ type feature string
 const (
 	hooks         feature = "hooks"
 	exitHandlers  feature = "exit handlers"
-	taskHandlers  feature = "hooks on DAG tasks"
+	taskHandlers  feature = "exit handlers between DAG tasks"
 	daemons       feature = "daemons"
 	retries       feature = "retries"
 	containerSets feature = "container sets"
@@ -114,7 +114,7 @@ func (s *surveyor) visit(home *wfv1.WorkflowSpec, t *wfv1.Template) (pods int) {
 	}
 	for _, task := range tasks(t) {
 		each := s.handlers(home, task.OnExit, task.Hooks)
-		s.note(taskHandlers, t.DAG != nil && each > 0)
+		s.note(taskHandlers, (task.OnExit != "" || task.Hooks.HasExitHook()) && (task.Depends != "" || len(task.Dependencies) > 0))
 		if task.Inline != nil {
 			each += s.visit(home, task.Inline)
 		} else {

@@ -91,6 +91,8 @@ func (t trial) workflow(name string) (*wfv1.Workflow, error) {
 	w := &wfv1.Workflow{Spec: withStandIns(&t.spec)}
 	w.Name = name
 	pod := corev1.PodSpec{TerminationGracePeriodSeconds: ptr.To[int64](usualGrace)}
+	// A network of its own is a large part of a pod's cost, and only a pod that may listen needs one.
+	pod.HostNetwork = !slices.ContainsFunc(t.templates, func(t *wfv1.Template) bool { return t.IsDaemon() || len(t.Sidecars) > 0 })
 	if err := yaml.Unmarshal([]byte(w.Spec.PodSpecPatch), &pod); err != nil {
 		return nil, err
 	}
