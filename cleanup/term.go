@@ -85,7 +85,7 @@ func (t *term) signal(ctx context.Context, pod *argo.Pod, live *corev1.Pod, d po
 	case retry:
 		return t.finish(ctx, pod, d, failed, err)
 	case err != nil:
-		t.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), CommandFailed: commandFailed(err)}
+		t.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err)}
 		if !t.earlier.Term.IsZero() {
 			t.result.Term, t.result.Retried = t.earlier.Term, t.result.Term
 		}
@@ -119,11 +119,10 @@ func (t *term) exec(ctx context.Context, pod *argo.Pod, command []string) (retry
 	}
 }
 
-// commandFailed tells a kill command that cannot work, for anyone, from an exec that did not get through.
-func commandFailed(err error) bool {
+// isPermanent tells a TERM that can never be delivered from an exec that stalled or broke.
+func isPermanent(err error) bool {
 	var failure *executor.Error
-	return errors.Is(err, executor.ErrBadKillCommand) ||
-		(errors.As(err, &failure) && failure.Class == executor.Permanent && failure.Stage == executor.StageCommand)
+	return !errors.As(err, &failure) || failure.Class == executor.Permanent
 }
 
 // execFields names where an exec failed, if err is such a failure.

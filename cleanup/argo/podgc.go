@@ -16,8 +16,8 @@ type PodGC struct {
 	Selector labels.Selector
 	// Delay is nil when the controller's setting applies.
 	Delay *time.Duration
-	// DelayOnPods is true when the delay is not a duration. It may be a variable, which Argo
-	// fills in but leaves unfilled in the stored spec of a WorkflowTemplate. Only the pods' annotations have its value.
+	// DelayOnPods is true when the delay is a variable, which Argo fills in
+	// but leaves unfilled in the stored spec of a WorkflowTemplate. Only the pods' annotations have its value.
 	DelayOnPods bool
 }
 
@@ -41,9 +41,9 @@ func readPodGC(spec *wfv1.PodGC) (PodGC, error) {
 		}
 		gc.Selector = selector
 	}
-	// To Argo a negative delay means none was given.
+	// To Argo a delay that is negative or does not parse means none was given.
 	if delay, err := spec.GetDeleteDelayDuration(); err != nil {
-		gc.DelayOnPods = true
+		gc.DelayOnPods = strings.Contains(spec.DeleteDelayDuration, "{{")
 	} else if delay >= 0 {
 		gc.Delay = &delay
 	}

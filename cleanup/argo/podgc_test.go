@@ -15,6 +15,7 @@ import (
 func TestPodGCDelaysAreReadAsArgoReadsThem(t *testing.T) {
 	for delay, want := range map[string]PodGC{
 		"":                              {},
+		"1d":                            {},
 		"-1s":                           {},
 		"0s":                            {Delay: ptr.To[time.Duration](0)},
 		"90":                            {Delay: ptr.To(90 * time.Second)},

@@ -32,8 +32,8 @@ type StopRecord struct {
 	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet.
 	Term          time.Time `json:"term,omitzero"`
 	Undeliverable string    `json:"undeliverable,omitempty"`
-	// CommandFailed is true when the fault is the kill command's, as with no shell. Argo's signal then fails too.
-	CommandFailed bool `json:"commandFailed,omitempty"`
+	// Permanent is true when trying again cannot help, as with no shell. Argo's signal most likely fails too.
+	Permanent bool `json:"permanent,omitempty"`
 	// Retried is when an undeliverable TERM was last tried again.
 	Retried time.Time `json:"retried,omitzero"`
 	// KubeletStop is when the image was patched, and Image what it was before.

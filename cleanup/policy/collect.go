@@ -89,14 +89,14 @@ func (s situation) rule() (d Decision, stays bool) {
 	case !s.selected():
 	case gc.Strategy == wfv1.PodGCOnPodCompletion,
 		gc.Strategy == wfv1.PodGCOnPodSuccess && s.Pod.Phase == corev1.PodSucceeded:
-		return s.afterDelay(gc, func(delay time.Duration) Decision { return s.deleteAt(s.podEnd().Add(delay), PodGC) }), false
+		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAt(s.podEnd().Add(delay), PodGC) }), false
 	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
 		return Decision{Reason: AwaitingPodEnd}, false
 	case gc.ByWorkflow() && !workflow.Completed():
 		return Decision{Reason: AwaitingWorkflowEnd}, false
 	case gc.Strategy == wfv1.PodGCOnWorkflowCompletion,
 		gc.Strategy == wfv1.PodGCOnWorkflowSuccess && workflow.Phase == wfv1.WorkflowSucceeded:
-		return s.afterDelay(gc, func(delay time.Duration) Decision { return s.deleteAfterWorkflow(delay, PodGC) }), false
+		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAfterWorkflow(delay, PodGC) }), false
 	}
 
 	retain := s.settings.RetainFailed
@@ -150,15 +150,15 @@ func (s situation) leftover() Decision {
 	return Decision{Reason: NoWorkflow}
 }
 
-// afterDelay keeps a pod whose delay only Argo knows: 3.5 fills in a variable, and writes the result nowhere.
-func (s situation) afterDelay(gc argo.PodGC, decide func(delay time.Duration) Decision) Decision {
-	switch {
-	case !gc.DelayOnPods:
-		return decide(ptr.Deref(gc.Delay, s.settings.Argo.DeleteDelay))
-	case s.Pod.GC.Delay != nil:
+func (s situation) afterDelay(decide func(delay time.Duration) Decision) Decision {
+	switch gc := s.Workflow.GC; {
+	case s.delayUnknown():
+		return Decision{Reason: DelayUnknown, Stuck: true}
+	case gc.DelayOnPods:
 		return decide(*s.Pod.GC.Delay)
+	default:
+		return decide(ptr.Deref(gc.Delay, s.settings.Argo.DeleteDelay))
 	}
-	return Decision{Reason: DelayUnknown, Stuck: true}
 }
 
 // deleteAfterWorkflow reads the workflow again once the delay is over, as it may have been retried meanwhile.

@@ -69,7 +69,12 @@ func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision
 	if d.Action == Term || d.Reason == InGrace || d.Reason == LeftToFinish {
 		return d
 	}
-	return Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}
+	waiting := Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}
+	if i := slices.IndexFunc(containers, func(c argo.Container) bool { return c.Stop != nil && c.Stop.Undeliverable != "" }); i >= 0 {
+		waiting.Containers = []string{containers[i].Name}
+		return s.retryTerm(containers[i], waiting)
+	}
+	return waiting
 }
 
 // stopSidecars keeps the network up for the others, unless they are stuck.

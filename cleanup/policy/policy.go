@@ -91,7 +91,7 @@ type Decision struct {
 
 // HeldBack reports whether a stop is due and podsweep refrains from it on purpose, for as long as it takes.
 func (d Decision) HeldBack() bool {
-	return d.Stopping && slices.Contains([]Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}, d.Reason)
+	return d.Stopping && slices.Contains(heldBackReasons, d.Reason)
 }
 
 // Decide is the one function behind every way of running podsweep.

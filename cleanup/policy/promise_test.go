@@ -142,7 +142,7 @@ func TestSidecarsGetTheirTime(t *testing.T) {
 				require.NotNil(t, c.Stop, "the uploader gets TERM before a deadline")
 				assert.True(t, w.WaitTimeout != nil || c.Stop.Undeliverable != "" || !c.Stop.KubeletStop.IsZero(), "and its time")
 			}
-			if d.Action == KubeletStop && c.Role == argo.Sidecar && !c.Traits.Known && c.Stop.CommandFailed {
+			if d.Action == KubeletStop && c.Role == argo.Sidecar && !c.Traits.Known && c.Stop.Permanent {
 				assert.False(t, w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)), "%s may still be at work", c.Name)
 			}
 		}

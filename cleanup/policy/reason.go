@@ -110,7 +110,7 @@ var messages = map[Reason]string{
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
 	RecipeSaysKubelet: "The container's recipe says to have the kubelet stop it.",
-	NoShell:           "The container has no shell or no working kill command, and may still be at work, so it gets the pod's grace period first.",
+	NoShell:           "Exec cannot signal the container, as when it has no shell. It may still be at work, so it gets the pod's grace period first.",
 	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks.",
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
@@ -130,7 +130,7 @@ var messages = map[Reason]string{
 	StopWouldFailStep:   "The step worked, but it has no wait container, so Argo would fail it if this sidecar were killed: make the sidecar native, give it a kill command that ends it with 0, keep it out of this step, or set archiveLogs on a resource step.",
 	NotFinishing:        "A container that is left to finish by itself still runs after 30 minutes: read its log, or end it with podsweep stop --container.",
 	UnknownLayout:       "Argo runs a container here that this podsweep does not know, so it stops nothing in the pod while that runs: upgrade podsweep.",
-	DelayUnknown:        "podGC.deleteDelayDuration is not a duration and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
+	DelayUnknown:        "podGC.deleteDelayDuration is a variable and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
 
 	Kept:           "podGC keeps this pod.",
 	ResultRecorded: "The step's result is recorded in its workflow.",

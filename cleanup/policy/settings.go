@@ -25,7 +25,7 @@ type Settings struct {
 	GC   Mode
 	// KubeletStop allows step 2 of a stop, the image patch.
 	KubeletStop bool
-	// WaitTimeout is how long wait may run on after the last main container.
+	// WaitTimeout is how long the uploader may run on after its TERM.
 	WaitTimeout *time.Duration
 	// RetainSucceeded and RetainFailed are how long after a workflow has ended
 	// that way the pods that podGC keeps are deleted.

@@ -35,7 +35,7 @@ func (s situation) leftToFinish(c argo.Container) bool {
 
 // mayBeWorking is true for a sidecar that Argo's signal does not reach either. Some count on that, and do their work after main.
 func (s situation) mayBeWorking(c argo.Container) bool {
-	return c.Role == argo.Sidecar && c.Stop.CommandFailed && !c.Traits.Known && !s.insists(c)
+	return c.Role == argo.Sidecar && c.Stop.Permanent && !c.Traits.Known && !s.insists(c)
 }
 
 // stopWouldFailStep is true when the kubelet stop may turn a step that worked into a failure. Argo forgives a
@@ -45,20 +45,23 @@ func (s situation) stopWouldFailStep(c argo.Container) bool {
 	switch {
 	case !s.managed() || s.writtenOff() || s.Pod.LabelledCompleted() || s.terminated() || s.demand().StopWorking:
 		return false
-	case !s.mainsExited() || slices.ContainsFunc(s.Pod.Containers, spoilt) || c.Traits.OnTerm == sidecar.ExitsZero:
+	case !s.mainsExited() || slices.ContainsFunc(s.Pod.Containers, spoilt):
 		return false
 	}
 	ignoredTerm := c.Stop != nil && !c.Stop.Term.IsZero() && c.Stop.Undeliverable == ""
-	return ignoredTerm || c.Traits.OnTerm == sidecar.ExitsNonZero || s.Pod.Retryable
+	return ignoredTerm || c.Traits.OnTerm == sidecar.ExitsNonZero || (s.Pod.Retryable && c.Traits.OnTerm != sidecar.ExitsZero)
 }
 
 // labelWouldHide is true when it is up to Argo to delete the pod, which it never does once the pod is labelled.
 func (s situation) labelWouldHide() bool {
 	gc := s.settings.GC
 	// Observing both halves shows what enforcing both would do.
-	ours := gc == Enforce || (gc == Observe && s.settings.Stop == Observe)
-	return (!ours || s.settings.Paused != "") && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
+	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.delayUnknown()
+	return !ours && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
 }
+
+// delayUnknown is true when only Argo knows podGC's delay: 3.5 fills in a variable, and writes the result nowhere.
+func (s situation) delayUnknown() bool { return s.Workflow.GC.DelayOnPods && s.Pod.GC.Delay == nil }
 
 // insists is true when a person has asked for the container to be stopped, whatever it is doing.
 func (s situation) insists(c argo.Container) bool {

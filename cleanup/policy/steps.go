@@ -25,6 +25,8 @@ const (
 	refusalRetry = time.Minute
 )
 
+var heldBackReasons = []Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
+
 // lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
 var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts}
 
@@ -50,11 +52,14 @@ func (s situation) climb(containers []argo.Container, why trigger) Decision {
 	return best
 }
 
-// urgency puts milder actions first, and any action before a wait.
+// urgency puts milder actions first, and any action before a wait. A wait with no end in sight comes last, lest it hide one that has.
 func urgency(d Decision) int {
 	rank := 2 * slices.Index([]Action{None, Deadline, Label, KubeletStop, Term}, d.Action)
 	if d.Stuck && d.Action == None {
 		rank++
+	}
+	if d.Action == None && slices.Contains(heldBackReasons, d.Reason) {
+		rank -= 2
 	}
 	return rank
 }
@@ -113,7 +118,7 @@ func (s situation) beginsWithKubelet(c argo.Container) bool {
 // For one that stays, a short outage must not cost it its TERM.
 func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
 	record := c.Stop
-	if record.Undeliverable == "" || (record.CommandFailed && c.Role != argo.Wait) {
+	if record.Undeliverable == "" || (record.Permanent && c.Role != argo.Wait) {
 		return waiting
 	}
 	last := latest(record.Term, record.Retried)

@@ -117,7 +117,7 @@ func TestStop(t *testing.T) {
 		return on(name, func(c *argo.Container) { c.Traits = traits })
 	}
 	var (
-		noShell      = argo.StopRecord{Undeliverable: "no shell", CommandFailed: true}
+		noShell      = argo.StopRecord{Undeliverable: "no shell", Permanent: true}
 		letFinish    = traits("proxy", sidecar.Traits{Stop: executor.StopNever})
 		byKubelet    = traits("proxy", sidecar.Traits{Stop: executor.StopByKubelet, Known: true, OnTerm: sidecar.ExitsZero})
 		mesh         = all(add("mesh", argo.Sidecar), traits("mesh", sidecar.Traits{Network: true}))
@@ -222,6 +222,12 @@ func TestStop(t *testing.T) {
 		"a daemon that Argo is to delete is not labelled": {given: all(daemonDone, argoCollects), want: act(Term, NodeEnded, "main")},
 		"nor killed, which would fail its node": {
 			all(daemonDone, argoCollects, record("main", delivered)), wait(InGrace, "main"), stopGrace, wait(AwaitingWorkflowEnd, "main")},
+		"its TERM outlasts an outage": {
+			all(daemonDone, argoCollects, record("main", failed)), wait(AwaitingWorkflowEnd, "main"), 15 * time.Second, act(Term, AwaitingWorkflowEnd, "main")},
+		"nor is one whose delay only Argo knows": {
+			given: all(daemonDone, argoCollects, func(s *scene) { s.GC, s.Workflow.GC.DelayOnPods = Enforce, true }), want: act(Term, NodeEnded, "main")},
+		"a container that is left to finish does not hide another's grace": {
+			given: all(workDone, letFinish, add("b", argo.Sidecar), record("b", delivered)), want: wait(InGrace, "b")},
 		"until the workflow has ended": {
 			given: all(daemonDone, argoCollects, completed, exit("wait", 0), record("main", refused)), want: act(Deadline, KubeletStopRefused, "main")},
 

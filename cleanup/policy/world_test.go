@@ -84,7 +84,7 @@ func drawWorld(t *rapid.T) world {
 	pod := &argo.Pod{
 		Kind:        pick(r, argo.StepPod, argo.StepPod, argo.StepPod, argo.StepPod, argo.AgentPod, argo.ArtifactGCPod, argo.Foreign),
 		WorkflowUID: pick[types.UID](r, "ours", "ours", "ours", "ours", ""),
-		UID:         "pod", Daemon: oneIn(6), Retryable: oneIn(2), StatusWritten: moment(),
+		UID:         "pod", Daemon: oneIn(6), Retryable: !oneIn(3), StatusWritten: moment(),
 		NodeID: "node", Created: moment(), LastExit: moment(), DeleteBy: sometimes(4), Released: oneIn(4), Keep: oneIn(8), GC: gc(),
 		Phase:      pick(r, corev1.PodRunning, corev1.PodRunning, corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed, corev1.PodUnknown),
 		Grace:      pick(r, 0, 5*time.Second, 30*time.Second, 2*time.Hour),
@@ -103,7 +103,7 @@ func drawWorld(t *rapid.T) world {
 		if c.Role == argo.Sidecar && oneIn(2) {
 			c.Traits = sidecar.Traits{
 				Stop: pick(r, executor.StopByExec, executor.StopByKubelet, executor.StopNever), Network: oneIn(3), Known: true,
-				OnTerm: pick(r, sidecar.UnknownExit, sidecar.ExitsZero, sidecar.ExitsNonZero),
+				OnTerm: pick(r, sidecar.UnknownExit, sidecar.ExitsZero, sidecar.ExitsZero, sidecar.ExitsNonZero),
 			}
 		}
 		if c.State == argo.Exited {
@@ -111,7 +111,7 @@ func drawWorld(t *rapid.T) world {
 		}
 		if oneIn(2) {
 			c.Stop = &argo.StopRecord{Term: moment(), Undeliverable: pick(r, "", "no shell"), KubeletStop: sometimes(4), Refused: sometimes(4), Deadline: sometimes(12)}
-			c.Stop.CommandFailed = c.Stop.Undeliverable != "" && oneIn(2)
+			c.Stop.Permanent = c.Stop.Undeliverable != "" && oneIn(2)
 		}
 		pod.Containers = append(pod.Containers, c)
 	}

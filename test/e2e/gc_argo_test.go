@@ -10,7 +10,9 @@ import (
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -100,7 +102,13 @@ func TestGCTakesItsRuleFromTemplatesAndDefaults(t *testing.T) {
 	stored := e.AwaitPhase("patient", wfv1.WorkflowFailed).GetExecSpec()
 	assert.Contains(t, stored.PodGC.DeleteDelayDuration, "{{", "only the pod says how long the delay is")
 	e.AwaitPhase(defaulted, wfv1.WorkflowSucceeded)
-	gcAwaitPods(t, e, podsweep, nil, []string{"patient"})
-	assert.EqualValues(t, 2, podsweep.Metric("podsweep_actions_total", "reason=PodGC", "outcome=done"))
+	kept := []string{"patient"}
+	if !metav1.HasAnnotation(e.Pod("patient").ObjectMeta, common.AnnotationKeyPodGCStrategy) {
+		// Argo 3.5 does not even tell the pod.
+		e.AwaitEvent("prompt", "DelayUnknown")
+		kept = append(kept, "prompt")
+	}
+	gcAwaitPods(t, e, podsweep, nil, kept)
+	assert.EqualValues(t, 3-len(kept), podsweep.Metric("podsweep_actions_total", "reason=PodGC", "outcome=done"))
 	assert.EqualValues(t, 1, podsweep.Metric("podsweep_actions_total", "reason=AgentIdle", "outcome=done"))
 }

@@ -31,7 +31,7 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withGrace(grace), withArchivedLogs)
 	noGrace := e.Submit(meshed, testenv.Named("no-grace"), withSidecars(deafProxy), withGrace(0))
 	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["touch", "/tmp/stop"]`), withGrace(1))
-	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("shareProcessNamespace: true"))
+	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("{shareProcessNamespace: true, terminationGracePeriodSeconds: 2}"))
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
 	pod := meshedSucceeds(t, e, deaf)
@@ -62,7 +62,9 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	assert.NotZero(t, record.KubeletStop)
 
 	// PID 1 is the sandbox's here, so it is never signalled.
-	assert.Contains(t, argo.StopRecordOf(meshedSucceeds(t, e, shared), "proxy").Undeliverable, "PID namespace")
+	record = argo.StopRecordOf(meshedSucceeds(t, e, shared), "proxy")
+	assert.Contains(t, record.Undeliverable, "PID namespace")
+	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), 2*time.Second)
 	assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(shared)))
 }
 

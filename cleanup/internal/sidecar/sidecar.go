@@ -61,23 +61,17 @@ func KillCommand(pod *corev1.Pod, container string, recipes []executor.Recipe) (
 	return executor.KillCommand(pod, container, syscall.SIGTERM, slices.Concat(recipes, executor.DefaultRecipes()))
 }
 
-func find(container *corev1.Container, recipes []executor.Recipe) (known, bool) {
-	for _, recipe := range recipes {
-		if !recipe.Matches(container) {
-			continue
-		}
-		// Whoever asks for the kubelet vouches for what its TERM does.
-		if recipe.Stop == executor.StopByKubelet {
-			return known{Recipe: recipe, onTerm: ExitsZero}, true
-		}
-		return known{Recipe: recipe}, true
+// find keeps what is known of a built-in sidecar under the operator's recipe for it.
+func find(container *corev1.Container, recipes []executor.Recipe) (recipe known, found bool) {
+	if i := slices.IndexFunc(builtIn, func(k known) bool { return k.matches(container) }); i >= 0 {
+		recipe, found = builtIn[i], true
 	}
-	for _, recipe := range builtIn {
-		if recipe.matches(container) {
-			return recipe, true
-		}
+	if i := slices.IndexFunc(recipes, func(r executor.Recipe) bool { return r.Matches(container) }); i >= 0 {
+		own := recipes[i]
+		own.Network = own.Network || recipe.Network
+		recipe.Recipe, found = own, true
 	}
-	return known{}, false
+	return recipe, found
 }
 
 // doesNothing knows the commands with which people tell Argo to leave a container alone.

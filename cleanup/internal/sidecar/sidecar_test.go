@@ -55,7 +55,8 @@ func TestKnownSidecarsAreRecognised(t *testing.T) {
 func TestAnnotationsComeFirstAndThenTheOperatorsRecipes(t *testing.T) {
 	dapr := corev1.Container{Name: "daprd"}
 	own := executor.Recipe{Container: "daprd", Stop: never}
-	assert.Equal(t, Traits{Stop: never, Known: true}, traitsOf(dapr, nil, own))
+	assert.Equal(t, Traits{Stop: never, Network: true, Known: true, OnTerm: ExitsZero}, traitsOf(dapr, nil, own))
+	assert.Equal(t, Traits{Stop: byKubelet, Known: true}, traitsOf(corev1.Container{Name: "a"}, nil, executor.Recipe{Container: "a", Stop: byKubelet}))
 	assert.Equal(t, byExec, traitsOf(dapr, map[string]string{killCmd + "daprd": `["/quit"]`}, own).Stop)
 	assert.Equal(t, never, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Command: []string{"true"}}).Stop)
 	for list, want := range map[string]executor.StopMode{
