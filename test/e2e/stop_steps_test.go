@@ -31,7 +31,7 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withGrace(grace), withArchivedLogs)
 	noGrace := e.Submit(meshed, testenv.Named("no-grace"), withSidecars(deafProxy), withGrace(0))
 	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["touch", "/tmp/stop"]`), withGrace(1))
-	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("{shareProcessNamespace: true, terminationGracePeriodSeconds: 2}"))
+	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("shareProcessNamespace: true\nterminationGracePeriodSeconds: 2"))
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
 	pod := meshedSucceeds(t, e, deaf)
