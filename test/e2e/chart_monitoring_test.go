@@ -73,9 +73,10 @@ func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 	argo.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	podsweep := e.StartPodsweep()
 	podsweep.Proxy.On(apiproxy.Execs, apiproxy.Reset)
-	// Argo does not look at a workflow that is labelled completed.
+	// With no finishedAt, its pod is stuck. Argo does not look at a workflow that is labelled completed.
 	e.CreateSteps(testenv.StepOptions{Small: true, Workflow: func(w *wfv1.Workflow) {
-		w.Labels[common.LabelKeyCompleted], w.Status.CompressedNodes = "true", "unreadable"
+		w.Labels[common.LabelKeyCompleted], w.Status.Phase = "true", wfv1.WorkflowSucceeded
+		w.Spec.PodGC = &wfv1.PodGC{Strategy: wfv1.PodGCOnWorkflowCompletion}
 	}})
 	e.Submit("testdata/chart/deaf-sidecar.yaml")
 
