@@ -49,13 +49,17 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test test-client-go e2e e2e-argo4 lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
+.PHONY: build test compat test-client-go e2e e2e-argo4 lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
 
 test:
 	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(TESTFLAGS) ./...
+
+# What has been released still works. It needs no history: test/compat/testdata holds the record.
+compat:
+	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/argo ./cleanup/plugin
 
 # Each version is required in a copy of go.mod. Go raises it silently if another module needs a later one, hence the check.
 test-client-go:
@@ -83,7 +87,7 @@ e2e-argo4:
 # The linter's cache holds paths, so one that checkouts share reports the files of another.
 lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 lint: $(GOLANGCI_LINT)
-	go vet -tags e2e ./...
+	go vet -tags e2e,compat ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 demo:

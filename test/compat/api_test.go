@@ -1,0 +1,115 @@
+//go:build compat
+
+package compat
+
+import (
+	"fmt"
+	"go/types"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/tools/go/packages"
+)
+
+const module = "github.com/podsweep/podsweep/"
+
+var ownName = regexp.MustCompile(regexp.QuoteMeta(module) + `[\w/]+\.\w+`)
+
+// goAPI lists the exports of each importable package. The fields' tags stand for the output of -o json.
+func goAPI(t *testing.T) (lines []string) {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, module+"cleanup/...", module+"executor/...")
+	require.NoError(t, err)
+	// A type may move, if an alias keeps its name.
+	aliases := map[string]string{}
+	for _, p := range loaded {
+		require.Empty(t, p.Errors)
+		if strings.Contains(p.PkgPath, "/internal/") {
+			continue
+		}
+		for _, name := range p.Types.Scope().Names() {
+			object := p.Types.Scope().Lookup(name)
+			if !object.Exported() {
+				continue
+			}
+			if typeName, ok := object.(*types.TypeName); ok && typeName.IsAlias() {
+				aliases[types.Unalias(object.Type()).String()] = p.PkgPath + "." + name
+			}
+			for _, fact := range factsOf(object) {
+				lines = append(lines, "go "+p.PkgPath+"."+name+fact)
+			}
+		}
+	}
+	for i, line := range lines {
+		lines[i] = ownName.ReplaceAllStringFunc(line, func(name string) string {
+			if alias, moved := aliases[name]; moved {
+				name = alias
+			}
+			return strings.TrimPrefix(name, module)
+		})
+	}
+	return lines
+}
+
+func factsOf(object types.Object) []string {
+	switch object := object.(type) {
+	case *types.Const:
+		return []string{" const " + spell(object.Type()) + " = " + object.Val().ExactString()}
+	case *types.TypeName:
+		return factsOfType(types.Unalias(object.Type()))
+	}
+	return []string{" " + spell(object.Type())}
+}
+
+func factsOfType(t types.Type) (facts []string) {
+	if types.Comparable(t) {
+		facts = append(facts, " is comparable")
+	}
+	switch underlying := t.Underlying().(type) {
+	case *types.Struct:
+		facts = append(facts, " type struct")
+		for i := range underlying.NumFields() {
+			if field := underlying.Field(i); field.Exported() {
+				facts = append(facts, strings.TrimSpace("."+field.Name()+" "+spell(field.Type())+" "+underlying.Tag(i)))
+			}
+		}
+	case *types.Interface:
+		// All on one line: a new method breaks those who implement it.
+		fact := " type interface"
+		for method := range underlying.Methods() {
+			fact += "; " + method.Name() + " " + spell(method.Type())
+		}
+		return append(facts, fact)
+	default:
+		facts = append(facts, " type "+spell(underlying))
+	}
+	for receiver, of := range map[string]types.Type{"value": t, "pointer": types.NewPointer(t)} {
+		for method := range types.NewMethodSet(of).Methods() {
+			if method.Obj().Exported() {
+				facts = append(facts, fmt.Sprintf(".%s method of %s %s", method.Obj().Name(), receiver, spell(method.Type())))
+			}
+		}
+	}
+	return facts
+}
+
+// spell leaves out the names of parameters, which callers do not depend on.
+func spell(t types.Type) string {
+	signature, ok := t.(*types.Signature)
+	if !ok {
+		return t.String()
+	}
+	list := func(tuple *types.Tuple) string {
+		var spelt []string
+		for v := range tuple.Variables() {
+			spelt = append(spelt, spell(v.Type()))
+		}
+		return strings.Join(spelt, ", ")
+	}
+	parameters := list(signature.Params())
+	if signature.Variadic() {
+		parameters += "..."
+	}
+	return "func(" + parameters + ") (" + list(signature.Results()) + ")"
+}

@@ -1,0 +1,48 @@
+//go:build compat
+
+// Package compat checks that whatever a release offered is still there. It lists what the
+// checkout offers, one fact to a line, and wants each line of testdata/released.txt among them.
+package compat
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/podsweep/podsweep/test/metrics"
+)
+
+const releasedFile = "testdata/released.txt"
+
+var release = flag.Bool("release", false, "if nothing is broken, record what the checkout offers as released")
+
+func TestReleasedInterfacesAreStillThere(t *testing.T) {
+	offered := slices.Concat(goAPI(t), commandLine(t), chartValues(t), metricLabels(t))
+	released, err := os.ReadFile(releasedFile)
+	require.NoError(t, err)
+	for line := range strings.Lines(string(released)) {
+		if line = strings.TrimSpace(line); !slices.Contains(offered, line) {
+			t.Errorf("released, and now gone or changed: %s", line)
+		}
+	}
+	if *release && !t.Failed() {
+		slices.Sort(offered)
+		require.NoError(t, os.WriteFile(releasedFile, []byte(strings.Join(slices.Compact(offered), "\n")+"\n"), 0o644))
+		return
+	}
+	require.NotEmpty(t, released)
+}
+
+// metricLabels keeps a metric's labels on one line, since a new one changes what a query returns.
+func metricLabels(t *testing.T) (lines []string) {
+	declared, err := metrics.Declared()
+	require.NoError(t, err)
+	for name, labels := range declared {
+		lines = append(lines, "metric "+name+"{"+strings.Join(slices.Sorted(slices.Values(labels)), ",")+"}")
+	}
+	return lines
+}
