@@ -13,6 +13,7 @@ linters:
     - durationcheck
     - errname
     - errorlint
+    - exhaustive
     - forbidigo
     - gocheckcompilerdirectives
     - gocritic
@@ -35,11 +36,102 @@ linters:
           deny:
             - pkg: github.com/podsweep/podsweep/test
               desc: product code never imports test code
+            - pkg: github.com/argoproj/argo-workflows/v3/workflow
+              desc: it links a template engine; cleanup/argo/names.go has the names
+            - pkg: k8s.io/cli-runtime/pkg/genericclioptions
+              desc: it links kustomize; clientcmd binds the same flags
         executor:
           files: ["**/executor/**"]
           deny:
             - pkg: github.com/podsweep/podsweep/cleanup
               desc: imports point from cleanup to executor
+        # Imports run down this list. Each package may use only the parts of podsweep that its rule allows.
+        commands:
+          files: ["!$test", "**/cleanup/internal/status/*", "**/cleanup/internal/stop/*", "**/cleanup/internal/doctor/*"]
+          list-mode: lax
+          deny: &internal
+            - pkg: github.com/podsweep/podsweep/cleanup/internal
+              desc: see the order of packages in docs/architecture.md
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/sweep
+            - github.com/podsweep/podsweep/cleanup/internal/act
+            - github.com/podsweep/podsweep/cleanup/internal/report
+            - github.com/podsweep/podsweep/cleanup/internal/store
+            - github.com/podsweep/podsweep/cleanup/internal/access
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/text
+        sweep:
+          files: ["!$test", "**/cleanup/internal/sweep/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/act
+            - github.com/podsweep/podsweep/cleanup/internal/report
+            - github.com/podsweep/podsweep/cleanup/internal/store
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+        act:
+          files: ["!$test", "**/cleanup/internal/act/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/report
+            - github.com/podsweep/podsweep/cleanup/internal/store
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
+        report:
+          files: ["!$test", "**/cleanup/internal/report/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/store
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+        store:
+          files: ["!$test", "**/cleanup/internal/store/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/outage
+        access-and-lead:
+          files: ["!$test", "**/cleanup/internal/access/*", "**/cleanup/internal/lead/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+        config:
+          files: ["!$test", "**/cleanup/internal/config/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+        kube:
+          files: ["!$test", "**/cleanup/internal/kube/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/text
+        facts-and-rules:
+          files: ["!$test", "**/cleanup/argo/*", "**/cleanup/policy/*", "**/cleanup/pool/*", "**/cleanup/internal/{outage,sidecar,text}/*"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
+            - github.com/podsweep/podsweep/cleanup/internal/text
+        beside-the-controller:
+          files: ["!$test", "**/cleanup/node/*", "**/cleanup/deletion/*"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/podsweep/podsweep/cleanup$
+              desc: the node agent and podsweep delete do without the controller
+            - pkg: github.com/podsweep/podsweep/cleanup/internal/sweep
+              desc: the node agent and podsweep delete do without the controller
+    exhaustive:
+      # A default branch excuses no case. Reasons are open to additions, as others' enums are.
+      ignore-enum-types: ^(k8s\.io/|go\.yaml\.in/|github\.com/argoproj/|syscall\.)|policy\.Reason$
     forbidigo:
       forbid:
         - pattern: ^[tb]\.Skip(f|Now)?$

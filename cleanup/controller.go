@@ -1,49 +1,43 @@
-// Package cleanup is the controller: it watches workflow pods, asks the policy
-// what to do with each, acts through the pool, and reports.
+// Package cleanup is the front door of the controller. The work is done in the packages below it, in a straight line:
+//
+//  1. internal/store watches pods, workflows and Argo's settings, and keeps the facts that package argo reads from them.
+//  2. internal/sweep takes each pod whose facts have changed or whose time has come.
+//  3. policy decides what to do with it. Every rule is there, and no I/O.
+//  4. internal/act turns the decision into jobs, which pool runs so that stalled ones cannot starve the rest.
+//  5. Each job decides afresh, and then writes through internal/kube or execs through executor.
+//  6. internal/report tells of decisions and attempts, in the log, in Events and in metrics.
+//
+// Status and Stop run the same sweep under another Config, as the plugin does.
 package cleanup
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/access"
+	"github.com/podsweep/podsweep/cleanup/internal/doctor"
+	"github.com/podsweep/podsweep/cleanup/internal/lead"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/status"
+	"github.com/podsweep/podsweep/cleanup/internal/stop"
+	"github.com/podsweep/podsweep/cleanup/internal/sweep"
 	"github.com/podsweep/podsweep/cleanup/policy"
-	"github.com/podsweep/podsweep/cleanup/pool"
-	"github.com/podsweep/podsweep/executor"
 )
 
 // Controller cleans up the pods that its Config selects.
 type Controller struct {
 	config     Config
 	restConfig *rest.Config
-	client     *kube.Client
-	executor   *executor.Executor
+	cluster    sweep.Cluster
 	log        logrus.FieldLogger
-	metrics    *metrics
 
-	active  atomic.Pointer[sweep]
+	active  atomic.Pointer[sweep.Sweep]
 	standby atomic.Bool
-}
-
-// sweep is the state of one call of Run. All of it is rebuilt from the cluster by the next.
-type sweep struct {
-	*Controller
-	cache    *cache
-	settings *settings
-	// queue holds the pods to decide on, now or at their next check.
-	queue workqueue.TypedDelayingInterface[types.UID]
-	pool  *pool.Pool[jobKey]
 }
 
 // PodState is a pod and what the controller makes of it.
@@ -54,69 +48,61 @@ type PodState struct {
 
 // New returns a controller. It makes no request.
 func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Controller, error) {
-	if len(config.scopes()) == 0 {
-		return nil, errors.New("every namespace to serve is also excluded")
-	}
-	limited := rest.CopyConfig(restConfig)
-	limited.RateLimiter = pool.NewLimiter(config.QPS, config.Burst)
-	client, err := kube.New(limited)
+	cluster, err := sweep.Connect(restConfig, config)
 	if err != nil {
 		return nil, err
 	}
-	exec, err := executor.New(limited, config.Exec)
-	if err != nil {
-		return nil, err
-	}
-	return &Controller{config: config, restConfig: restConfig, client: client, executor: exec, log: log, metrics: newMetrics()}, nil
+	return &Controller{config: config, restConfig: restConfig, cluster: cluster, log: log}, nil
 }
 
-func (c *Controller) readPod(pod *corev1.Pod) *argo.Pod {
-	return argo.ReadPodWith(pod, c.config.Recipes)
+// Check tries once whether the cluster has Argo's CRD and grants what the Config
+// needs. Its error names the cause and the remedy.
+func (c *Controller) Check(ctx context.Context) error {
+	return access.Checker{Client: c.cluster.Client, Log: c.log}.Check(ctx, c.config)
+}
+
+// Await is Check, but waits for as long as the API server is only out of reach or overloaded.
+// lease is the one that Lead will be given, or nil.
+func (c *Controller) Await(ctx context.Context, lease *Lease) error {
+	return access.Checker{Client: c.cluster.Client, Log: c.log, Patient: true}.Check(ctx, c.config, c.toLead(lease)...)
+}
+
+func (c *Controller) toLead(lease *Lease) []access.Permission {
+	if lease == nil {
+		return nil
+	}
+	return access.ToLead(lease.Namespace, lead.Named(*lease, c.config).Name)
 }
 
 // Run cleans up until ctx ends, and returns when all of its work has stopped.
 // No fault of the cluster ends it: what fails is reported and tried again.
 func (c *Controller) Run(ctx context.Context) {
-	s := &sweep{Controller: c, queue: workqueue.NewTypedDelayingQueue[types.UID](), pool: pool.New[jobKey](c.config.Workers)}
-	s.cache = newCache(c.config.scopes(), s.queue.Add)
-	s.settings = newSettings(&c.config, c.log, s.cache.touchAll)
+	s := sweep.New(c.cluster, c.config, c.log)
 	c.active.Store(s)
 	defer c.active.Store(nil)
+	s.Run(ctx)
+}
 
-	var running sync.WaitGroup
-	running.Go(func() { s.pool.Run(ctx) })
-	running.Go(func() { s.settings.follow(ctx, c.client) })
-	for _, namespace := range c.config.scopes() {
-		running.Go(func() { s.follow(ctx, namespace) })
-	}
-	running.Go(func() {
-		for s.decideNext() {
-		}
-	})
-	<-ctx.Done()
-	s.queue.ShutDown()
-	running.Wait()
+// Lead calls Run whenever it holds the Lease, and stands by in between, until ctx ends.
+func (c *Controller) Lead(ctx context.Context, lease Lease) error {
+	c.standby.Store(true)
+	defer c.standby.Store(false)
+	return lead.Run(ctx, c.restConfig, lead.Named(lease, c.config), c.log, c.Run)
 }
 
 // Ready reports whether the controller is at work or standing by. A namespace
 // that refuses it does not hold the others back.
 func (c *Controller) Ready() bool {
-	s := c.active.Load()
-	if s == nil {
-		return c.standby.Load()
+	if s := c.active.Load(); s != nil {
+		return s.Store.Settled()
 	}
-	_, known := s.settings.get()
-	return known && s.cache.settled()
+	return c.standby.Load()
 }
 
 // Healthy fails when work is due and the pool has ended no attempt for far longer than any may take.
 func (c *Controller) Healthy() error {
-	s := c.active.Load()
-	if s == nil {
-		return nil
-	}
-	if wedged := s.pool.Wedged(); wedged > 2*time.Minute+c.config.Exec.Timeout {
-		return fmt.Errorf("work is due, and no call has ended for %s", wedged.Round(time.Second))
+	if s := c.active.Load(); s != nil {
+		return s.Healthy()
 	}
 	return nil
 }
@@ -128,14 +114,43 @@ func (c *Controller) Pods() (states []PodState, ok bool) {
 	if s == nil {
 		return nil, false
 	}
-	uids, ok := s.cache.pods()
-	if _, known := s.settings.get(); !ok || !known {
-		return nil, false
-	}
-	for _, uid := range uids {
-		if v, d, ok := s.decision(uid); ok && d.Reason != policy.OtherInstance {
-			states = append(states, PodState{Pod: v.Pod, Decision: withFailure(d, v.failure)})
+	views, ok := s.Store.Views()
+	for _, v := range views {
+		if v.Decision.Reason != policy.OtherInstance {
+			states = append(states, PodState{Pod: v.Pod, Decision: v.Outlook()})
 		}
 	}
-	return states, true
+	return states, ok
+}
+
+// Describe implements prometheus.Collector.
+func (c *Controller) Describe(out chan<- *prometheus.Desc) { c.cluster.Metrics.Describe(out) }
+
+// Collect implements prometheus.Collector.
+func (c *Controller) Collect(out chan<- prometheus.Metric) {
+	var active *report.Reporter
+	if s := c.active.Load(); s != nil {
+		active = s.Report
+	}
+	c.cluster.Metrics.Collect(out, active)
+}
+
+// Status writes nothing. It calls show with the state of the pods that the Config selects,
+// or of those named in its one namespace, again and again until show returns false or ctx ends.
+func (c *Controller) Status(ctx context.Context, names []string, show func(Status) (again bool)) error {
+	return status.Run(ctx, c.restConfig, c.config, c.log, names, show)
+}
+
+// Stop takes the stop steps on the pods that are named, or else on those of the
+// Config's workflow, until their statuses confirm it or ctx ends. It returns a
+// result for each, by name. With no results, an error means that no pod was touched.
+func (c *Controller) Stop(ctx context.Context, names []string, demand policy.Demand, progress StopProgress) ([]StopResult, error) {
+	return stop.Run(ctx, c.restConfig, c.config, c.log, names, demand, progress)
+}
+
+// Doctor checks whether the cluster lets the Config work, and changes nothing.
+// lease is the one that Lead would be given, or nil. pod names the pod to try exec
+// and admission on; if it is empty, a workflow pod is picked in each namespace.
+func (c *Controller) Doctor(ctx context.Context, lease *Lease, pod string, found func(Finding)) {
+	doctor.Run(ctx, c.cluster.Client, c.config, c.toLead(lease), pod, found)
 }

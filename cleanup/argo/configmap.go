@@ -6,14 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
-
-// ConfigMapName is the name of the controller's ConfigMap in Argo's own manifests.
-const ConfigMapName = common.ConfigMapName
 
 const defaultDeleteDelay = 5 * time.Second
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -42,7 +41,7 @@ func subcommand(c *corev1.Container) string {
 }
 
 func isUploader(c *corev1.Container) bool {
-	return c.Name == common.WaitContainerName || subcommand(c) == supervisor
+	return c.Name == waitName || subcommand(c) == supervisor
 }
 
 // unknownContainer names a running container, native sidecars included, whose part in the step podsweep cannot tell.
@@ -67,7 +66,7 @@ type template struct {
 }
 
 func readTemplate(pod *corev1.Pod) template {
-	plain := template{mains: []string{common.MainContainerName}}
+	plain := template{mains: []string{mainName}}
 	unread := plain
 	// A container set always has an uploader.
 	unread.partial = slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return isUploader(&c) })
@@ -105,11 +104,11 @@ func templateText(pod *corev1.Pod) string {
 	for _, specs := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range specs {
 			c := &specs[i]
-			if c.Name != common.InitContainerName && c.Name != common.MainContainerName && !isUploader(c) {
+			if c.Name != initName && c.Name != mainName && !isUploader(c) {
 				continue
 			}
 			for _, env := range c.Env {
-				if env.Name == common.EnvVarTemplate {
+				if env.Name == templateVariable {
 					return env.Value
 				}
 			}

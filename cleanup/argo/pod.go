@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,16 +17,7 @@ import (
 	"github.com/podsweep/podsweep/executor"
 )
 
-const (
-	// WorkflowLabel names the workflow on every pod that Argo makes.
-	WorkflowLabel = common.LabelKeyWorkflow
-	// CompletedLabel is "true" on pods that Argo's controller no longer reads.
-	CompletedLabel = common.LabelKeyCompleted
-	// StatusFinalizer holds a pod until Argo has read its status.
-	StatusFinalizer = common.FinalizerPodStatus
-
-	keepKey = "podsweep/keep"
-)
+const keepKey = "podsweep/keep"
 
 // attemptMark is in the name of each node at or below a retry strategy. A loop's mark is "(0:item)".
 var attemptMark = regexp.MustCompile(`\(\d+\)`)
@@ -95,7 +85,7 @@ func ReadPod(pod *corev1.Pod) *Pod { return ReadPodWith(pod, nil) }
 
 // ReadPodWith is ReadPod with recipes that come before the built-in ones.
 func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
-	template, nodeName := readTemplate(pod), pod.Annotations[common.AnnotationKeyNodeName]
+	template, nodeName := readTemplate(pod), pod.Annotations[nodeNameAnnotation]
 	p := &Pod{
 		Namespace:        pod.Namespace,
 		Name:             pod.Name,
@@ -105,7 +95,7 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		Finalizers:       pod.Finalizers,
 		Created:          pod.CreationTimestamp.Time,
 		Workflow:         pod.Labels[WorkflowLabel],
-		NodeID:           pod.Annotations[common.AnnotationKeyNodeID],
+		NodeID:           pod.Annotations[nodeIDAnnotation],
 		Host:             pod.Spec.NodeName,
 		Phase:            pod.Status.Phase,
 		Grace:            corev1.DefaultTerminationGracePeriodSeconds * time.Second,
@@ -116,7 +106,7 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		LastExit:         lastExit(pod),
 		StatusWritten:    statusWritten(&pod.ObjectMeta),
 		Keep:             kept(pod.Labels, pod.Annotations),
-		GC:               annotatedPodGC(pod.Annotations[common.AnnotationKeyPodGCStrategy]),
+		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
 	if template.partial {
@@ -145,17 +135,17 @@ func (p *Pod) LabelledCompleted() bool { return p.Labels[CompletedLabel] == "tru
 func (p *Pod) HasStatusFinalizer() bool { return slices.Contains(p.Finalizers, StatusFinalizer) }
 
 // ExitHandler reports whether the pod runs part of an exit handler.
-func (p *Pod) ExitHandler() bool { return p.Labels.Has(common.LabelKeyOnExit) }
+func (p *Pod) ExitHandler() bool { return p.Labels.Has(onExitLabel) }
 
 // Instance is the ID of the Argo instance that the pod's own label claims.
-func (p *Pod) Instance() string { return p.Labels[common.LabelKeyControllerInstanceID] }
+func (p *Pod) Instance() string { return p.Labels[instanceLabel] }
 
 // identify asks for all of Argo's marks at once, because each alone is common:
 // users copy the label, and resource templates set the owner on what they create.
 func identify(pod *corev1.Pod) (Kind, types.UID) {
 	name := pod.Labels[WorkflowLabel]
-	component, isComponent := pod.Labels[common.LabelKeyComponent]
-	isStep := !isComponent && pod.Annotations[common.AnnotationKeyNodeID] != ""
+	component, isComponent := pod.Labels[componentLabel]
+	isStep := !isComponent && pod.Annotations[nodeIDAnnotation] != ""
 	owner := metav1.GetControllerOfNoCopy(pod)
 	owned := owner != nil && isArgo(*owner, workflow.WorkflowKind) && owner.Name == name
 

@@ -15,8 +15,6 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const componentLabel = "workflows.argoproj.io/component"
-
 var moment = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func stepPod() *corev1.Pod {

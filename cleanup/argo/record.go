@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/internal/shorten"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 const (
@@ -57,11 +57,11 @@ type storedRecord struct {
 // Annotation returns the annotation that keeps r for a container of the pod with this UID.
 func (r StopRecord) Annotation(uid types.UID, container string) (key, value string, err error) {
 	r.Undeliverable, r.Refusal, r.Image = clip(r.Undeliverable), clip(r.Refusal), clip(r.Image)
-	text, err := json.Marshal(storedRecord{Version: recordVersion, UID: uid, StopRecord: r})
+	data, err := json.Marshal(storedRecord{Version: recordVersion, UID: uid, StopRecord: r})
 	if err != nil {
 		return "", "", fmt.Errorf("encode the stop record of container %q: %w", container, err)
 	}
-	return recordPrefix + container, string(text), nil
+	return recordPrefix + container, string(data), nil
 }
 
 // StoppedImages returns the references that make the kubelet stop a container
@@ -89,12 +89,12 @@ func StopRecordOf(pod *corev1.Pod, container string) StopRecord {
 // readStopRecord treats a record that it cannot trust as absent. The stop then
 // starts again from TERM, the mildest step, which also overwrites the record.
 func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
-	text := pod.Annotations[recordPrefix+container.Name]
-	if text == "" || len(text) > maxRecordBytes {
+	value := pod.Annotations[recordPrefix+container.Name]
+	if value == "" || len(value) > maxRecordBytes {
 		return nil
 	}
 	var stored storedRecord
-	if json.Unmarshal([]byte(text), &stored) != nil || stored.UID != pod.UID {
+	if json.Unmarshal([]byte(value), &stored) != nil || stored.UID != pod.UID {
 		return nil
 	}
 	// Each step writes the record again, and some times that parse cannot be written.
@@ -110,4 +110,4 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	return &stored.StopRecord
 }
 
-func clip(text string) string { return shorten.To(text, maxFieldBytes) }
+func clip(field string) string { return text.Clip(field, maxFieldBytes) }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -103,7 +102,7 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
 		UID:             meta.UID,
 		ResourceVersion: meta.ResourceVersion,
 		Created:         meta.CreationTimestamp.Time,
-		Instance:        meta.Labels[common.LabelKeyControllerInstanceID],
+		Instance:        meta.Labels[instanceLabel],
 		Keep:            kept(meta.Labels, meta.Annotations),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}

@@ -143,13 +143,11 @@ func Run(ctx context.Context, config *rest.Config, request Request, progress Pro
 }
 
 func newBatch(config *rest.Config, request Request, progress Progress) (*batch, error) {
-	config = rest.CopyConfig(config)
-	config.RateLimiter = pool.NewLimiter(request.QPS, request.Burst)
-	client, err := kube.New(config)
+	client, err := kube.New(config, request.QPS, request.Burst)
 	if err != nil {
 		return nil, err
 	}
-	exec, err := executor.New(config, request.Exec)
+	exec, err := client.Executor(request.Exec)
 	if err != nil {
 		return nil, err
 	}

@@ -16,11 +16,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/outage"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
@@ -59,12 +59,11 @@ type Agent struct {
 	config  Config
 	scope   scope
 	socket  string
-	host    string
 	client  *kube.Client
 	runtime *runtime
 	log     logrus.FieldLogger
 	metrics *metrics
-	pool    *pool.Pool[jobKey]
+	pool    *kube.Jobs
 
 	// caches has an entry for each namespace, or one for metav1.NamespaceAll.
 	caches  map[string]*podCache
@@ -73,12 +72,6 @@ type Agent struct {
 	ready   atomic.Bool
 	// announced holds the UIDs that a dry run has logged, for as long as they run.
 	announced sync.Map
-}
-
-// jobKey names the stop of a pod, or one of its Events.
-type jobKey struct {
-	uid   types.UID
-	event string
 }
 
 // New returns an agent. It makes no request.
@@ -99,9 +92,7 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 			return nil, fmt.Errorf("parse the default selector: %w", err)
 		}
 	}
-	limited := rest.CopyConfig(restConfig)
-	limited.RateLimiter = pool.NewLimiter(qps, burst)
-	client, err := kube.New(limited)
+	client, err := kube.New(restConfig, qps, burst)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +100,7 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 	config.RuntimeTimeout = cmp.Or(config.RuntimeTimeout, DefaultRuntimeTimeout)
 	a := &Agent{
 		config: config, scope: scope{namespaces: slices.Clone(config.Namespaces), excluded: slices.Clone(config.ExcludeNamespaces), selector: selector},
-		socket: socket, host: restConfig.Host, client: client, log: log, metrics: newMetrics(), pool: pool.New[jobKey](workers),
+		socket: socket, client: client, log: log, metrics: newMetrics(), pool: pool.New[kube.JobKey](workers),
 		caches: map[string]*podCache{}, changed: make(chan struct{}, 1), fatal: make(chan error, 1),
 	}
 	for _, namespace := range config.Namespaces {
@@ -169,7 +160,6 @@ func (a *Agent) pods(namespace string) kube.Source[*pod] {
 
 func (a *Agent) follow(ctx context.Context, namespace string, cache *podCache) {
 	log := a.log.WithField("namespace", namespace)
-	watch := outage{log: log, up: a.metrics.watchUp.WithLabelValues(namespace), subject: "The watch of pods"}
 	a.pods(namespace).Follow(ctx, kube.Handlers[*pod]{
 		Replace: func(listing kube.Listing[*pod]) {
 			cache.replace(listing.Objects)
@@ -185,7 +175,7 @@ func (a *Agent) follow(ctx context.Context, namespace string, cache *podCache) {
 			cache.remove(p.uid)
 			a.wake()
 		},
-		Connected: watch.note,
+		Connected: outage.Log(log, a.metrics.watchUp.WithLabelValues(namespace), "The watch of pods"),
 	})
 }
 

@@ -1,24 +1,20 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"google.golang.org/grpc/status"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/access"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
@@ -35,50 +31,26 @@ func (a *Agent) check(ctx context.Context) error {
 	}
 	a.log.WithField("runtime", version.RuntimeName+" "+version.RuntimeVersion).WithField("selector", a.scope.selector.String()).Info("Connected to the container runtime")
 
+	if err := a.checkPermissions(ctx); err != nil {
+		return err
+	}
 	return backoff.RetryNotify(func() error {
-		err := a.checkPermissions(ctx)
-		if err == nil {
-			err = a.checkIdentity(ctx)
-		}
-		return kube.StopAtSignIn(a.host, err)
+		return a.client.StopAtSignIn(a.checkIdentity(ctx))
 	}, backoff.WithContext(pool.NewBackOff(), ctx), func(err error, delay time.Duration) {
 		a.log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot start yet")
 	})
 }
 
 func (a *Agent) checkPermissions(ctx context.Context) error {
-	var missing []string
+	checker := access.Checker{Client: a.client, Log: a.log, Patient: true}
+	var questions []access.Question
 	for _, namespace := range slices.Sorted(maps.Keys(a.caches)) {
-		where := " in namespace " + namespace
-		if namespace == metav1.NamespaceAll {
-			where = " cluster-wide"
-		}
-		verb, listErr := a.pods(namespace).Probe(ctx)
-		// Any name will do: "not found" shows the permission as well as a pod would.
-		_, getErr := a.client.GetPod(ctx, kube.PodRef{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: "podsweep-probe"})
-		for verb, err := range map[string]error{verb: listErr, "get": getErr} {
-			if apierrors.IsForbidden(err) {
-				missing = append(missing, verb+" pods"+where)
-			} else if err != nil {
-				return err
-			}
-		}
-		if a.config.DryRun {
-			continue
-		}
-		allowed, err := a.client.Allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Resource: "events", Verb: "create"})
-		if err != nil {
-			return err
-		}
-		if !allowed {
-			missing = append(missing, "create events"+where)
+		questions = append(questions, access.ProbeWatch(access.Pods(namespace), a.pods(namespace)), checker.ProbeGetPod(namespace))
+		if !a.config.DryRun {
+			questions = append(questions, checker.Review(access.Events(namespace).To("create")...)...)
 		}
 	}
-	if len(missing) > 0 {
-		slices.Sort(missing)
-		return backoff.Permanent(fmt.Errorf("missing permission to %s: grant that to the account, or narrow --namespace", strings.Join(missing, ", ")))
-	}
-	return nil
+	return checker.Require(ctx, "grant that to the account, or narrow --namespace", questions)
 }
 
 // checkIdentity looks for one pod that both the runtime and the named node have, and failing that for a sign
@@ -121,7 +93,7 @@ func (a *Agent) checkIdentity(ctx context.Context) error {
 	// Forcing can empty a namespace, but hardly a whole node, with its system pods.
 	if running || len(a.scope.namespaces) == 0 && len(orphanedNamespaces) > 1 {
 		return backoff.Permanent(fmt.Errorf("the runtime at %s and node %s of %s have no pod in common: check --runtime-endpoint, --node-name and the kubeconfig",
-			a.config.RuntimeEndpoint, a.config.NodeName, a.host))
+			a.config.RuntimeEndpoint, a.config.NodeName, a.client.Host()))
 	}
 	// The agent's own account may not read nodes. That of a person with the wrong kubeconfig usually may.
 	node, err := a.client.GetNode(ctx, a.config.NodeName)
@@ -129,7 +101,7 @@ func (a *Agent) checkIdentity(ctx context.Context) error {
 	case apierrors.IsForbidden(err):
 		return nil
 	case err == nil && node == nil:
-		return backoff.Permanent(fmt.Errorf("%s has no node %s: check --node-name and the kubeconfig", a.host, a.config.NodeName))
+		return backoff.Permanent(fmt.Errorf("%s has no node %s: check --node-name and the kubeconfig", a.client.Host(), a.config.NodeName))
 	}
 	return err
 }

@@ -6,13 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
-	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 const (
@@ -54,32 +51,8 @@ func (a *Agent) report(ref kube.PodRef, d decision, containers []container, fail
 }
 
 func (a *Agent) event(ref kube.PodRef, r reason, message string) {
-	warning := kube.Warning{
+	a.client.Warn(a.pool, kube.Warning{
 		Pod: ref, Source: corev1.EventSource{Component: eventSource, Host: a.config.NodeName},
-		Action: "Stop", Reason: string(r), Message: cleanup.Printable(message),
-	}
-	record := a.client.Recorder(warning, func(err error) { a.podLog(ref).WithError(err).Warn("Dropping an Event") })
-	a.pool.Submit(jobKey{uid: ref.UID, event: warning.Name()}, pool.Job{Lane: pool.API, Run: record})
-}
-
-// outage logs when something goes down and when it is back, rather than every attempt.
-type outage struct {
-	log     logrus.FieldLogger
-	up      prometheus.Gauge
-	subject string
-	down    bool
-}
-
-func (o *outage) note(err error) {
-	switch {
-	case err != nil && !o.down:
-		o.log.WithError(err).Warn(o.subject + " failed; retrying with backoff")
-	case err == nil && o.down:
-		o.log.Info(o.subject + " is back")
-	}
-	if o.down = err != nil; o.down {
-		o.up.Set(0)
-	} else {
-		o.up.Set(1)
-	}
+		Action: "Stop", Reason: string(r), Message: message,
+	}, a.podLog(ref))
 }

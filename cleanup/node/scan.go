@@ -6,19 +6,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podsweep/podsweep/cleanup/internal/outage"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 // keepScanning scans when a pod is deleted, when a deadline comes, and at intervals.
 func (a *Agent) keepScanning(ctx context.Context) {
-	runtime := outage{log: a.log, up: a.metrics.runtimeUp, subject: "The container runtime"}
+	note := outage.Log(a.log, a.metrics.runtimeUp, "The container runtime")
 	delays := pool.NewBackOff()
 	for {
 		next, err := a.scan(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		runtime.note(err)
+		note(err)
 		changed := a.changed
 		if err == nil {
 			delays.Reset()

@@ -6,16 +6,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 func (a *Agent) submit(ref kube.PodRef) pool.Status {
-	return a.pool.Submit(jobKey{uid: ref.UID}, pool.Job{Lane: pool.Exec, Urgent: true, Run: func(ctx context.Context) error {
+	return a.pool.Submit(kube.JobKey{Pod: ref.UID}, pool.Job{Lane: pool.Exec, Urgent: true, Run: func(ctx context.Context) error {
 		err := a.attempt(ctx, ref)
 		if err != nil && ctx.Err() == nil {
-			a.podLog(ref).WithField("error", cleanup.Printable(err.Error())).Warn("Cannot finish with the pod; retrying with backoff")
+			a.podLog(ref).WithField("error", text.Printable(err.Error())).Warn("Cannot finish with the pod; retrying with backoff")
 		}
 		return err
 	}})

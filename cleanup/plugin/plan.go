@@ -2,15 +2,22 @@ package plugin
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
+
+// state is a pod, and what the policy makes of it under a step's demand.
+type state struct {
+	pod      *argo.Pod
+	decision policy.Decision
+	choice   policy.Choice
+}
 
 // plan is what a step found when it began.
 type plan struct {
@@ -20,47 +27,39 @@ type plan struct {
 	skipped []string
 }
 
-func newPlan(a action, allowDelete bool, states []cleanup.PodState) plan {
+func newPlan(a action, allowDelete bool, states []state) plan {
 	p := plan{action: a, targets: sets.New[types.UID]()}
-	for _, state := range states {
-		pod, d := state.Pod, state.Decision
-		switch {
-		case a == stopAction && !d.Stopping:
-		case a == stopAction && (d.Reason == policy.SidecarCannotStart || d.HeldBack()):
-			p.skipped = append(p.skipped, describe(state))
-		// Only a delete ends a Pending pod. No other can become one, so the rest need no such right.
-		case a == stopAction && pod.Phase == corev1.PodPending && !allowDelete:
-			p.skipped = append(p.skipped, "pod "+pod.Name+", which is Pending and so has to be deleted: "+allowDeleteRemedy)
-		case a == stopAction:
-			p.targets.Insert(pod.UID)
-		case pod.Terminating(), d.Reason == policy.StepWorking, d.Reason == policy.RunsToItsEnd, d.Reason == policy.UnknownLayout,
-			d.Reason == policy.NodesOffloaded && !pod.Terminal():
-		case kept(d), d.Reason == policy.NotRecorded && !pod.Terminal(),
-			// Under such a strategy Argo labels no pod until the workflow ends, and that waits for this step.
-			d.Reason == policy.NodesOffloaded && pod.GC.ByWorkflow():
-			p.skipped = append(p.skipped, describe(state))
-		default:
-			// A pod that has exited is about to be recorded, perhaps by the very update that starts this step.
-			p.targets.Insert(pod.UID)
+	for _, s := range states {
+		switch s.choice {
+		case policy.Ignore:
+		case policy.Skip:
+			p.skipped = append(p.skipped, s.describe())
+		case policy.Take:
+			// Only a delete ends a Pending pod. No other can become one, so the rest need no such right.
+			if a == stopAction && s.pod.Phase == corev1.PodPending && !allowDelete {
+				p.skipped = append(p.skipped, "pod "+s.pod.Name+", which is Pending and so has to be deleted: "+allowDeleteRemedy)
+			} else {
+				p.targets.Insert(s.pod.UID)
+			}
 		}
 	}
 	return p
 }
 
 // progress takes the targets that still exist. It goes by their status, not by what was sent.
-func (p plan) progress(states []cleanup.PodState) progress {
+func (p plan) progress(states []state) progress {
 	skipped := slices.Clone(p.skipped)
 	var stuck, moving []string
-	for _, state := range states {
-		switch d := state.Decision; {
+	for _, s := range states {
+		switch {
 		// The phase lags the containers, and a delete in the next step may choose by it.
-		case p.action == stopAction && state.Pod.Terminal():
-		case p.action == deleteAction && kept(d), p.action == stopAction && d.HeldBack():
-			skipped = append(skipped, describe(state))
-		case d.Stuck:
-			stuck = append(stuck, describe(state))
+		case p.action == stopAction && s.pod.Terminal():
+		case s.choice == policy.Skip:
+			skipped = append(skipped, s.describe())
+		case s.decision.Stuck:
+			stuck = append(stuck, s.describe())
 		default:
-			moving = append(moving, describe(state))
+			moving = append(moving, s.describe())
 		}
 	}
 	result := progress{skipped: len(skipped), remaining: len(stuck) + len(moving)}
@@ -76,17 +75,9 @@ func (p plan) progress(states []cleanup.PodState) progress {
 	return result
 }
 
-func kept(d policy.Decision) bool { return d.Reason == policy.KeepRequested || d.Reason == policy.Kept }
-
-func describe(state cleanup.PodState) string {
-	d := state.Decision
-	text := "pod " + state.Pod.Name
-	if len(d.Containers) > 0 {
-		text += " (" + strings.Join(d.Containers, ", ") + ")"
-	}
-	text += ": " + string(d.Reason) + ": " + d.Reason.Message()
-	if d.Detail != "" {
-		text += " Cause: " + d.Detail
-	}
-	return text
+func (s state) describe() string {
+	// With no action, the sentence starts with the reason's code.
+	d := s.decision
+	d.Action = policy.None
+	return "pod " + s.pod.Name + ": " + report.Sentence(d)
 }

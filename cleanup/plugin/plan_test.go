@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -54,15 +53,15 @@ func collecting(p *argo.Pod, w *argo.Workflow) {
 	p.Containers = append(p.Containers, argo.Container{Name: "collector", State: argo.Running, Traits: sidecar.Traits{Stop: executor.StopNever}})
 }
 
-// decided asks the real policy, so that a change in its reasons shows here.
-func decided(a action, changes ...change) []cleanup.PodState {
+// decided asks the real policy.
+func decided(a action, changes ...change) []state {
 	pod := &argo.Pod{Name: "p", UID: "p1", Kind: argo.StepPod, WorkflowUID: "u1", NodeID: "n"}
 	workflow := &argo.Workflow{UID: "u1", Phase: wfv1.WorkflowRunning}
 	for _, apply := range changes {
 		apply(pod, workflow)
 	}
-	d := policy.Decide(policy.Facts{Pod: pod, Workflow: workflow, WorkflowRead: time.Now()}, a.settings(policy.Settings{}, policy.Observe), time.Now())
-	return []cleanup.PodState{{Pod: pod, Decision: d}}
+	facts, settings := policy.Facts{Pod: pod, Workflow: workflow, WorkflowRead: time.Now()}, a.settings(policy.Settings{}, policy.Observe)
+	return []state{{pod: pod, decision: policy.Decide(facts, settings, time.Now()), choice: policy.Choose(facts, settings, time.Now())}}
 }
 
 func TestWhatAStepTakesOn(t *testing.T) {

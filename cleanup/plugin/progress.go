@@ -6,8 +6,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
-	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/internal/shorten"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 // maxMessageBytes keeps a node's message from swelling its workflow.
@@ -47,16 +46,16 @@ func (p progress) node(a action) *wfv1.NodeResult {
 }
 
 func (p progress) summary(a action) string {
-	text := fmt.Sprintf("%s %d, skipped %d, remaining %d", a.past(), p.done, p.skipped, p.remaining)
+	line := fmt.Sprintf("%s %d, skipped %d, remaining %d", a.past(), p.done, p.skipped, p.remaining)
 	if p.err != nil {
-		text = "podsweep: " + p.err.Error() + "; " + text
+		line = "podsweep: " + p.err.Error() + "; " + line
 	}
 	if p.waiting != "" {
-		text += "; waiting for " + p.waiting
+		line += "; waiting for " + p.waiting
 	} else if p.whySkipped != "" {
-		text += "; skipped " + p.whySkipped
+		line += "; skipped " + p.whySkipped
 	}
-	return text
+	return line
 }
 
 func (a action) past() string {
@@ -67,4 +66,4 @@ func (a action) past() string {
 }
 
 // message makes text from a template or the cluster safe to show and to store.
-func message(text string) string { return shorten.To(cleanup.Printable(text), maxMessageBytes) }
+func message(raw string) string { return text.Clip(text.Printable(raw), maxMessageBytes) }

@@ -2,20 +2,19 @@ package plugin
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/access"
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/sweep"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
 const (
-	pollInterval = 200 * time.Millisecond
 	// statusLag is time for Argo to save the workflow. It hands a step to the agent first,
 	// and nothing but the saved workflow shows that a daemon is no longer needed.
 	statusLag = 2 * time.Second
@@ -23,10 +22,10 @@ const (
 	allowDeleteRemedy = "set the chart value plugin.allowDelete, which grants the right and adds --allow-delete"
 )
 
-// sweeper does a step's work with the controller that podsweep run uses.
+// sweeper does a step's work with the sweep that podsweep run uses.
 type sweeper struct {
 	cluster     *rest.Config
-	config      cleanup.Config
+	config      config.Config
 	allowDelete bool
 	log         logrus.FieldLogger
 }
@@ -43,7 +42,7 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 		}
 	}
 	var found plan
-	err := s.control(ctx, r, policy.Observe, r.chooses, func(states []cleanup.PodState) bool {
+	err := s.control(ctx, r, policy.Observe, r.chooses, func(states []state) bool {
 		found = newPlan(r.action, s.allowDelete, states)
 		return true
 	})
@@ -56,34 +55,36 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 	}
 	report(progress{skipped: len(found.skipped), remaining: len(found.targets)})
 	targeted := func(pod *argo.Pod) bool { return found.targets.Has(pod.UID) }
-	return s.control(ctx, r, policy.Enforce, targeted, func(states []cleanup.PodState) bool {
+	return s.control(ctx, r, policy.Enforce, targeted, func(states []state) bool {
 		p := found.progress(states)
 		report(p)
 		return p.remaining == 0
 	})
 }
 
-// control runs a controller on some of the workflow's pods until enough is true of them.
-func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]cleanup.PodState) bool) error {
-	config := s.config
-	config.Namespaces, config.Workflow, config.Filter = []string{r.workflow.Namespace}, r.workflow.Name, filter
-	config.Policy = r.action.settings(config.Policy, mode)
-	controller, err := cleanup.New(s.cluster, config, s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode}))
+// control runs a sweep on some of the workflow's pods until enough is true of them.
+func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]state) bool) error {
+	cfg := s.config
+	cfg.Namespaces, cfg.Workflow, cfg.Filter = []string{r.workflow.Namespace}, r.workflow.Name, filter
+	cfg.Policy = r.action.settings(cfg.Policy, mode)
+	log := s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode})
+	cluster, err := sweep.Connect(s.cluster, cfg)
 	if err != nil {
 		return err
 	}
-	if err := controller.Await(ctx, nil); err != nil {
+	if err := (access.Checker{Client: cluster.Client, Log: log, Patient: true}).Check(ctx, cfg); err != nil {
 		return err
 	}
 
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	running.Go(func() { controller.Run(ctx) })
-	return wait.PollUntilContextCancel(ctx, pollInterval, false, func(context.Context) (bool, error) {
-		states, complete := controller.Pods()
-		return complete && enough(states), nil
+	run := sweep.New(cluster, cfg, log)
+	return run.Until(ctx, r.timeout, func(context.Context) bool {
+		settings, _ := run.Store.Settings()
+		views, _ := run.Store.Views()
+		states := make([]state, len(views))
+		for i, v := range views {
+			states[i] = state{pod: v.Pod, decision: v.Outlook(), choice: policy.Choose(v.Facts, settings, time.Now())}
+		}
+		return enough(states)
 	})
 }
 

@@ -16,7 +16,7 @@ func (s situation) collect() Decision {
 	if s.settings.GC.On() {
 		d = observe(s.confirmed(s.garbage(), s.Seen), s.settings.GC)
 	}
-	if d.Action == None && !s.Pod.Terminal() && !s.Pod.Terminating() && s.managed() && !s.ended() && !d.Stuck {
+	if d.Action == None && s.atWork() && !d.Stuck {
 		return s.working()
 	}
 	return d

@@ -96,9 +96,11 @@ func (d Decision) HeldBack() bool {
 
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
-	facts.Workflow = facts.OwnWorkflow()
-	facts.Pod = facts.Pod.Resolved(facts.Workflow)
-	s := situation{Facts: facts.believed(now), settings: settings, now: now}
+	return newSituation(facts, settings, now).decide()
+}
+
+func (s situation) decide() Decision {
+	settings := s.settings
 	if s.Pod.Kind == argo.Foreign {
 		return Decision{Reason: NotArgoPod}
 	}

@@ -51,13 +51,3 @@ func (s Settings) Observing() Settings {
 	}
 	return s
 }
-
-// Demand is a request about pods that the caller has chosen, whichever Argo instance they belong to.
-type Demand struct {
-	// StopWorking makes a stop due even in a step that is still working.
-	StopWorking bool
-	// Containers confines a stop to those named, and lifts the order among them.
-	Containers []string
-	// Delete replaces podGC: a pod is deleted as soon as it is recorded.
-	Delete bool
-}

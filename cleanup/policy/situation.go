@@ -14,6 +14,12 @@ type situation struct {
 	now      time.Time
 }
 
+func newSituation(facts Facts, settings Settings, now time.Time) situation {
+	facts.Workflow = facts.OwnWorkflow()
+	facts.Pod = facts.Pod.Resolved(facts.Workflow)
+	return situation{Facts: facts.believed(now), settings: settings, now: now}
+}
+
 func (s situation) demand() Demand {
 	if s.settings.Demand == nil {
 		return Demand{}
@@ -48,6 +54,11 @@ func (s situation) writtenOff() bool { return s.nodeEnded() || (s.managed() && s
 
 // ended is true when nobody has any more use for the pod's work.
 func (s situation) ended() bool { return s.writtenOff() && !s.runsOn() }
+
+// atWork is true while the pod's step has yet to end.
+func (s situation) atWork() bool {
+	return s.managed() && !s.ended() && !s.Pod.Terminal() && !s.Pod.Terminating()
+}
 
 // replaced is true for a pod that failed before its work began, and that Argo makes again once it is gone.
 func (s situation) replaced() bool {

@@ -50,7 +50,7 @@ func (o *kubectlOptions) addCompletions(command *cobra.Command) {
 		},
 		"container": o.containerNames,
 		"context": func(context.Context, []string) []string {
-			raw, _ := o.flags.ToRawKubeConfigLoader().RawConfig()
+			raw, _ := o.loader().RawConfig()
 			return slices.Sorted(maps.Keys(raw.Contexts))
 		},
 	}

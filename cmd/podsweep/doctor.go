@@ -84,12 +84,12 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 
 // ownNamespace is where podsweep run would keep its Lease: with the service account that it runs as.
 func (o *doctorOptions) ownNamespace() string {
-	if account, ok := strings.CutPrefix(*o.kubectl.flags.Impersonate, "system:serviceaccount:"); ok {
+	if account, ok := strings.CutPrefix(o.kubectl.overrides.AuthInfo.Impersonate, "system:serviceaccount:"); ok {
 		namespace, _, _ := strings.Cut(account, ":")
 		return namespace
 	}
 	// A kubeconfig that cannot be loaded is reported next.
-	namespace, _, _ := o.kubectl.flags.ToRawKubeConfigLoader().Namespace()
+	namespace, _, _ := o.kubectl.loader().Namespace()
 	return namespace
 }
 

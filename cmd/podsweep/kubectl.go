@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podsweep/podsweep/cleanup"
 )
@@ -32,7 +32,8 @@ func asKubectlPlugin(root *cobra.Command, program string, args []string) []strin
 
 // kubectlOptions are the flags that the operator's commands share with kubectl.
 type kubectlOptions struct {
-	flags         *genericclioptions.ConfigFlags
+	kubeconfig    string
+	overrides     clientcmd.ConfigOverrides
 	allNamespaces bool
 	output        format
 	log           logOptions
@@ -48,10 +49,13 @@ func (o *kubectlOptions) bind(command *cobra.Command) {
 	flags.SortFlags = false
 	flags.VarP(oneOf(&o.output, wide, asJSON, asYAML), "output", "o", "output format")
 
-	o.flags = genericclioptions.NewConfigFlags(true)
-	// Nothing is cached, and each request has a deadline of its own.
-	o.flags.CacheDir, o.flags.Timeout = nil, nil
-	o.flags.AddFlags(flags)
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else $KUBECONFIG or ~/.kube/config")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	// A flag with no name is left out. Each request has a deadline of its own, and kubectl has no --proxy-url.
+	names.Timeout.LongName, names.ClusterOverrideFlags.ProxyURL.LongName = "", ""
+	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
+	clientcmd.BindOverrideFlags(&o.overrides, flags, names)
 
 	o.log.bind(flags)
 	// These commands print what matters themselves.
@@ -59,14 +63,22 @@ func (o *kubectlOptions) bind(command *cobra.Command) {
 	o.addCompletions(command)
 }
 
+func (o *kubectlOptions) loader() clientcmd.ClientConfig {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), o.overrides
+	rules.ExplicitPath = o.kubeconfig
+	// With kubectl's defaults, a pod's service account is used where kubectl would use it.
+	rules.DefaultClientConfig, overrides.ClusterDefaults = &clientcmd.DefaultClientConfig, clientcmd.ClusterDefaults
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
+}
+
 func (o *kubectlOptions) restConfig() (*rest.Config, error) {
-	loader := o.flags.ToRawKubeConfigLoader()
+	loader := o.loader()
 	config, err := restConfig(loader)
 	if err != nil {
 		return nil, err
 	}
 	if raw, err := loader.RawConfig(); err == nil && raw.CurrentContext == "" && config.Host == unconfiguredServer &&
-		*o.flags.APIServer == "" && *o.flags.Context == "" && *o.flags.ClusterName == "" {
+		o.overrides.ClusterInfo.Server == "" && o.overrides.CurrentContext == "" && o.overrides.Context.Cluster == "" {
 		return nil, errors.New("no cluster is configured: pass --kubeconfig or --context, or set KUBECONFIG")
 	}
 	return config, nil
@@ -77,7 +89,7 @@ func (o *kubectlOptions) namespace() (string, error) {
 	if o.allNamespaces {
 		return "", nil
 	}
-	namespace, _, err := o.flags.ToRawKubeConfigLoader().Namespace()
+	namespace, _, err := o.loader().Namespace()
 	if err != nil {
 		return "", fmt.Errorf("load the kubeconfig: %w", err)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 )
 
 // withoutCluster keeps a test from finding the cluster of whoever runs it.
@@ -54,7 +53,7 @@ func TestOperatorCommandsRejectABadCommandLine(t *testing.T) {
 
 func TestAnEmptyKubeconfigDoesNotMeanLocalhost(t *testing.T) {
 	withoutCluster(t)
-	options := kubectlOptions{flags: genericclioptions.NewConfigFlags(false)}
+	var options kubectlOptions
 	_, err := options.restConfig()
 	assert.ErrorContains(t, err, "no cluster is configured")
 }

@@ -71,39 +71,6 @@ func say(out io.Writer, format string, args ...any) {
 	fmt.Fprintln(out, cleanup.Printable(fmt.Sprintf(format, args...)))
 }
 
-// table aligns columns. They keep their widths from one flush to the next, for the rows that a watch adds.
-type table struct {
-	widths []int
-	rows   [][]string
-}
-
-func (t *table) add(cells ...string) {
-	for i := range cells {
-		if cells[i] = cleanup.Printable(cells[i]); cells[i] == "" {
-			cells[i] = "-"
-		}
-		if i == len(t.widths) {
-			t.widths = append(t.widths, 0)
-		}
-		t.widths[i] = max(t.widths[i], len(cells[i]))
-	}
-	t.rows = append(t.rows, cells)
-}
-
-func (t *table) flush(out io.Writer) error {
-	var text strings.Builder
-	for _, cells := range t.rows {
-		last := len(cells) - 1
-		for i, cell := range cells[:last] {
-			fmt.Fprintf(&text, "%-*s   ", t.widths[i], cell)
-		}
-		text.WriteString(cells[last] + "\n")
-	}
-	t.rows = nil
-	_, err := io.WriteString(out, text.String())
-	return err
-}
-
 // podLabel is how a line of output names its pod.
 func (o *kubectlOptions) podLabel(namespace, name string) string {
 	if o.allNamespaces {

@@ -38,6 +38,19 @@ func TestNoFormatPrintsAControlCharacter(t *testing.T) {
 	}
 }
 
+func TestAWatchKeepsItsColumnsFromOneRowToTheNext(t *testing.T) {
+	var out strings.Builder
+	printer := statusPrinter{kubectlOptions: &kubectlOptions{}, stdout: &out, stderr: &out}
+	pods := []cleanup.PodStatus{{UID: "1", Name: "a-long-name", State: cleanup.Idle}, {UID: "2", Name: "a\tb", State: cleanup.Due}}
+	for i := range len(pods) + 1 {
+		require.NoError(t, printer.changes(cleanup.Status{Pods: pods[:i]}))
+	}
+	assert.Equal(t, `NAME          STATE   NEXT   WHEN   CONTAINERS   REASON   MESSAGE
+a-long-name   Idle    -      -      -            -        -
+a\tb          Due     -      -      -            -        -
+`, out.String())
+}
+
 func TestProgressKeepsACountOnlyOnATerminal(t *testing.T) {
 	show := func(width func() int) (shown string) {
 		synctest.Test(t, func(*testing.T) {

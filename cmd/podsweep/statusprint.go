@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/liggitt/tabwriter"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -23,7 +25,8 @@ const standingGone cleanup.Standing = "Gone"
 type statusPrinter struct {
 	*kubectlOptions
 	stdout, stderr io.Writer
-	table          table
+	// table keeps its widths from one flush to the next, for the rows that a watch adds. It is nil until the first row.
+	table *tabwriter.Writer
 
 	// What a watch has printed so far.
 	shown map[types.UID]cleanup.PodStatus
@@ -39,7 +42,6 @@ func (p *statusPrinter) all(status cleanup.Status) error {
 	if len(status.Pods) == 0 {
 		return nil
 	}
-	out := bufio.NewWriter(p.stdout)
 	var reasons []policy.Reason
 	for _, pod := range status.Pods {
 		p.addRow(pod, p.output == wide)
@@ -47,10 +49,11 @@ func (p *statusPrinter) all(status cleanup.Status) error {
 			reasons = append(reasons, pod.Reason)
 		}
 	}
-	if err := p.table.flush(out); err != nil || p.output == wide {
-		return cmp.Or(err, out.Flush())
+	if err := p.table.Flush(); err != nil || p.output == wide {
+		return err
 	}
 
+	out := bufio.NewWriter(p.stdout)
 	fmt.Fprintln(out)
 	for _, reason := range reasons {
 		say(out, "%s: %s", reason, reason.Message())
@@ -102,7 +105,10 @@ func (p *statusPrinter) changes(status cleanup.Status) error {
 			return err
 		}
 	}
-	return p.table.flush(p.stdout)
+	if p.table == nil {
+		return nil
+	}
+	return p.table.Flush()
 }
 
 func (p *statusPrinter) printNotes(notes []string) {
@@ -118,7 +124,7 @@ func (p *statusPrinter) addRow(pod cleanup.PodStatus, withMessage bool) {
 	var header, cells []string
 	column := func(wanted bool, title, cell string) {
 		if wanted {
-			header, cells = append(header, title), append(cells, cell)
+			header, cells = append(header, title), append(cells, cmp.Or(cleanup.Printable(cell), "-"))
 		}
 	}
 	column(p.allNamespaces, "NAMESPACE", pod.Namespace)
@@ -136,10 +142,11 @@ func (p *statusPrinter) addRow(pod cleanup.PodStatus, withMessage bool) {
 		message += " (" + detail + ")"
 	}
 	column(withMessage, "MESSAGE", message)
-	if p.table.widths == nil {
-		p.table.add(header...)
+	if p.table == nil {
+		p.table = printers.GetNewTabWriter(p.stdout)
+		fmt.Fprintln(p.table, strings.Join(header, "\t"))
 	}
-	p.table.add(cells...)
+	fmt.Fprintln(p.table, strings.Join(cells, "\t"))
 }
 
 func details(pod cleanup.PodStatus) []string {

@@ -16,7 +16,7 @@ func (b *bench) loopback() {
 	b.goBenchmark("executor.test", "ClientCPU", "10x", "x-stock-cpu", func(protocol string, value float64) {
 		b.atMost("CPU of a healthy exec, "+protocol+": podsweep / client-go", value, 1.2, "x")
 	})
-	b.goBenchmark("cleanup.test", "StalledSignals", "3x", "timeouts-of-delay", func(nodes string, value float64) {
+	b.goBenchmark("sweep.test", "StalledSignals", "3x", "timeouts-of-delay", func(nodes string, value float64) {
 		b.atMost("250 stalled signals delay the last of 1,000, "+nodes, value, 0.3, " timeouts")
 	})
 }

@@ -81,8 +81,8 @@ func TestChartQueriesOnlyMetricsThatExist(t *testing.T) {
 	e.Submit("testdata/chart/deaf-sidecar.yaml")
 
 	e.Await("Argo's queue to look as the alert expects a frozen one to", func() bool {
-		return argo.Metric(depth, queue)+argo.Metric(depth35, queue) > 0 &&
-			argo.Metric("argo_workflows_workers_busy_count", "worker_type=pod_cleanup_queue") > 0
+		above := func(name, label string) bool { return argo.Exports(name) && argo.Metric(name, label) > 0 }
+		return (above(depth, queue) || above(depth35, queue)) && above("argo_workflows_workers_busy_count", "worker_type=pod_cleanup_queue")
 	})
 	e.Await("a stuck pod, a broken exec and a finished action", func() bool {
 		return podsweep.Metric("podsweep_stuck_pods") > 0 && podsweep.Metric("podsweep_action_lateness_seconds") > 0 &&

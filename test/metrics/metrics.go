@@ -4,7 +4,9 @@ package metrics
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
@@ -18,7 +20,9 @@ import (
 var description = regexp.MustCompile(`^Desc{fqName: "(\w+)",.* variableLabels: {([\w,]*)}}$`)
 
 // Declared returns the label names of each metric of the controller and the node agent.
-func Declared() (map[string][]string, error) {
+var Declared = sync.OnceValues(describe)
+
+func describe() (map[string][]string, error) {
 	controller, err := cleanup.New(&rest.Config{}, cleanup.DefaultConfig(), logrus.New())
 	if err != nil {
 		return nil, err
@@ -43,4 +47,22 @@ func Declared() (map[string][]string, error) {
 		}
 	}
 	return declared, err
+}
+
+// Check fails on a metric that is neither declared nor scraped, and on a label, given as name=value, that a declared one lacks.
+func Check(name string, labels []string, scraped bool) error {
+	declared, err := Declared()
+	if err != nil {
+		return err
+	}
+	known, ours := declared[name]
+	if !ours && !scraped {
+		return fmt.Errorf("there is no metric %s", name)
+	}
+	for _, label := range labels {
+		if key, _, _ := strings.Cut(label, "="); ours && !slices.Contains(known, key) {
+			return fmt.Errorf("metric %s has no label %s", name, key)
+		}
+	}
+	return nil
 }

@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/metrics"
 )
 
 // Process is Argo's controller or podsweep, running beside the cluster. It is killed when the test ends.
@@ -120,8 +122,7 @@ func (p *Process) Get(path string) (status int, body string) {
 	return response.StatusCode, string(text)
 }
 
-// Metric sums the series of that name that have all the labels, each given as name=value. Of a histogram it sums the counts.
-func (p *Process) Metric(name string, labels ...string) (sum float64) {
+func (p *Process) scrape() map[string]*dto.MetricFamily {
 	p.env.t.Helper()
 	status, body := p.Get("/metrics")
 	if status != http.StatusOK {
@@ -129,8 +130,23 @@ func (p *Process) Metric(name string, labels ...string) (sum float64) {
 	}
 	families, err := new(expfmt.TextParser).TextToMetricFamilies(strings.NewReader(body))
 	p.env.must(err)
+	return families
+}
+
+// Exports reports whether the process has a series of that name yet.
+func (p *Process) Exports(name string) bool {
+	p.env.t.Helper()
+	return p.scrape()[name] != nil
+}
+
+// Metric sums the series of that name that have all the labels, each given as name=value. Of a histogram it sums the counts.
+// A misspelt name fails the test, where it would otherwise pass for a count of zero.
+func (p *Process) Metric(name string, labels ...string) (sum float64) {
+	p.env.t.Helper()
+	family := p.scrape()[name]
+	p.env.must(metrics.Check(name, labels, family != nil))
 series:
-	for _, metric := range families[name].GetMetric() {
+	for _, metric := range family.GetMetric() {
 		has := map[string]bool{}
 		for _, label := range metric.GetLabel() {
 			has[label.GetName()+"="+label.GetValue()] = true

@@ -15,6 +15,9 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/podsweep/podsweep/cleanup/pool"
+	"github.com/podsweep/podsweep/executor"
 )
 
 const (
@@ -27,14 +30,17 @@ const (
 
 // Client is safe for concurrent use.
 type Client struct {
+	limited       *rest.Config
 	core          rest.Interface
 	argo          rest.Interface
 	authorization rest.Interface
 }
 
-// New returns a client that shares config's rate limiter, if it has one.
-func New(config *rest.Config) (*Client, error) {
-	config = rest.CopyConfig(config)
+// New returns a client whose requests and execs share one rate limit. A qps of zero lifts it. New makes no request.
+func New(cluster *rest.Config, qps float32, burst int) (*Client, error) {
+	limited := rest.CopyConfig(cluster)
+	limited.RateLimiter = pool.NewLimiter(qps, burst)
+	config := rest.CopyConfig(limited)
 	// This would cut watches short. Each request sets its own.
 	config.Timeout = 0
 	config.Wrap(notingDate)
@@ -49,7 +55,15 @@ func New(config *rest.Config) (*Client, error) {
 	if err := errors.Join(argoErr, authorizationErr, coreErr); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Client{core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient()}, nil
+	return &Client{limited: limited, core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient()}, nil
+}
+
+// Host is the address of the API server.
+func (c *Client) Host() string { return c.limited.Host }
+
+// Executor returns an executor for the same cluster, under the client's rate limit.
+func (c *Client) Executor(options executor.Options) (*executor.Executor, error) {
+	return executor.New(c.limited, options)
 }
 
 // once turns off client-go's own retries, which would sleep through a Retry-After while holding a worker.

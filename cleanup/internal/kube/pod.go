@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
 // PodRef names one pod, and never a successor of the same name.
@@ -23,6 +25,11 @@ type PodRef struct {
 
 // RefOf refers to this version of the pod.
 func RefOf(pod *corev1.Pod) PodRef {
+	return PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
+}
+
+// RefOfFacts is RefOf for a pod that has been reduced to its facts.
+func RefOfFacts(pod *argo.Pod) PodRef {
 	return PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
 }
 

@@ -1,21 +1,25 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"strings"
 
+	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/cleanup/internal/shorten"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
+	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 const (
 	warningAttempts = 5
 	maxMessageBytes = 1024
+	causeAnnotation = "podsweep/cause"
 )
 
 // Warning is an Event about a pod.
@@ -27,6 +31,8 @@ type Warning struct {
 	// Subject tells apart warnings that agree in all of the above.
 	Subject string
 	Message string
+	// Cause, if there is one, repeats the end of Message for programs to read.
+	Cause string
 }
 
 // Name derives from what happened, so that neither a retry, a restart nor a second replica repeats the Event.
@@ -38,25 +44,35 @@ func (w Warning) Name() string {
 // Event returns the object, dated now.
 func (w Warning) Event() *corev1.Event {
 	now := metav1.Now()
-	return &corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: w.Pod.Namespace, Name: w.Name()},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: w.Pod.Namespace, Name: w.Pod.Name, UID: w.Pod.UID},
 		Type:           corev1.EventTypeWarning,
 		Source:         w.Source,
 		Action:         w.Action,
 		Reason:         w.Reason,
-		Message:        shorten.To(w.Message, maxMessageBytes),
+		Message:        fit(w.Message),
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 		Count:          1,
 	}
+	if w.Cause != "" {
+		event.Annotations = map[string]string{causeAnnotation: fit(w.Cause)}
+	}
+	return event
 }
 
-// Recorder returns an attempt at creating the Event, for a pool to repeat. After a few
-// it calls dropped and succeeds: a namespace that is being deleted refuses Events for good.
-func (c *Client) Recorder(w Warning, dropped func(error)) func(context.Context) error {
+func fit(message string) string { return text.Clip(text.Printable(message), maxMessageBytes) }
+
+// CauseOf returns the Cause of the Warning that made an Event, or else its whole message.
+func CauseOf(event *corev1.Event) string {
+	return cmp.Or(event.Annotations[causeAnnotation], event.Message)
+}
+
+// Warn has the pool create the Event. It gives up after a few attempts: a namespace that is being deleted refuses Events for good.
+func (c *Client) Warn(jobs *Jobs, w Warning, log logrus.FieldLogger) {
 	event, attempts := w.Event(), 0
-	return func(ctx context.Context) error {
+	jobs.Submit(JobKey{Pod: w.Pod.UID, Subject: event.Name}, pool.Job{Lane: pool.API, Run: func(ctx context.Context) error {
 		err := once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return nil
@@ -65,7 +81,7 @@ func (c *Client) Recorder(w Warning, dropped func(error)) func(context.Context) 
 		if attempts++; attempts < warningAttempts {
 			return err
 		}
-		dropped(err)
+		log.WithError(err).Warn("Dropping an Event")
 		return nil
-	}
+	}})
 }

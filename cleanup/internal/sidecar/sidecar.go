@@ -8,13 +8,15 @@ import (
 	"syscall"
 	"unicode"
 
-	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/executor"
 )
 
-const letFinishKey = "podsweep/let-finish"
+const (
+	letFinishKey      = "podsweep/let-finish"
+	killCommandPrefix = "workflows.argoproj.io/kill-cmd-"
+)
 
 // Exit is how a container exits when it gets TERM.
 type Exit uint8
@@ -40,7 +42,7 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 	recipe, found := find(container, recipes)
 	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Known: found, OnTerm: recipe.onTerm}
 
-	_, annotated := pod.Annotations[common.AnnotationKeyKillCmd(container.Name)]
+	_, annotated := pod.Annotations[killCommandPrefix+container.Name]
 	if annotated {
 		traits.Stop = executor.StopByExec
 	}

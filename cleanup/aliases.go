@@ -1,0 +1,78 @@
+package cleanup
+
+import (
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/doctor"
+	"github.com/podsweep/podsweep/cleanup/internal/lead"
+	"github.com/podsweep/podsweep/cleanup/internal/status"
+	"github.com/podsweep/podsweep/cleanup/internal/stop"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
+)
+
+type (
+	// Config says which pods a Controller serves, and how.
+	Config = config.Config
+	// ArgoConfig says where the settings of Argo's controller come from.
+	ArgoConfig = config.Argo
+	// Lease names the Lease that replicas compete for.
+	Lease = lead.Lease
+
+	// Status is what podsweep makes of a set of pods at one moment.
+	Status = status.Status
+	// PodStatus is what podsweep will do next with a pod, when and why.
+	PodStatus = status.Pod
+	// Standing says how much attention a pod needs.
+	Standing = status.Standing
+
+	// StopResult is the end of one pod's stop.
+	StopResult = stop.Result
+	// StopOutcome is how the stop of a pod ended.
+	StopOutcome = stop.Outcome
+	// StoppedContainer says which step ended a container.
+	StoppedContainer = stop.Container
+	// StopProgress hears of a stop as it runs.
+	StopProgress = stop.Progress
+
+	// Finding is the result of one of Doctor's checks.
+	Finding = doctor.Finding
+	// Verdict is how a check came out.
+	Verdict = doctor.Verdict
+)
+
+// The standings, from the most pressing to the least.
+const (
+	Stuck   = status.Stuck
+	Overdue = status.Overdue
+	Due     = status.Due
+	Planned = status.Planned
+	Idle    = status.Idle
+)
+
+// The outcomes of a stop.
+const (
+	Stopped        = stop.Stopped
+	AlreadyStopped = stop.AlreadyStopped
+	PodGone        = stop.PodGone
+	NotStopped     = stop.NotStopped
+)
+
+// The verdicts.
+const (
+	Pass = doctor.Pass
+	Warn = doctor.Warn
+	Fail = doctor.Fail
+	Skip = doctor.Skip
+)
+
+// PermissionCheck is the Check of each finding about one permission.
+const PermissionCheck = doctor.PermissionCheck
+
+// ErrStillWorking is the refusal of a stop that would cost a step its work.
+var ErrStillWorking = stop.ErrStillWorking
+
+// DefaultConfig serves every namespace, and enforces both stops and GC.
+func DefaultConfig() Config { return config.Default() }
+
+// Printable escapes whatever in raw could move a terminal's cursor, start a new
+// line or reorder what is shown. Use it on all text that comes from the cluster.
+func Printable(raw string) string { return text.Printable(raw) }

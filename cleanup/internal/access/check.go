@@ -1,0 +1,138 @@
+// Package access finds out whether an account may do what podsweep needs, and names what is missing.
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	"github.com/cenkalti/backoff/v4"
+	"github.com/sirupsen/logrus"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/pool"
+)
+
+// probeName is any name: "not found" shows a permission as well as an object would.
+const probeName = "podsweep-probe"
+
+// Question asks the API server about one thing, and returns the permissions that it shows to be missing.
+type Question func(context.Context) ([]Permission, error)
+
+// Checker puts questions to one API server.
+type Checker struct {
+	Client *kube.Client
+	Log    logrus.FieldLogger
+	// Patient waits for as long as the server is only out of reach or overloaded. Otherwise each question is asked once.
+	Patient bool
+}
+
+// Check fails unless the cluster has Argo's CRD, and grants what the Config needs and whatever else is given.
+func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permission) error {
+	remedy := "grant that to the account"
+	if len(cfg.Namespaces) == 0 {
+		remedy += ", or name the namespaces that it may serve with --namespace"
+	}
+	// A review is a POST, and a controller that only observes sends none.
+	if config.Writes(cfg) {
+		if err := c.Require(ctx, remedy, c.Review(append(ToRun(cfg), also...)...)); err != nil {
+			return err
+		}
+	}
+	var probes []Question
+	scope := config.NewScope(cfg)
+	for _, namespace := range scope.Namespaces() {
+		probes = append(probes, ProbeWatch(Pods(namespace), scope.Pods(c.Client, namespace)), c.probeWorkflows(scope, namespace))
+	}
+	return c.Require(ctx, remedy, probes)
+}
+
+// Require fails with all the permissions that are missing, and the remedy.
+func (c Checker) Require(ctx context.Context, remedy string, questions []Question) error {
+	var missing []string
+	for _, q := range questions {
+		denied, err := c.ask(ctx, q)
+		if err != nil {
+			return err
+		}
+		for _, p := range denied {
+			missing = append(missing, p.String())
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("missing permission to %s: %s", strings.Join(missing, ", "), remedy)
+	}
+	return nil
+}
+
+// ask retries one question by itself: on an overloaded server, a long row of them would never all succeed at once.
+func (c Checker) ask(ctx context.Context, q Question) ([]Permission, error) {
+	var delays backoff.BackOff = &backoff.StopBackOff{}
+	if c.Patient {
+		delays = pool.NewBackOff()
+	}
+	return backoff.RetryNotifyWithData(func() ([]Permission, error) {
+		missing, err := q(ctx)
+		return missing, c.Client.StopAtSignIn(err)
+	}, backoff.WithContext(delays, ctx), func(err error, delay time.Duration) {
+		c.Log.WithError(err).WithField("retryIn", delay.Round(time.Millisecond).String()).Warn("Cannot reach the API server")
+	})
+}
+
+// Review returns a question to the server's authorizer for each permission.
+func (c Checker) Review(permissions ...Permission) (questions []Question) {
+	for _, p := range permissions {
+		questions = append(questions, func(ctx context.Context) ([]Permission, error) {
+			if allowed, err := c.Client.Allowed(ctx, authorizationv1.ResourceAttributes(p)); allowed || err != nil {
+				return nil, err
+			}
+			return []Permission{p}, nil
+		})
+	}
+	return questions
+}
+
+// ProbeWatch tries to list and watch a source, whose objects p stands for.
+func ProbeWatch[T any](p Permission, source kube.Source[T]) Question {
+	return func(ctx context.Context) ([]Permission, error) {
+		verb, err := source.Probe(ctx)
+		return denied(p, verb, err)
+	}
+}
+
+// ProbeGetPod tries to read a pod.
+func (c Checker) ProbeGetPod(namespace string) Question {
+	return func(ctx context.Context) ([]Permission, error) {
+		_, err := c.Client.GetPod(ctx, kube.PodRef{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: probeName})
+		return denied(Pods(namespace), "get", err)
+	}
+}
+
+func (c Checker) probeWorkflows(scope config.Scope, namespace string) Question {
+	return func(ctx context.Context) ([]Permission, error) {
+		verb, err := scope.Workflows(c.Client, namespace).Probe(ctx)
+		if apierrors.IsNotFound(err) {
+			return nil, backoff.Permanent(fmt.Errorf("%s has no CRD %s: install Argo Workflows, or check that this is the right cluster",
+				c.Client.Host(), workflow.WorkflowFullName))
+		}
+		if err == nil {
+			verb = "get"
+			_, err = c.Client.GetWorkflow(ctx, cmp.Or(namespace, metav1.NamespaceDefault), probeName, nil)
+		}
+		return denied(workflows(namespace), verb, err)
+	}
+}
+
+func denied(p Permission, verb string, err error) ([]Permission, error) {
+	if apierrors.IsForbidden(err) {
+		return p.To(verb), nil
+	}
+	return nil, err
+}

@@ -1,0 +1,133 @@
+// Package act is the controller's one door for writes and execs. It turns a decision into jobs for the pool.
+// A job decides afresh at each attempt, so one that is no longer wanted just ends.
+package act
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/pool"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// failuresToReport lets a conflict or a short outage pass without an Event.
+const failuresToReport = 5
+
+// Actor serves one sweep. Its fields are set once.
+type Actor struct {
+	Client   *kube.Client
+	Executor *executor.Executor
+	// Recipes are tried before the built-in ones.
+	Recipes []executor.Recipe
+	Store   *store.Store
+	Jobs    *kube.Jobs
+	Report  *report.Reporter
+}
+
+// task is one action on one pod, across all its attempts.
+type task struct {
+	uid    types.UID
+	action policy.Action
+	due    time.Time
+}
+
+// Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
+func (a *Actor) Submit(v store.View) (failure error) {
+	d := v.Decision
+	if d.Observed {
+		return nil
+	}
+	t := task{uid: v.Pod.UID, action: d.Action, due: d.Due}
+	if t.due.IsZero() {
+		t.due = time.Now()
+	}
+	key := kube.JobKey{Action: string(d.Action), Urgent: d.Stopping, Pod: t.uid}
+	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
+	submit := func(run func(context.Context, task) error) error {
+		job := job
+		job.Run = func(ctx context.Context) error { return run(ctx, t) }
+		return lasting(a.Jobs.Submit(key, job))
+	}
+
+	switch d.Action {
+	case policy.None:
+		return nil
+	case policy.ReadWorkflow:
+		name := store.WorkflowOf(v.Pod)
+		key.Pod, key.Subject = "", name.String()
+		job.After = func() { a.Store.TouchWorkflow(name) }
+		return submit(func(ctx context.Context, _ task) error {
+			err := a.Store.ReadWorkflow(ctx, name)
+			a.Report.WorkflowRead(ctx, name, err)
+			return err
+		})
+	case policy.ReadHost:
+		return submit(a.readHost)
+	case policy.Term:
+		job.Lane, job.Node = pool.Exec, v.Pod.Host
+		for _, container := range d.Containers {
+			key.Subject = container
+			signal := &signal{container: container}
+			failure = cmp.Or(submit(func(ctx context.Context, t task) error { return a.term(ctx, t, signal) }), failure)
+		}
+		return failure
+	case policy.KubeletStop:
+		return submit(a.kubeletStop)
+	case policy.Deadline:
+		return submit(a.deadline)
+	case policy.Label, policy.RemoveFinalizer:
+		return submit(a.release)
+	case policy.Delete, policy.ForceDelete:
+		return submit(a.delete)
+	}
+	return fmt.Errorf("action %q is unknown, which is a bug in podsweep", d.Action)
+}
+
+// lasting returns the error of a job that needs a person. An exec that keeps failing needs none: step 2 follows.
+func lasting(status pool.Status) error {
+	var exec *executor.Error
+	if status.Failures < failuresToReport || errors.As(status.Err, &exec) {
+		return nil
+	}
+	return status.Err
+}
+
+// wanted decides afresh, since a job may have waited long for its turn.
+func (a *Actor) wanted(t task) (store.View, bool) {
+	v, ok := a.Store.View(t.uid)
+	return v, ok && v.Decision.Action == t.action && !v.Decision.Observed
+}
+
+// readLive reads the pod and decides on that. It returns no pod if this UID is gone.
+func (a *Actor) readLive(ctx context.Context, t task, v store.View) (*corev1.Pod, policy.Decision, error) {
+	live, d, err := a.Store.ReadPod(ctx, v)
+	a.Report.Request(ctx, v.Pod, t.action, err)
+	return live, d, err
+}
+
+func (a *Actor) readHost(ctx context.Context, t task) error {
+	v, ok := a.wanted(t)
+	if !ok {
+		return nil
+	}
+	err := a.Store.ReadHost(ctx, v.Pod)
+	a.Report.Request(ctx, v.Pod, t.action, err)
+	return err
+}
+
+// finish tells of one attempt, and returns its error for the pool.
+func (a *Actor) finish(ctx context.Context, t task, pod *argo.Pod, d policy.Decision, outcome report.Outcome, err error) error {
+	a.Report.Attempt(ctx, report.Attempt{Pod: pod, Decision: d, Due: t.due, Outcome: outcome, Err: err})
+	return err
+}

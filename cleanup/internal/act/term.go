@@ -1,0 +1,131 @@
+package act
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
+)
+
+const (
+	termAttempts = 3
+	// goneAttempts is higher because "not running" is most likely true, and the status only late.
+	goneAttempts = 5
+)
+
+// signal is how far the TERM for one container has come.
+type signal struct {
+	container string
+	attempts  int
+	// result waits here if it could not be written, so that a retry does not signal again.
+	result *argo.StopRecord
+	// earlier is the record that result replaces.
+	earlier argo.StopRecord
+}
+
+// term is step 1 for one container: deliver TERM by exec, or give up, and note which.
+func (a *Actor) term(ctx context.Context, t task, s *signal) error {
+	v, wanted := a.wanted(t)
+	wanted = wanted && slices.Contains(v.Decision.Containers, s.container)
+	if v.Pod == nil || (s.result == nil && !wanted) {
+		return nil
+	}
+	// An exec addresses a pod by name. This read is all that ties it to the UID.
+	live, d, err := a.readLive(ctx, t, v)
+	if live == nil {
+		return err
+	}
+	if s.result == nil {
+		if d.Action != policy.Term || !slices.Contains(d.Containers, s.container) {
+			return nil
+		}
+		d.Containers, s.earlier = []string{s.container}, argo.StopRecordOf(live, s.container)
+		if err := a.deliver(ctx, t, s, v.Pod, live, d); err != nil {
+			return err
+		}
+	} else if argo.StopRecordOf(live, s.container) != s.earlier {
+		return nil
+	}
+
+	patch, err := recordPatch(live, s.container, *s.result)
+	if err == nil {
+		// This notes a fact, whatever else has changed: the pod's other containers are writing theirs.
+		ref := kube.RefOf(live)
+		ref.ResourceVersion = ""
+		_, err = a.patch(ctx, v, ref, patch)
+	}
+	a.Report.Request(ctx, v.Pod, policy.Term, err)
+	return err
+}
+
+// deliver sets the result, or returns an error if another attempt is worth making.
+func (a *Actor) deliver(ctx context.Context, t task, s *signal, pod *argo.Pod, live *corev1.Pod, d policy.Decision) error {
+	command, err := sidecar.KillCommand(live, s.container, a.Recipes)
+	if errors.Is(err, executor.ErrBadKillCommand) {
+		a.Report.Event(pod, policy.Decision{Action: policy.Term, Reason: policy.BadKillCommand, Containers: d.Containers, Detail: err.Error()})
+	}
+	retry := false
+	if err == nil {
+		s.attempts++
+		retry, err = a.exec(ctx, s, pod, command)
+	}
+
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case retry:
+		return a.finish(ctx, t, pod, d, report.Failed, err)
+	case err != nil:
+		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err)}
+		if !s.earlier.Term.IsZero() {
+			s.result.Term, s.result.Retried = s.earlier.Term, s.result.Term
+		}
+		_ = a.finish(ctx, t, pod, d, report.Undeliverable, err)
+	default:
+		s.result = &argo.StopRecord{Term: time.Now().UTC()}
+		_ = a.finish(ctx, t, pod, d, report.Done, nil)
+	}
+	return nil
+}
+
+func (a *Actor) exec(ctx context.Context, s *signal, pod *argo.Pod, command []string) (retry bool, err error) {
+	target := executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: s.container, Node: pod.Host}
+	_, err = a.Executor.Exec(ctx, target, command)
+	var failure *executor.Error
+	if !errors.As(err, &failure) || ctx.Err() != nil {
+		return false, err
+	}
+	if failure.Killed() {
+		// The command ran and died with its container. If not, the status will say so when the grace is over.
+		return false, nil
+	}
+	a.Report.ExecFailed(failure)
+	switch failure.Class {
+	case executor.Gone:
+		retry = s.attempts < goneAttempts
+	case executor.Retryable, executor.OutcomeUnknown:
+		retry = s.attempts < termAttempts
+	case executor.Permanent:
+	}
+	return retry, err
+}
+
+// isPermanent tells a TERM that can never be delivered from an exec that stalled or broke.
+func isPermanent(err error) bool {
+	var failure *executor.Error
+	return !errors.As(err, &failure) || failure.Class == executor.Permanent
+}
+
+func recordPatch(pod *corev1.Pod, container string, record argo.StopRecord) (kube.PodPatch, error) {
+	key, value, err := record.Annotation(pod.UID, container)
+	return kube.PodPatch{Annotations: map[string]string{key: value}}, err
+}

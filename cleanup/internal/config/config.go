@@ -1,0 +1,71 @@
+// Package config says which pods are served and how, and follows the part of that which is in Argo's ConfigMap.
+package config
+
+import (
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// Config says which pods a controller serves, and how. It is released as
+// cleanup.Config, so it has no methods: they would be released with it.
+type Config struct {
+	// Namespaces are watched one by one, so that a Role in each is enough. None means all.
+	Namespaces        []string
+	ExcludeNamespaces []string
+	// Selector is a label selector on pods.
+	Selector string
+	// Workflow, if set, confines the controller to the workflow of that name.
+	Workflow string
+	// Filter, if set, confines it to the pods for which it is true.
+	Filter func(*argo.Pod) bool
+
+	Argo Argo
+	// Policy's Argo and Paused are filled in by the controller.
+	Policy policy.Settings
+
+	Exec executor.Options
+	// Recipes are tried before the built-in ones.
+	Recipes []executor.Recipe
+	// Workers is the number in each lane of the pool.
+	Workers int
+	// QPS and Burst limit requests and execs together. A QPS of zero lifts the limit.
+	QPS   float32
+	Burst int
+}
+
+// Argo says where the settings of Argo's controller come from. The
+// fields that are set win over its ConfigMap.
+type Argo struct {
+	Namespace string
+	// ConfigMap is found by its name's ending if this is empty.
+	ConfigMap string
+
+	InstanceID  *string
+	DeleteDelay *time.Duration
+	DeleteGrace *time.Duration
+}
+
+// Default serves every namespace, and enforces both stops and GC.
+func Default() Config {
+	return Config{
+		Argo:    Argo{Namespace: "argo"},
+		Policy:  policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, KubeletStop: true},
+		Exec:    executor.Options{Timeout: 10 * time.Second, Protocol: executor.Auto},
+		Workers: 32,
+		QPS:     50,
+		Burst:   100,
+	}
+}
+
+// Writes is false when everything is only observed or off.
+func Writes(c Config) bool { return c.Policy.Stop == policy.Enforce || c.Policy.GC == policy.Enforce }
+
+// ReadsConfigMap is false when Argo's ConfigMap has nothing to add.
+func ReadsConfigMap(c Config) bool {
+	given := c.Argo
+	gcGiven := !c.Policy.GC.On() || (given.DeleteDelay != nil && given.DeleteGrace != nil)
+	return c.Policy.Demand == nil && (given.InstanceID == nil || !gcGiven)
+}

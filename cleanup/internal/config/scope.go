@@ -1,0 +1,80 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+)
+
+// Scope is the pods and workflows that a Config selects.
+type Scope struct{ config Config }
+
+// NewScope returns the scope of a Config.
+func NewScope(c Config) Scope { return Scope{config: c} }
+
+// Namespaces returns those to watch, sorted, where "" stands for all.
+func (s Scope) Namespaces() []string {
+	if len(s.config.Namespaces) == 0 {
+		return []string{""}
+	}
+	return sets.List(sets.New(s.config.Namespaces...).Delete(s.config.ExcludeNamespaces...))
+}
+
+// Pods is the source of the pods in one of the Namespaces. Serves has the last word on each.
+func (s Scope) Pods(client *kube.Client, namespace string) kube.Source[*argo.Pod] {
+	selector := argo.WorkflowLabel
+	if s.config.Workflow != "" {
+		selector += "=" + s.config.Workflow
+	}
+	if s.config.Selector != "" {
+		selector += "," + s.config.Selector
+	}
+	return kube.Pods(client, kube.Scope{Namespace: namespace, Labels: selector}.Without(s.config.ExcludeNamespaces), s.Read)
+}
+
+// Workflows has no label selector, so a change of labels never looks like a deletion.
+func (s Scope) Workflows(client *kube.Client, namespace string) kube.Source[*argo.Workflow] {
+	scope := kube.Scope{Namespace: namespace}
+	if s.config.Workflow != "" {
+		scope = kube.Named(namespace, s.config.Workflow)
+	}
+	return client.Workflows(scope.Without(s.config.ExcludeNamespaces))
+}
+
+// Read reduces a pod to its facts, under the Config's recipes.
+func (s Scope) Read(pod *corev1.Pod) *argo.Pod { return argo.ReadPodWith(pod, s.config.Recipes) }
+
+// Serves is true for a pod of Argo's that passes the Config's filter.
+func (s Scope) Serves(pod *argo.Pod) bool {
+	return pod.Kind != argo.Foreign && (s.config.Filter == nil || s.config.Filter(pod))
+}
+
+// Find looks up names in the Config's one namespace.
+func (s Scope) Find(ctx context.Context, client *kube.Client, names []string) (pods []*argo.Pod, missing []string, err error) {
+	if len(s.config.Namespaces) != 1 {
+		return nil, nil, errors.New("pods can be named in one namespace only")
+	}
+	pods, missing, err = kube.FindPods(ctx, client, s.config.Namespaces[0], names, s.Read)
+	for _, pod := range pods {
+		if wanted := s.config.Workflow; wanted != "" && pod.Workflow != wanted {
+			return nil, nil, fmt.Errorf("pod %s is not part of workflow %s", pod.Name, wanted)
+		}
+	}
+	return pods, missing, err
+}
+
+// Around returns a Config that is confined by filter, and to the pods' workflow if they have just one, which spares listing the others.
+func Around(c Config, pods []*argo.Pod, filter func(*argo.Pod) bool) Config {
+	c.Filter = filter
+	if len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *argo.Pod) bool { return pod.Workflow != pods[0].Workflow }) {
+		c.Workflow = pods[0].Workflow
+	}
+	return c
+}

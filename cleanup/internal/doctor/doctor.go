@@ -1,0 +1,115 @@
+// Package doctor is podsweep doctor: it checks whether the cluster lets a Config work, and changes nothing.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/podsweep/podsweep/cleanup/internal/access"
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// Verdict is how a check came out.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass Verdict = "Pass"
+	// Warn means that podsweep works, but less well than it could.
+	Warn Verdict = "Warn"
+	Fail Verdict = "Fail"
+	// Skip means that the check could not be made.
+	Skip Verdict = "Skip"
+)
+
+// PermissionCheck is the Check of each finding about one permission.
+const PermissionCheck = "Permission"
+
+// Finding is the result of one check. Detail may hold text from the cluster.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	// Remedy is set unless the check passed.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// doctor is the state of one call of Run.
+type doctor struct {
+	client *kube.Client
+	config config.Config
+	found  func(Finding)
+}
+
+// Run also checks the permissions that are given. pod names the pod to try exec
+// and admission on; if it is empty, a workflow pod is picked in each namespace.
+func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []access.Permission, pod string, found func(Finding)) {
+	served, err := client.ServesWorkflows(ctx)
+	if err != nil {
+		remedy := "check the server's address and certificate authority in the kubeconfig, and the network path to it"
+		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+			remedy = "renew the credentials, or pass another --kubeconfig or --as"
+		}
+		found(Finding{"API server", Fail, err.Error(), remedy})
+		return
+	}
+	found(Finding{"API server", Pass, client.Host(), ""})
+	if served {
+		found(Finding{"CRD", Pass, workflow.WorkflowFullName, ""})
+	} else {
+		found(Finding{"CRD", Fail, workflow.WorkflowFullName + " is not served", "install Argo Workflows, or check that this is the right cluster"})
+	}
+
+	d := doctor{client: client, config: cfg, found: found}
+	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
+	found(d.checkSettings(ctx))
+	if cfg.Policy.Stop != policy.Enforce {
+		return
+	}
+	for _, namespace := range config.NewScope(cfg).Namespaces() {
+		mayPatch := !slices.Contains(denied, access.Pods(namespace).To("patch")[0])
+		d.checkStopping(ctx, namespace, pod, mayPatch)
+	}
+}
+
+func (d doctor) checkPermissions(ctx context.Context, needed []access.Permission) (denied []access.Permission) {
+	for i, review := range (access.Checker{Client: d.client}).Review(needed...) {
+		p := needed[i]
+		switch missing, err := review(ctx); {
+		case err != nil:
+			d.found(Finding{PermissionCheck, Fail, err.Error(), "allow the account to create selfsubjectaccessreviews, as Kubernetes does by default"})
+			return denied
+		case len(missing) == 0:
+			d.found(Finding{PermissionCheck, Pass, "may " + p.String(), ""})
+		default:
+			denied = append(denied, p)
+			d.found(Finding{PermissionCheck, Fail, "may not " + p.String(), p.Remedy()})
+		}
+	}
+	return denied
+}
+
+func (d doctor) checkSettings(ctx context.Context) Finding {
+	const check = "Argo's settings"
+	settings, name, doubt := config.ReadOnce(ctx, d.client, d.config)
+	switch {
+	case settings.Paused != "":
+		return Finding{check, Fail, "they are unknown, so deletion is paused", settings.Paused}
+	case doubt != nil:
+		return Finding{check, Warn, "the ConfigMap cannot be used, so only the flags count", doubt.Error()}
+	}
+	source, grace := "from the flags", "each pod's own"
+	if name != "" {
+		source = "from ConfigMap " + d.config.Argo.Namespace + "/" + name
+	}
+	if settings.Argo.DeleteGrace != nil {
+		grace = settings.Argo.DeleteGrace.String()
+	}
+	return Finding{check, Pass, fmt.Sprintf("%s: instance ID %q, delete delay %s, grace %s", source, settings.Argo.InstanceID, settings.Argo.DeleteDelay, grace), ""}
+}

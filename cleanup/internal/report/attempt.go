@@ -1,0 +1,117 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// Outcome is how one attempt at an action ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Done          Outcome = "done"
+	Gone          Outcome = "gone"
+	Conflict      Outcome = "conflict"
+	Failed        Outcome = "failed"
+	Undeliverable Outcome = "undeliverable"
+	Refused       Outcome = "refused"
+)
+
+// observed takes an outcome's place for an action that was not attempted.
+const observed = "observed"
+
+// OutcomeOf is the outcome of a write.
+func OutcomeOf(found bool, err error) Outcome {
+	switch {
+	case apierrors.IsConflict(err):
+		return Conflict
+	case err != nil:
+		return Failed
+	case !found:
+		return Gone
+	}
+	return Done
+}
+
+// Attempt is one try at a decision's action.
+type Attempt struct {
+	Pod      *argo.Pod
+	Decision policy.Decision
+	// Due is when the work fell due.
+	Due     time.Time
+	Outcome Outcome
+	Err     error
+}
+
+// Attempt tells of one, unless a shutdown cut it short.
+func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
+	if a.Err != nil && ctx.Err() != nil {
+		return
+	}
+	d := a.Decision
+	r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), string(a.Outcome)).Inc()
+	log := r.decisionLog(a.Pod, d).WithField("outcome", a.Outcome)
+	switch a.Outcome {
+	case Done:
+		r.metrics.lateness.WithLabelValues(string(d.Action)).Observe(max(time.Since(a.Due), 0).Seconds())
+		log.Info(d.Reason.Message())
+		if d.Action == policy.KubeletStop || d.Action == policy.Deadline || d.Action == policy.ForceDelete {
+			r.Event(a.Pod, d)
+		}
+	case Gone:
+		log.Debug("The pod is already gone")
+	case Undeliverable, Refused:
+		log.WithFields(execFields(a.Err)).WithError(a.Err).Warn("Giving up on this step")
+	case Conflict, Failed:
+		logFailure(ctx, log, a.Err)
+	}
+}
+
+// Request tells of the error, if any, of a request that only serves an action, such as a read.
+func (r *Reporter) Request(ctx context.Context, pod *argo.Pod, action policy.Action, err error) {
+	if err != nil {
+		logFailure(ctx, r.podLog(pod).WithField("action", action), err)
+	}
+}
+
+// WorkflowRead does the same for the live read of a workflow.
+func (r *Reporter) WorkflowRead(ctx context.Context, name types.NamespacedName, err error) {
+	if err != nil && !errors.Is(err, store.ErrOvertaken) {
+		logFailure(ctx, r.log.WithFields(logrus.Fields{"workflow": name.String(), "action": policy.ReadWorkflow}), err)
+	}
+}
+
+// ExecFailed counts an exec that failed.
+func (r *Reporter) ExecFailed(failure *executor.Error) {
+	r.metrics.execFailures.WithLabelValues(string(failure.Stage), string(failure.Protocol), string(failure.Class)).Inc()
+}
+
+func logFailure(ctx context.Context, log *logrus.Entry, err error) {
+	switch {
+	case ctx.Err() != nil:
+	case apierrors.IsConflict(err):
+		log.WithError(err).Debug("The pod has changed; deciding again")
+	default:
+		log.WithFields(execFields(err)).WithError(err).Warn("Attempt failed; retrying with backoff")
+	}
+}
+
+// execFields names where an exec failed, if err is such a failure.
+func execFields(err error) logrus.Fields {
+	var failure *executor.Error
+	if !errors.As(err, &failure) {
+		return nil
+	}
+	return logrus.Fields{"stage": failure.Stage, "protocol": failure.Protocol, "node": failure.Node, "class": failure.Class}
+}

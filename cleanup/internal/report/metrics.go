@@ -1,0 +1,92 @@
+package report
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// Metrics have no label that a workflow's author controls, so their number is bounded.
+type Metrics struct {
+	// WatchUp is for the store to set.
+	WatchUp *prometheus.GaugeVec
+
+	actions      *prometheus.CounterVec
+	lateness     *prometheus.HistogramVec
+	execFailures *prometheus.CounterVec
+
+	active, paused, pods, stuck, queued, oldest, calls *prometheus.Desc
+}
+
+// NewMetrics returns counters that last from one sweep to the next.
+func NewMetrics() *Metrics {
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	return &Metrics{
+		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "podsweep_actions_total", Help: "Attempts at actions on pods.",
+		}, []string{"action", "reason", "outcome"}),
+		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "podsweep_action_lateness_seconds", Help: "Time from when an action fell due until it was done.",
+			Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
+		}, []string{"action"}),
+		execFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "podsweep_exec_failures_total", Help: "Execs that failed, by the stage that they had reached.",
+		}, []string{"stage", "protocol", "class"}),
+		WatchUp: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
+		}, []string{"scope", "resource"}),
+
+		active: gauge("podsweep_leader", "1 while this replica is the one that acts."),
+		paused: gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
+		pods:   gauge("podsweep_pods", "Workflow pods in the cache."),
+		stuck:  gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
+		queued: gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
+		oldest: gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
+		calls:  gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+	}
+}
+
+// Describe is that of a prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.WatchUp} {
+		collector.Describe(out)
+	}
+	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls} {
+		out <- desc
+	}
+}
+
+// Collect sends the counters, and the gauges of the active sweep's reporter, which may be nil.
+func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	m.actions.Collect(out)
+	m.lateness.Collect(out)
+	m.execFailures.Collect(out)
+
+	gauge(m.active, oneIf(active != nil))
+	if active == nil {
+		return
+	}
+	m.WatchUp.Collect(out)
+	settings, _ := active.store.Settings()
+	gauge(m.paused, oneIf(settings.Paused != ""))
+	pods, stuck := active.store.Count()
+	gauge(m.pods, float64(pods))
+	for reason, n := range stuck {
+		gauge(m.stuck, float64(n), string(reason))
+	}
+	for _, stats := range active.jobs.Stats() {
+		lane := stats.Lane.String()
+		gauge(m.queued, float64(stats.Queued), lane)
+		gauge(m.oldest, stats.OldestDue.Seconds(), lane)
+		gauge(m.calls, float64(stats.Working), lane, "working")
+		gauge(m.calls, float64(stats.Slow), lane, "slow")
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// ReadPod reads the pod live, and decides on that. It returns no pod if this UID is gone or no longer served.
+func (s *Store) ReadPod(ctx context.Context, v View) (*corev1.Pod, policy.Decision, error) {
+	live, err := s.client.GetPod(ctx, kube.RefOfFacts(v.Pod))
+	if err != nil {
+		return nil, policy.Decision{}, err
+	}
+	if live == nil || live.ResourceVersion != v.Pod.ResourceVersion {
+		s.MarkOutdated(v)
+	}
+	if live == nil {
+		return nil, policy.Decision{}, nil
+	}
+	facts := v.Facts
+	if facts.Pod = s.scope.Read(live); !s.scope.Serves(facts.Pod) {
+		return nil, policy.Decision{}, nil
+	}
+	settings, _ := s.settings.Get()
+	return live, policy.Decide(facts, settings, time.Now()), nil
+}
+
+// ReadHost finds out whether the pod's Kubernetes node is lost.
+func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {
+	began := time.Now()
+	lost, err := s.client.HostLost(ctx, pod.Host)
+	if err == nil {
+		s.note(pod.UID, func(n *notes) { n.hostRead, n.hostLost = began, lost })
+	}
+	return err
+}
+
+// ErrOvertaken means that a live read has to be made again. It is no fault.
+var ErrOvertaken = errors.New("the workflow changed while it was read")
+
+// ReadWorkflow makes the one live read that serves all of a workflow's pods.
+func (s *Store) ReadWorkflow(ctx context.Context, name types.NamespacedName) error {
+	before, needed := s.workflow(name)
+	if !needed {
+		return nil
+	}
+	began := time.Now()
+	live, err := s.client.GetWorkflow(ctx, name.Namespace, name.Name, before)
+	if err == nil && !s.tookRead(name, before, live, began) {
+		return ErrOvertaken
+	}
+	return err
+}

@@ -1,0 +1,222 @@
+// Package store holds the facts of pods, workflows and settings, and how fresh they are known to be.
+package store
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// Store is safe for concurrent use. All of it can be rebuilt from the cluster.
+type Store struct {
+	client   *kube.Client
+	scope    config.Scope
+	settings *config.Settings
+	log      logrus.FieldLogger
+	// touch asks for a new decision on a pod.
+	touch func(types.UID)
+
+	mu        sync.Mutex
+	watched   map[string]*watches
+	tracked   map[types.UID]*tracked
+	workflows map[types.NamespacedName]*workflowEntry
+}
+
+// watches is the state of the watches on one namespace, or on all.
+type watches struct {
+	listed  bool
+	refused bool
+	// version is how far the watch on workflows has come.
+	version uint64
+}
+
+type tracked struct {
+	pod  *argo.Pod
+	seen time.Time
+	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
+	ahead     []time.Time
+	aheadSeen time.Time
+	notes     notes
+}
+
+// workflowEntry exists while there is a workflow of its name, or a pod that names one.
+type workflowEntry struct {
+	workflow *argo.Workflow
+	read     time.Time
+	pods     sets.Set[types.UID]
+}
+
+// New returns an empty store, which calls touch for each pod whose decision may have changed.
+func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch func(types.UID)) *Store {
+	s := &Store{
+		client: client, scope: config.NewScope(cfg), log: log, touch: touch,
+		watched:   map[string]*watches{},
+		tracked:   map[types.UID]*tracked{},
+		workflows: map[types.NamespacedName]*workflowEntry{},
+	}
+	s.settings = config.NewSettings(cfg, log, s.touchAll)
+	for _, namespace := range s.scope.Namespaces() {
+		s.watched[namespace] = &watches{}
+	}
+	return s
+}
+
+// Settings returns those in force, and whether they are known yet.
+func (s *Store) Settings() (policy.Settings, bool) { return s.settings.Get() }
+
+// WorkflowOf returns the name of a pod's workflow.
+func WorkflowOf(pod *argo.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow}
+}
+
+func (s *Store) watchesOf(namespace string) *watches {
+	if all := s.watched[""]; all != nil {
+		return all
+	}
+	return s.watched[namespace]
+}
+
+// Listed is true once the settings are known and every namespace has been listed.
+func (s *Store) Listed() bool {
+	_, listed := s.settings.Get()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ws := range s.watched {
+		listed = listed && ws.listed
+	}
+	return listed
+}
+
+// Count returns the number of pods, and of stuck ones by reason.
+func (s *Store) Count() (int, map[policy.Reason]int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stuck := map[policy.Reason]int{}
+	for _, t := range s.tracked {
+		if t.notes.told.Stuck {
+			stuck[t.notes.told.Reason]++
+		}
+	}
+	return len(s.tracked), stuck
+}
+
+func (s *Store) refused(namespace string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watched[namespace].refused = true
+}
+
+// Settled is true when the settings are known, every namespace has had its answer, and at least one is served.
+func (s *Store) Settled() bool {
+	if _, known := s.settings.Get(); !known {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	served := false
+	for _, ws := range s.watched {
+		if !ws.listed && !ws.refused {
+			return false
+		}
+		served = served || ws.listed
+	}
+	return served
+}
+
+func (s *Store) touchAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for uid := range s.tracked {
+		s.touch(uid)
+	}
+}
+
+// Touch asks for a new decision on a pod.
+func (s *Store) Touch(uid types.UID) { s.touch(uid) }
+
+// TouchWorkflow does so for each pod of a workflow.
+func (s *Store) TouchWorkflow(name types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changed(name, s.entry(name))
+}
+
+func (s *Store) putPod(pod *argo.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.put(pod)
+}
+
+func (s *Store) removePod(uid types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remove(uid)
+}
+
+func (s *Store) replacePods(namespace string, pods []*argo.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	present := sets.New[types.UID]()
+	for _, pod := range pods {
+		if s.scope.Serves(pod) {
+			present.Insert(pod.UID)
+			s.put(pod)
+		}
+	}
+	for uid, t := range s.tracked {
+		if !present.Has(uid) && s.watchesOf(t.pod.Namespace) == s.watched[namespace] {
+			s.remove(uid)
+		}
+	}
+}
+
+func (s *Store) put(pod *argo.Pod) {
+	t := s.tracked[pod.UID]
+	if t == nil || t.pod.Workflow != pod.Workflow {
+		s.remove(pod.UID)
+		t = &tracked{seen: time.Now()}
+		s.tracked[pod.UID] = t
+		s.entry(WorkflowOf(pod)).pods.Insert(pod.UID)
+	}
+	t.pod = pod
+	s.touch(pod.UID)
+}
+
+func (s *Store) remove(uid types.UID) {
+	t := s.tracked[uid]
+	if t == nil {
+		return
+	}
+	delete(s.tracked, uid)
+	name := WorkflowOf(t.pod)
+	entry := s.workflows[name]
+	if entry.pods.Delete(uid); entry.workflow == nil && len(entry.pods) == 0 {
+		delete(s.workflows, name)
+	}
+}
+
+func (s *Store) entry(name types.NamespacedName) *workflowEntry {
+	entry := s.workflows[name]
+	if entry == nil {
+		entry = &workflowEntry{pods: sets.New[types.UID]()}
+		s.workflows[name] = entry
+	}
+	return entry
+}
+
+func (s *Store) changed(name types.NamespacedName, entry *workflowEntry) {
+	if entry.workflow == nil && len(entry.pods) == 0 {
+		delete(s.workflows, name)
+	}
+	for uid := range entry.pods {
+		s.touch(uid)
+	}
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// longestLag ends the wait for a newer version that never comes, as after a write that changed nothing.
+const longestLag = time.Minute
+
+// View is a copy of all that is known of one pod, and what the policy makes of it.
+type View struct {
+	policy.Facts
+	Decision policy.Decision
+	notes    notes
+}
+
+// notes spare requests and repeated reports. Losing them loses nothing else.
+type notes struct {
+	// outdated is a version of the pod that is known to have been replaced.
+	outdated      string
+	outdatedSince time.Time
+	hostRead      time.Time
+	hostLost      bool
+	failure       error
+	told          Told
+}
+
+// Told is as much of a decision as has to differ for it to be worth another report.
+type Told struct {
+	Reason   policy.Reason
+	Observed policy.Action
+	Stuck    bool
+}
+
+// View has nothing for a pod until the settings are known and the workflows of its namespace have been listed.
+func (s *Store) View(uid types.UID) (View, bool) {
+	settings, known := s.settings.Get()
+	v, found := s.facts(uid)
+	if !known || !found {
+		return View{}, false
+	}
+	v.Decision = policy.Decide(v.Facts, settings, time.Now())
+	return v, true
+}
+
+// Views returns that of each pod, in no order, once everything has been listed.
+func (s *Store) Views() (views []View, complete bool) {
+	if !s.Listed() {
+		return nil, false
+	}
+	s.mu.Lock()
+	uids := slices.Collect(maps.Keys(s.tracked))
+	s.mu.Unlock()
+	for _, uid := range uids {
+		if v, ok := s.View(uid); ok {
+			views = append(views, v)
+		}
+	}
+	return views, true
+}
+
+func (s *Store) facts(uid types.UID) (View, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tracked[uid]
+	if t == nil || !s.watchesOf(t.pod.Namespace).listed {
+		return View{}, false
+	}
+	entry := s.workflows[WorkflowOf(t.pod)]
+	facts := policy.Facts{
+		Pod: t.pod, Seen: t.seen,
+		Workflow: entry.workflow, WorkflowRead: entry.read,
+		HostRead: t.notes.hostRead, HostLost: t.notes.hostLost,
+	}
+	now := time.Now()
+	ahead := facts.Ahead(now)
+	if slices.ContainsFunc(ahead, func(claimed time.Time) bool { return !slices.ContainsFunc(t.ahead, claimed.Equal) }) {
+		t.aheadSeen = now
+	}
+	t.ahead, facts.AheadSeen = ahead, t.aheadSeen
+	return View{Facts: facts, notes: t.notes}, true
+}
+
+// Behind says how much longer to wait for a newer version of the pod that is on its way. Acting on this one would repeat a write.
+func (v View) Behind() (wait time.Duration, behind bool) {
+	wait = longestLag - time.Since(v.notes.outdatedSince)
+	return wait, v.notes.outdated == v.Pod.ResourceVersion && wait > 0
+}
+
+// Failing returns the view with the error of work on the pod that keeps failing, or nil.
+func (v View) Failing(failure error) View {
+	v.notes.failure = failure
+	return v
+}
+
+// Outlook is the decision, unless its action keeps failing.
+func (v View) Outlook() policy.Decision {
+	d := v.Decision
+	if v.notes.failure != nil && d.Action != policy.None {
+		d.Reason, d.Detail, d.Stuck = policy.ActionFailing, v.notes.failure.Error(), true
+	}
+	return d
+}
+
+// Tell keeps the view's failure and what is reported of it, and says whether that is news.
+func (s *Store) Tell(v View, told Told) (news bool) {
+	s.note(v.Pod.UID, func(n *notes) { n.told, n.failure = told, v.notes.failure })
+	return told != v.notes.told
+}
+
+// MarkOutdated notes that the cluster has a newer version of the pod than the view.
+func (s *Store) MarkOutdated(v View) {
+	s.note(v.Pod.UID, func(n *notes) { n.outdated, n.outdatedSince = v.Pod.ResourceVersion, time.Now() })
+}
+
+func (s *Store) note(uid types.UID, change func(*notes)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tracked[uid]; t != nil {
+		change(&t.notes)
+	}
+}

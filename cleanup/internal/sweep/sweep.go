@@ -1,0 +1,144 @@
+// Package sweep is the controller's loop: it decides on each pod that the store touches, submits the action, and reports.
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/podsweep/podsweep/cleanup/internal/act"
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/pool"
+	"github.com/podsweep/podsweep/executor"
+)
+
+const (
+	// longestSleep keeps the timers of deleted pods from piling up, and bounds
+	// the effect of a step in the clock. Deciding again costs no request.
+	longestSleep = 10 * time.Minute
+	// longestWedge is far longer than any call may take, besides the time of an exec.
+	longestWedge = 2 * time.Minute
+
+	pollInterval = 100 * time.Millisecond
+	// ListPatience is how long a person is kept waiting for the first lists, which Run would retry for ever.
+	ListPatience = 3 * time.Minute
+)
+
+// Cluster is what lasts from one sweep to the next.
+type Cluster struct {
+	Client   *kube.Client
+	Executor *executor.Executor
+	Metrics  *report.Metrics
+}
+
+// Connect sets up the clients for a Config. It makes no request.
+func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
+	if len(config.NewScope(cfg).Namespaces()) == 0 {
+		return Cluster{}, errors.New("every namespace to serve is also excluded")
+	}
+	client, err := kube.New(restConfig, cfg.QPS, cfg.Burst)
+	if err != nil {
+		return Cluster{}, err
+	}
+	exec, err := client.Executor(cfg.Exec)
+	return Cluster{Client: client, Executor: exec, Metrics: report.NewMetrics()}, err
+}
+
+// Sweep runs once. The next one rebuilds all of its state from the cluster.
+type Sweep struct {
+	Store  *store.Store
+	Jobs   *kube.Jobs
+	Report *report.Reporter
+
+	actor *act.Actor
+	// queue holds the pods to decide on, now or at their next check.
+	queue       workqueue.TypedDelayingInterface[types.UID]
+	watchUp     *prometheus.GaugeVec
+	execTimeout time.Duration
+}
+
+// New returns a sweep, on which either Run or Until must be called.
+func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
+	queue := workqueue.NewTypedDelayingQueue[types.UID]()
+	facts := store.New(cluster.Client, cfg, log, queue.Add)
+	jobs := pool.New[kube.JobKey](cfg.Workers)
+	reporter := report.New(cluster.Client, facts, jobs, cluster.Metrics, log)
+	return &Sweep{
+		Store: facts, Jobs: jobs, Report: reporter,
+		actor: &act.Actor{Client: cluster.Client, Executor: cluster.Executor, Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter},
+		queue: queue, watchUp: cluster.Metrics.WatchUp, execTimeout: cfg.Exec.Timeout,
+	}
+}
+
+// Run cleans up until ctx ends, and returns when all of its work has stopped.
+func (s *Sweep) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { s.Jobs.Run(ctx) })
+	running.Go(func() { s.Store.Follow(ctx, s.watchUp) })
+	running.Go(func() {
+		for s.decideNext() {
+		}
+	})
+	<-ctx.Done()
+	s.queue.ShutDown()
+	running.Wait()
+}
+
+// Until is Run for as long as holds is false. It first asks once everything is listed, and waits no longer than patience for that.
+func (s *Sweep) Until(ctx context.Context, patience time.Duration, holds func(context.Context) bool) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running.Go(func() { s.Run(ctx) })
+
+	listed := func(context.Context) (bool, error) { return s.Store.Listed(), nil }
+	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, listed); err != nil {
+		return fmt.Errorf("list pods, workflows and Argo's settings: %w", err)
+	}
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { return holds(ctx), nil })
+}
+
+// decideNext does no I/O, so one goroutine keeps up with any number of pods.
+func (s *Sweep) decideNext() bool {
+	uid, shutDown := s.queue.Get()
+	if shutDown {
+		return false
+	}
+	defer s.queue.Done(uid)
+
+	v, ok := s.Store.View(uid)
+	if !ok {
+		return true
+	}
+	if lag, behind := v.Behind(); behind {
+		s.queue.AddAfter(uid, lag)
+		return true
+	}
+	if next := v.Decision.Next; !next.IsZero() {
+		s.queue.AddAfter(uid, min(time.Until(next), longestSleep))
+	}
+	failure := s.actor.Submit(v)
+	s.Report.Decision(v.Failing(failure))
+	return true
+}
+
+// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take.
+func (s *Sweep) Healthy() error {
+	if wedged := s.Jobs.Wedged(); wedged > longestWedge+s.execTimeout {
+		return fmt.Errorf("work is due, and no call has ended for %s", wedged.Round(time.Second))
+	}
+	return nil
+}

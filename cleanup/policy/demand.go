@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// Demand is a request about pods that the caller has chosen, whichever Argo instance they belong to.
+type Demand struct {
+	// StopWorking makes a stop due even in a step that is still working.
+	StopWorking bool
+	// Containers confines a stop to those named, and lifts the order among them.
+	Containers []string
+	// Delete replaces podGC: a pod is deleted as soon as it is recorded.
+	Delete bool
+}
+
+// Covers returns the pod's containers that are named, or all if none is.
+func (d Demand) Covers(pod *argo.Pod) []argo.Container {
+	return slices.DeleteFunc(slices.Clone(pod.Containers), func(c argo.Container) bool {
+		return len(d.Containers) > 0 && !slices.Contains(d.Containers, c.Name)
+	})
+}
+
+// Met is true when none of those containers runs, or has yet to.
+func (d Demand) Met(pod *argo.Pod) bool {
+	return !slices.ContainsFunc(d.Covers(pod), func(c argo.Container) bool {
+		willStart := c.State == argo.NotStarted || (c.MayRestart && c.ExitCode != 0)
+		return c.State == argo.Running || (willStart && !pod.Terminal())
+	})
+}
+
+// Unstoppable says why no demand may stop the pod, if so. The answer completes "pod NAME".
+func Unstoppable(pod *argo.Pod) string {
+	mainAtWork := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Role == argo.Main && c.State != argo.Exited })
+	switch {
+	case pod.Kind == argo.Foreign:
+		return "was not made by Argo's controller: podsweep delete works on any pod"
+	case pod.Kind == argo.AgentPod:
+		return "is an agent, which restarts when it is stopped: use podsweep delete"
+	case pod.Kind == argo.ArtifactGCPod && mainAtWork:
+		return "is still deleting artifacts, which Argo would not try again: use podsweep delete if it hangs"
+	}
+	return ""
+}
+
+// StillWorking says what the stop that settings demand would cut short, if anything. The answer completes "pod NAME".
+func StillWorking(facts Facts, settings Settings, now time.Time) string {
+	pod, demand := facts.Pod, situation{settings: settings}.demand()
+	if pod.Terminating() || demand.Met(pod) {
+		return ""
+	}
+	// Asked about the whole pod, Decide says whether a stop is due of its own accord.
+	settings.Demand = &Demand{}
+	d := Decide(facts, settings, now)
+	whole := len(demand.Containers) == 0
+	saving := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Role == argo.Wait && c.State == argo.Running })
+	needed := slices.ContainsFunc(demand.Covers(pod), func(c argo.Container) bool { return c.Role != argo.Main && c.State == argo.Running })
+	switch {
+	case d.Reason == UnknownLayout:
+		return "runs a container of Argo's that this podsweep does not know"
+	case d.Reason == NodesOffloaded:
+		return "is still working, as far as can be told with its workflow's nodes offloaded"
+	case !d.Stopping && facts.OwnWorkflow() == nil:
+		return "has no workflow to say that its step has ended"
+	case !d.Stopping:
+		return "is still working"
+	case whole && (d.Reason == LeftToFinish || d.Reason == NotFinishing):
+		return "has a container that is left to finish by itself (" + strings.Join(d.Containers, ", ") + ")"
+	case !whole && saving && needed:
+		// Naming containers lifts the order that protects the uploader, and the proxy that it uploads through.
+		return "is still saving its outputs"
+	}
+	return ""
+}
+
+// Choice is what a demand that covers many pods, as a plugin step's does, makes of one of them.
+type Choice int
+
+// The choices.
+const (
+	// Ignore is for a pod whose step is at work, or that needs nothing.
+	Ignore Choice = iota
+	// Skip is for the pod of a finished step that has to be left alone. Its decision says why.
+	Skip
+	// Take is for a pod that the demand can see through.
+	Take
+)
+
+// Choose says whether the stop or delete that settings demand is to take on a pod.
+func Choose(facts Facts, settings Settings, now time.Time) Choice {
+	s := newSituation(facts, settings, now)
+	d := s.decide()
+	if s.demand().Delete {
+		return s.chooseDelete(d)
+	}
+	switch {
+	case !d.Stopping:
+		return Ignore
+	case d.HeldBack() || d.Reason == SidecarCannotStart:
+		return Skip
+	}
+	return Take
+}
+
+func (s situation) chooseDelete(d Decision) Choice {
+	switch {
+	case s.Pod.Terminating(), s.atWork() && !d.Stuck:
+		return Ignore
+	case d.Reason == KeepRequested || d.Reason == Kept:
+		return Skip
+	case !s.managed() || s.deletable() || d.Stuck:
+		return Take
+	case !s.Pod.Terminal():
+		return Skip
+	case s.Workflow.Offloaded && s.Pod.GC.ByWorkflow():
+		// Under such a strategy Argo labels no pod until the workflow ends, and that waits for the step that asks.
+		return Skip
+	}
+	// A pod that has exited is about to be recorded, perhaps by the very update that starts that step.
+	return Take
+}
