@@ -166,7 +166,7 @@ func TestNoLabelHidesAPodThatOnlyArgoWouldDelete(t *testing.T) {
 	never(t, func(w world) bool {
 		own := w.own()
 		return own != nil && own.GC.Strategy != wfv1.PodGCOnPodNone && (own.GC.Selector == nil || w.Pod.Labels["collect"] == "true") &&
-			w.Stop == Enforce && (w.GC == Off || (w.GC == Observe && !w.Pod.Keep && own.GC.Strategy == wfv1.PodGCOnWorkflowCompletion)) && !w.forced()
+			w.Stop == Enforce && (w.GC == Off || (w.GC == Observe && !w.Pod.Keep && own.GC.Strategy == wfv1.PodGCOnWorkflowCompletion)) && !w.forced() && !w.Pod.Terminating()
 	}, Label)
 }
 

@@ -3,6 +3,8 @@ package policy
 import (
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -25,6 +27,9 @@ func (s situation) terminating() Decision {
 
 	var d Decision
 	switch {
+	case pod.Phase == corev1.PodPending && s.nodeEnded() && s.deletable() && !s.workflowCompleted() && !pod.LabelledCompleted():
+		// For as long as Argo reads this pod it fails the node anew, and with it the exit hook that has begun since.
+		return Decision{Action: Label, Reason: NodeEnded}
 	case pod.HasStatusFinalizer() && safe:
 		return Decision{Action: RemoveFinalizer, Reason: reason}
 	case pod.Released && pod.HasStatusFinalizer():

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -20,10 +22,12 @@ var gcWantOverdue = Decision{Reason: TerminatingOverdue, Detail: "on node host",
 func TestGCOfATerminatingPod(t *testing.T) {
 	early, late := gcOverdueBy(terminatingSlack-1), gcOverdueBy(terminatingSlack)
 	released := func(s *situation) { s.Pod.Released = true }
+	pending := func(s *situation) { s.Pod.Phase, s.Workflow.Phase = corev1.PodPending, wfv1.WorkflowRunning }
 	gone := Decision{Action: RemoveFinalizer, Reason: WorkflowGone}
 	gcRun(t, []gcCase{
 		{"it is not deleted again", gcGiven(early, gcOnPodCompletion), Decision{Reason: Terminating, Detail: "on node host", Next: gcNow.Add(1)}},
 		{"it is reported once the slack has passed", gcGiven(late), gcWantOverdue},
+		{"one that is Pending is hidden from Argo once its node has ended", gcGiven(early, pending), Decision{Action: Label, Reason: NodeEnded}},
 		{"Argo's finalizer goes once it is recorded", gcGiven(early, gcHeld, gcHeldByAnother), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"keep and a pause do not hold the finalizer", gcGiven(early, gcHeld, gcKeep, gcPaused), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"the finalizer goes with the workflow", gcGiven(early, gcHeld, gcWorkflowGone), gone},

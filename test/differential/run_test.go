@@ -26,7 +26,7 @@ const (
 	quietWhenDone = time.Second
 	// Pod GC comes after a delay.
 	quietWithGC = 6 * time.Second
-	// With only injected sidecars left, this is longer than any step of a stop, and than a late sidecar's delay.
+	// With only injected sidecars left, this is longer than any step of a stop. A late sidecar counts as working.
 	quietWhenIdle    = 20 * time.Second
 	quietWhenWorking = 45 * time.Second
 	// runLimit ends a run that never comes to rest, such as one that retries for ever.
@@ -123,7 +123,7 @@ func (r *run) patience() time.Duration {
 	}
 	completed := r.workflow.Status.Phase.Completed()
 	switch {
-	case slices.ContainsFunc(r.pods, r.works), !completed && len(r.sidecars) == 0:
+	case slices.ContainsFunc(r.pods, r.works), !completed && (len(r.sidecars) == 0 || r.isLate()):
 		return quietWhenWorking
 	case !completed, slices.ContainsFunc(r.pods, undecided):
 		return quietWhenIdle

@@ -44,6 +44,29 @@ func TestStopLetsAnExitHookRunAfterArgoStop(t *testing.T) {
 	assert.Contains(t, e.Logs(hook, "main"), "torn down")
 }
 
+func TestStopOfAPendingStepDoesNotFailItsExitHook(t *testing.T) {
+	t.Parallel()
+	for cleaner, stock := range map[string]bool{"stock": true, "podsweep": false} {
+		t.Run(cleaner, func(t *testing.T) {
+			e := parallel(t)
+			// Argo's default. Either cleanup has until its next look at the workflow.
+			options := testenv.Options{Env: []string{"DEFAULT_REQUEUE_TIME=10s"}}
+			if !stock {
+				options.Args = []string{noArgoCleanup}
+				e.StartPodsweep("--instance-id=", "--gc-delete-delay=5s")
+			}
+			e.StartArgoWith(testenv.ArgoOptions{Options: options})
+			name := e.Submit("testdata/stop/pending-with-hook.yaml")
+			gate := e.ContainerProcess(e.StepPod(name, "work"), "gate")
+
+			e.Shutdown(name, wfv1.ShutdownStrategyStop)
+			nodes := e.AwaitPhase(name, wfv1.WorkflowFailed).Status.Nodes
+			require.True(t, gate.Alive(), "the pod stayed Pending throughout")
+			assert.Equal(t, wfv1.NodeSucceeded, nodes.FindByName(name+".work.onExit").Phase)
+		})
+	}
+}
+
 func TestStopLetsAStepFinishThatOutlivesItsWorkflow(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
