@@ -45,14 +45,17 @@ linters:
           deny:
             - pkg: github.com/podsweep/podsweep/cleanup
               desc: imports point from cleanup to executor
-        # Imports run down this list. Each package may use only the parts of podsweep that its rule allows.
+        # Imports run down this list. Each rule allows the parts of cleanup that its packages may use.
         commands:
-          files: ["!$test", "**/cleanup/internal/status/*", "**/cleanup/internal/stop/*", "**/cleanup/internal/doctor/*"]
+          files: ["!$test", "**/cleanup/internal/{status,stop,doctor}/*"]
           list-mode: lax
-          deny: &internal
-            - pkg: github.com/podsweep/podsweep/cleanup/internal
+          deny: &cleanup
+            - pkg: github.com/podsweep/podsweep/cleanup
               desc: see the order of packages in docs/architecture.md
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/sweep
             - github.com/podsweep/podsweep/cleanup/internal/act
             - github.com/podsweep/podsweep/cleanup/internal/report
@@ -64,8 +67,9 @@ linters:
         sweep:
           files: ["!$test", "**/cleanup/internal/sweep/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/act
             - github.com/podsweep/podsweep/cleanup/internal/report
             - github.com/podsweep/podsweep/cleanup/internal/store
@@ -74,8 +78,11 @@ linters:
         act:
           files: ["!$test", "**/cleanup/internal/act/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/report
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/kube
@@ -83,52 +90,77 @@ linters:
         report:
           files: ["!$test", "**/cleanup/internal/report/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/kube
         store:
           files: ["!$test", "**/cleanup/internal/store/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/outage
         access-and-lead:
-          files: ["!$test", "**/cleanup/internal/access/*", "**/cleanup/internal/lead/*"]
+          files: ["!$test", "**/cleanup/internal/{access,lead}/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
         config:
           files: ["!$test", "**/cleanup/internal/config/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/kube
         kube:
           files: ["!$test", "**/cleanup/internal/kube/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/text
-        facts-and-rules:
-          files: ["!$test", "**/cleanup/argo/*", "**/cleanup/policy/*", "**/cleanup/pool/*", "**/cleanup/internal/{outage,sidecar,text}/*"]
+        policy:
+          files: ["!$test", "**/cleanup/policy/*"]
           list-mode: lax
-          deny: *internal
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
+        argo:
+          files: ["!$test", "**/cleanup/argo/*"]
+          list-mode: lax
+          deny: *cleanup
           allow:
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/text
-        beside-the-controller:
-          files: ["!$test", "**/cleanup/node/*", "**/cleanup/deletion/*"]
+        leaves:
+          files: ["!$test", "**/cleanup/{pool,internal/sidecar,internal/text,internal/outage}/*"]
           list-mode: lax
-          deny:
-            - pkg: github.com/podsweep/podsweep/cleanup$
-              desc: the node agent and podsweep delete do without the controller
-            - pkg: github.com/podsweep/podsweep/cleanup/internal/sweep
-              desc: the node agent and podsweep delete do without the controller
+          deny: *cleanup
+        node-and-deletion:
+          files: ["!$test", "**/cleanup/{node,deletion}/*"]
+          list-mode: lax
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/pool
+            - github.com/podsweep/podsweep/cleanup/internal/access
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/outage
+            - github.com/podsweep/podsweep/cleanup/internal/text
     exhaustive:
       # A default branch excuses no case. Reasons are open to additions, as others' enums are.
       ignore-enum-types: ^(k8s\.io/|go\.yaml\.in/|github\.com/argoproj/|syscall\.)|policy\.Reason$

@@ -1,8 +1,8 @@
 // Package cleanup is the front door of the controller. The work is done in the packages below it, in a straight line:
 //
 //  1. internal/store watches pods, workflows and Argo's settings, and keeps the facts that package argo reads from them.
-//  2. internal/sweep takes each pod whose facts have changed or whose time has come.
-//  3. policy decides what to do with it. Every rule is there, and no I/O.
+//  2. policy decides on those facts when the store is asked for a pod. Every rule is there, and no I/O.
+//  3. internal/sweep takes each pod whose facts have changed or whose time has come, and passes its decision on.
 //  4. internal/act turns the decision into jobs, which pool runs so that stalled ones cannot starve the rest.
 //  5. Each job decides afresh, and then writes through internal/kube or execs through executor.
 //  6. internal/report tells of decisions and attempts, in the log, in Events and in metrics.

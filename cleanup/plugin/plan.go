@@ -54,7 +54,8 @@ func (p plan) progress(states []state) progress {
 		switch {
 		// The phase lags the containers, and a delete in the next step may choose by it.
 		case p.action == stopAction && s.pod.Terminal():
-		case s.choice == policy.Skip:
+		// A target whose uploader has started since is waited for.
+		case s.choice == policy.Skip && s.decision.Reason != policy.NotRecorded:
 			skipped = append(skipped, s.describe())
 		case s.decision.Stuck:
 			stuck = append(stuck, s.describe())

@@ -110,5 +110,6 @@ func TestAPodCountsOnlyOnceItsStatusSaysSo(t *testing.T) {
 	del := newPlan(deleteAction, true, decided(deleteAction, succeeded))
 	assert.Equal(t, [3]int{0, 0, 1}, counts(del.progress(decided(deleteAction, succeeded, recorded, terminating))))
 	assert.Equal(t, [3]int{0, 1, 0}, counts(del.progress(decided(deleteAction, succeeded, recorded, keepAll))))
+	assert.Equal(t, [3]int{0, 0, 1}, counts(del.progress(decided(deleteAction, running, recorded))))
 	assert.Equal(t, [3]int{1, 0, 0}, counts(del.progress(nil)))
 }

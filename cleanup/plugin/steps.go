@@ -19,7 +19,7 @@ const (
 	// abandonAfter ends a step that the agent has stopped asking about.
 	abandonAfter = time.Minute
 
-	// maxSweeps bounds the controllers, and with them the memory and the load on the API server.
+	// maxSweeps bounds the sweeps, and with them the memory and the load on the API server.
 	maxSweeps = 4
 	maxSteps  = 1000
 )

@@ -26,21 +26,21 @@ func (s situation) terminating() Decision {
 	}
 
 	var d Decision
+	limit := pod.DeleteBy.Add(terminatingSlack)
 	switch {
-	case pod.Phase == corev1.PodPending && s.nodeEnded() && s.deletable() && !s.workflowCompleted() && !pod.LabelledCompleted():
-		// For as long as Argo reads this pod it fails the node anew, and with it the exit hook that has begun since.
-		return Decision{Action: Label, Reason: NodeEnded}
+	case s.wouldFailItsHook() && s.now.Before(limit):
+		return Decision{Action: Label, Reason: NodeEnded, Next: limit}
 	case pod.HasStatusFinalizer() && safe:
 		return Decision{Action: RemoveFinalizer, Reason: reason}
 	case pod.Released && pod.HasStatusFinalizer():
-		return s.overdue(pod.DeleteBy.Add(terminatingSlack), NotRecorded, HeldForResult)
+		return s.overdue(limit, NotRecorded, HeldForResult)
 	case pod.Released:
-		d = s.overdue(pod.DeleteBy.Add(terminatingSlack), Terminating, HeldByFinalizer)
+		d = s.overdue(limit, Terminating, HeldByFinalizer)
 		d.Detail = strings.Join(pod.Finalizers, ", ")
 		return d
 	}
 
-	d = s.overdue(pod.DeleteBy.Add(terminatingSlack), Terminating, TerminatingOverdue)
+	d = s.overdue(limit, Terminating, TerminatingOverdue)
 	d.Detail = "on node " + pod.Host
 	after := s.settings.ForceDeleteLostAfter
 	if after == nil || !safe || s.kept() || s.settings.Paused != "" {
@@ -58,4 +58,10 @@ func (s situation) terminating() Decision {
 		d.Action = ReadHost
 	}
 	return d
+}
+
+// wouldFailItsHook is true for a Pending pod that Argo still reads. After a shutdown, each
+// read fails the node anew, and with it the exit hook that has begun since.
+func (s situation) wouldFailItsHook() bool {
+	return s.Pod.Phase == corev1.PodPending && s.nodeEnded() && s.deletable() && !s.workflowCompleted() && !s.Pod.LabelledCompleted()
 }

@@ -27,7 +27,8 @@ func TestGCOfATerminatingPod(t *testing.T) {
 	gcRun(t, []gcCase{
 		{"it is not deleted again", gcGiven(early, gcOnPodCompletion), Decision{Reason: Terminating, Detail: "on node host", Next: gcNow.Add(1)}},
 		{"it is reported once the slack has passed", gcGiven(late), gcWantOverdue},
-		{"one that is Pending is hidden from Argo once its node has ended", gcGiven(early, pending), Decision{Action: Label, Reason: NodeEnded}},
+		{"one that is Pending is hidden from Argo once its node has ended", gcGiven(early, pending), Decision{Action: Label, Reason: NodeEnded, Next: gcNow.Add(1)}},
+		{"but a label that never lands does not keep it from being reported", gcGiven(late, pending), gcWantOverdue},
 		{"Argo's finalizer goes once it is recorded", gcGiven(early, gcHeld, gcHeldByAnother), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"keep and a pause do not hold the finalizer", gcGiven(early, gcHeld, gcKeep, gcPaused), Decision{Action: RemoveFinalizer, Reason: ResultRecorded}},
 		{"the finalizer goes with the workflow", gcGiven(early, gcHeld, gcWorkflowGone), gone},

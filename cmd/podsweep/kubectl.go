@@ -34,6 +34,7 @@ func asKubectlPlugin(root *cobra.Command, program string, args []string) []strin
 type kubectlOptions struct {
 	kubeconfig    string
 	overrides     clientcmd.ConfigOverrides
+	loaded        clientcmd.ClientConfig
 	allNamespaces bool
 	output        format
 	log           logOptions
@@ -63,12 +64,17 @@ func (o *kubectlOptions) bind(command *cobra.Command) {
 	o.addCompletions(command)
 }
 
+// loader reads the kubeconfig once. A second read of a pipe would find nothing, and a pod would then use its own cluster.
 func (o *kubectlOptions) loader() clientcmd.ClientConfig {
+	if o.loaded != nil {
+		return o.loaded
+	}
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), o.overrides
 	rules.ExplicitPath = o.kubeconfig
 	// With kubectl's defaults, a pod's service account is used where kubectl would use it.
 	rules.DefaultClientConfig, overrides.ClusterDefaults = &clientcmd.DefaultClientConfig, clientcmd.ClusterDefaults
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
+	o.loaded = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
+	return o.loaded
 }
 
 func (o *kubectlOptions) restConfig() (*rest.Config, error) {

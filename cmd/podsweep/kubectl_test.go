@@ -58,6 +58,20 @@ func TestAnEmptyKubeconfigDoesNotMeanLocalhost(t *testing.T) {
 	assert.ErrorContains(t, err, "no cluster is configured")
 }
 
+func TestAKubeconfigIsReadOnceSinceItMayBeAPipe(t *testing.T) {
+	withoutCluster(t)
+	options := kubectlOptions{kubeconfig: filepath.Join(t.TempDir(), "piped")}
+	require.NoError(t, os.WriteFile(options.kubeconfig, []byte(`{"current-context": "a",
+		"contexts": [{"name": "a", "context": {"cluster": "a", "namespace": "data"}}],
+		"clusters": [{"name": "a", "cluster": {"server": "https://127.0.0.1:1"}}]}`), 0o600))
+	namespace, err := options.namespace()
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(options.kubeconfig, 0))
+	config, err := options.restConfig()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"data", "https://127.0.0.1:1"}, []string{namespace, config.Host})
+}
+
 func TestOperatorExamplesUseFlagsThatExist(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/cli.md")
 	require.NoError(t, err)

@@ -26,7 +26,8 @@ type statusPrinter struct {
 	*kubectlOptions
 	stdout, stderr io.Writer
 	// table keeps its widths from one flush to the next, for the rows that a watch adds. It is nil until the first row.
-	table *tabwriter.Writer
+	table  *tabwriter.Writer
+	buffer *bufio.Writer
 
 	// What a watch has printed so far.
 	shown map[types.UID]cleanup.PodStatus
@@ -49,7 +50,7 @@ func (p *statusPrinter) all(status cleanup.Status) error {
 			reasons = append(reasons, pod.Reason)
 		}
 	}
-	if err := p.table.Flush(); err != nil || p.output == wide {
+	if err := p.flushTable(); err != nil || p.output == wide {
 		return err
 	}
 
@@ -105,10 +106,14 @@ func (p *statusPrinter) changes(status cleanup.Status) error {
 			return err
 		}
 	}
+	return p.flushTable()
+}
+
+func (p *statusPrinter) flushTable() error {
 	if p.table == nil {
 		return nil
 	}
-	return p.table.Flush()
+	return cmp.Or(p.table.Flush(), p.buffer.Flush())
 }
 
 func (p *statusPrinter) printNotes(notes []string) {
@@ -143,7 +148,8 @@ func (p *statusPrinter) addRow(pod cleanup.PodStatus, withMessage bool) {
 	}
 	column(withMessage, "MESSAGE", message)
 	if p.table == nil {
-		p.table = printers.GetNewTabWriter(p.stdout)
+		p.buffer = bufio.NewWriter(p.stdout)
+		p.table = printers.GetNewTabWriter(p.buffer)
 		fmt.Fprintln(p.table, strings.Join(header, "\t"))
 	}
 	fmt.Fprintln(p.table, strings.Join(cells, "\t"))

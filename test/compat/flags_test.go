@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"cmp"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -32,9 +33,7 @@ func commandLine(t *testing.T) (lines []string) {
 			if short != "" {
 				lines = append(lines, flag+" or "+short)
 			}
-			if preset != "" {
-				lines = append(lines, flag+" defaults to "+preset)
-			}
+			lines = append(lines, flag+" defaults to "+cmp.Or(preset, "nothing"))
 			if value == "" {
 				lines = append(lines, flag+" takes no value")
 			} else if kind, _, _ := strings.Cut(value, "["); strings.Contains(kind, "|") {

@@ -1,4 +1,4 @@
-// Package act is the controller's one door for writes and execs. It turns a decision into jobs for the pool.
+// Package act is the controller's one door for execs and for writes to pods. It turns a decision into jobs for the pool.
 // A job decides afresh at each attempt, so one that is no longer wanted just ends.
 package act
 

@@ -1,4 +1,4 @@
-// Package sweep is the controller's loop: it decides on each pod that the store touches, submits the action, and reports.
+// Package sweep is the controller's loop: it takes the decision on each pod that the store touches, submits the action, and reports.
 package sweep
 
 import (
