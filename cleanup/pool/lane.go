@@ -78,6 +78,7 @@ func (l *lane) limitOf(r rank) usage {
 		return l.limit
 	case urgentRetry:
 		return l.lesserLimit
+	case routineFirst, routineRetry, rankCount:
 	}
 	return usage{l.routineWorkers, l.lesserLimit.calls}
 }

@@ -159,6 +159,7 @@ func deleteText(result deletion.Result) string {
 		return "not deleted: " + result.Detail + processes
 	case deletion.Remains:
 		return "is still there: " + result.Detail + processes
+	case deletion.Deleted:
 	}
 	if result.Detail != "" {
 		processes += ": " + result.Detail

@@ -31,6 +31,7 @@ func TestNoFormatPrintsAControlCharacter(t *testing.T) {
 			case asYAML:
 				require.NoError(t, yaml.Unmarshal([]byte(out.String()), &document))
 				assert.Len(t, document.Items, 1)
+			case wide:
 			}
 			require.NoError(t, printer.changes(status))
 			assert.False(t, strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }), "%q", out.String())

@@ -108,6 +108,7 @@ func stopText(result cleanup.StopResult) string {
 		return "was deleted before its statuses confirmed the stop"
 	case cleanup.NotStopped:
 		return "not stopped: " + result.Detail
+	case cleanup.Stopped:
 	}
 	steps := map[policy.Action]string{
 		policy.None: "by itself", policy.Term: "by TERM", policy.KubeletStop: "by the kubelet stop", policy.Deadline: "by the pod's deadline",

@@ -11,9 +11,9 @@ import (
 const (
 	minCovered   = 150
 	minPerturbed = 40
-	// The spares make up for workflows that Argo refuses, which only a run shows.
+	// The spares make up for workflows that Argo refuses or in which no command runs, which only a run shows.
 	spareCovered   = 8
-	sparePerturbed = 2
+	sparePerturbed = 5
 
 	perturbedPerFeature = 3
 	sampledPerturbed    = 2
