@@ -80,9 +80,12 @@ func decide(s scope, box sandbox, p *pod, now time.Time) decision {
 	}
 
 	at := func(r reason, due time.Time) decision { return decision{reason: r, stop: !now.Before(due), due: due} }
-	switch {
-	case p.deleteGrace == 0 && p.specGrace > 0:
+	switch forced := p.deleteGrace == 0 && p.specGrace > 0; {
+	case forced && p.held:
 		return at(podForced, p.deadline)
+	case forced:
+		// The API server writes the grace first, and removes the object a moment later.
+		return at(podGone, p.deadline)
 	case p.shortened:
 		return at(graceShortened, p.deadline)
 	case p.deleteGrace != p.specGrace:

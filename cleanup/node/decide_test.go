@@ -78,7 +78,10 @@ func TestDecide(t *testing.T) {
 		{"the kubelet has its chance at a first delete's own grace", box, deleted(5).following(alive), after(15).Add(-time.Nanosecond), decision{graceOverrun, false, after(15)}},
 		{"a grace shortened unseen ends after that", box, deleted(5), after(15), decision{graceOverrun, true, after(15)}},
 		{"also one that is still longer than the spec's", box, deleted(60), after(70), decision{graceOverrun, true, after(70)}},
-		{"a forced pod that a finalizer holds is stopped", box, deleted(0), after(0), decision{podForced, true, after(0)}},
+		{"a forced pod that a finalizer holds is stopped", box, deleted(0, func(object *corev1.Pod) {
+			object.Finalizers = []string{"example.com/hold"}
+		}), after(0), decision{podForced, true, after(0)}},
+		{"one that nothing holds counts as gone", box, deleted(0), after(0), decision{podGone, true, after(0)}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := decide(s, c.box, c.pod, c.now)

@@ -15,6 +15,8 @@ type pod struct {
 	labels  labels.Set
 	mirror  bool
 	running bool
+	// held is true if a finalizer keeps the object.
+	held bool
 
 	// deadline is zero until the pod is deleted. The API server counts it from the first delete, whichever
 	// set the grace. If that gives a time in the past, newer ones write the present and a grace of 1 s.
@@ -28,6 +30,7 @@ func readPod(object *corev1.Pod) *pod {
 	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &pod{
 		uid: object.UID, labels: object.Labels, mirror: mirror, running: object.Status.Phase == corev1.PodRunning,
+		held:      len(object.Finalizers) > 0,
 		specGrace: ptr.Deref(object.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds),
 	}
 	if object.DeletionTimestamp != nil {
