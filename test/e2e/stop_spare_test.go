@@ -250,9 +250,6 @@ func TestStopDoesNotHideADaemonFromArgosGC(t *testing.T) {
 }
 
 func TestStopEndsStepsWhoseTemplateIsNotInThePod(t *testing.T) {
-	if !strings.Contains(string(readFile(t, shared.Programs.ArgoSource, "workflow/common/common.go")), `"offloaded"`) {
-		t.Skip("Argo before 3.6 keeps every template in the pod")
-	}
 	e := parallel(t)
 	// Argo puts such a template in a ConfigMap.
 	account := e.NewAccount(append(e.ArgoRules(), testenv.Allow("configmaps", "create")))
