@@ -49,13 +49,15 @@ func TestStopOfAPendingStepDoesNotFailItsExitHook(t *testing.T) {
 	for cleaner, stock := range map[string]bool{"stock": true, "podsweep": false} {
 		t.Run(cleaner, func(t *testing.T) {
 			e := parallel(t)
-			// Argo's default. Either cleanup has until its next look at the workflow.
+			// Either cleanup has until Argo's next look at the workflow, which by default is 10 s away.
 			options := testenv.Options{Env: []string{"DEFAULT_REQUEUE_TIME=10s"}}
+			// Below its limit, Argo's throttler may have it look again at once, before any label can land.
+			atItsLimit := map[string]string{"parallelism": "1"}
 			if !stock {
 				options.Args = []string{noArgoCleanup}
 				e.StartPodsweep("--instance-id=", "--gc-delete-delay=5s")
 			}
-			e.StartArgoWith(testenv.ArgoOptions{Options: options})
+			e.StartArgoWith(testenv.ArgoOptions{Options: options, Config: atItsLimit})
 			name := e.Submit("testdata/stop/pending-with-hook.yaml")
 			gate := e.ContainerProcess(e.StepPod(name, "work"), "gate")
 
