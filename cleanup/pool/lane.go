@@ -52,6 +52,7 @@ type lane struct {
 	// routineWorkers moves between a quarter of the lane and lesserLimit.
 	routineWorkers int
 	nodeLimit      usage
+	brake          brake
 
 	used   usage
 	byNode map[string]usage
@@ -80,7 +81,7 @@ func (l *lane) limitOf(r rank) usage {
 		return l.lesserLimit
 	case routineFirst, routineRetry, rankCount:
 	}
-	return usage{l.routineWorkers, l.lesserLimit.calls}
+	return usage{l.routineWorkers, l.brake.calls(l.lesserLimit.calls)}
 }
 
 // pace takes in how long a routine call took. It settles where half of them take routineLatency.
@@ -127,43 +128,4 @@ func (l *lane) count(node string, change usage) {
 		return
 	}
 	l.byNode[node] = u
-}
-
-// queue serves nodes in turn, and each node's jobs in order.
-type queue struct {
-	turns []string
-	tasks map[string][]*task
-}
-
-func (q *queue) push(t *task) {
-	if q.tasks == nil {
-		q.tasks = map[string][]*task{}
-	}
-	if len(q.tasks[t.Node]) == 0 {
-		q.turns = append(q.turns, t.Node)
-	}
-	q.tasks[t.Node] = append(q.tasks[t.Node], t)
-}
-
-// pop skips the nodes that have no room. There are few, since each holds a large share.
-func (q *queue) pop(hasRoom func(node string) bool) *task {
-	for range len(q.turns) {
-		node := q.turns[0]
-		q.turns = q.turns[1:]
-		if !hasRoom(node) {
-			q.turns = append(q.turns, node)
-			continue
-		}
-		waiting := q.tasks[node]
-		t := waiting[0]
-		waiting[0] = nil
-		if len(waiting) == 1 {
-			delete(q.tasks, node)
-		} else {
-			q.tasks[node] = waiting[1:]
-			q.turns = append(q.turns, node)
-		}
-		return t
-	}
-	return nil
 }

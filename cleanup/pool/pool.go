@@ -2,8 +2,9 @@
 //
 // Each lane has its own workers. A call that is merely slow gives up its worker
 // and counts against a larger allowance, of which, as of the workers, one node
-// gets only a share. A failed call waits out its backoff in the queue. Routine
-// work keeps few requests in flight, and pauses for an urgent exec.
+// gets only a share. Namespaces take turns. A failed call waits out its backoff in the
+// queue. Routine work keeps few requests in flight, pauses for an urgent exec, and
+// slows as a whole when the API server answers 429.
 package pool
 
 import (
@@ -11,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -27,20 +27,13 @@ const (
 
 func (l Lane) String() string { return [laneCount]string{"exec", "api"}[l] }
 
-const (
-	firstDelay   = 500 * time.Millisecond
-	longestDelay = time.Minute
-	// With this little jitter each delay is still longer than the one before.
-	jitter = 0.25
-	// longestRetryAfter keeps one absurd header from shelving a job for good.
-	longestRetryAfter = 10 * time.Minute
-)
-
 // Job is a call that is repeated until it returns nil.
 type Job struct {
 	Lane Lane
 	// Urgent jobs go ahead of the others, in the queue and at the Limiter.
 	Urgent bool
+	// Namespace is whose work it is. Namespaces take turns.
+	Namespace string
 	// Node is the Kubernetes node that the call depends on, if any.
 	Node string
 	// Due is when the work fell due, for Stats.
@@ -73,7 +66,7 @@ type task struct {
 	Job
 	Status
 	forget func()
-	delays backoff.BackOff
+	delays *delays
 	retry  *time.Timer
 }
 
@@ -184,29 +177,14 @@ func (p *Pool[K]) attempt(ctx context.Context, lane *lane, t *task, rank rank) {
 }
 
 func (p *Pool[K]) backOff(t *task, err error) {
-	if t.delays == nil {
-		t.delays = NewBackOff()
-	}
 	t.Failures++
 	t.Err = err
-	delay := t.delays.NextBackOff()
-	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-		delay = max(delay, min(time.Duration(seconds)*time.Second, longestRetryAfter))
+	if apierrors.IsTooManyRequests(err) {
+		p.slowRoutine()
 	}
-	t.retry = time.AfterFunc(delay, func() {
+	t.retry = time.AfterFunc(t.nextDelay(), func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.enqueue(t)
 	})
-}
-
-// NewBackOff returns the delays between attempts: they double up to a cap, with jitter, and never end.
-func NewBackOff() backoff.BackOff {
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(firstDelay),
-		backoff.WithMultiplier(2),
-		backoff.WithRandomizationFactor(jitter),
-		backoff.WithMaxInterval(longestDelay),
-		backoff.WithMaxElapsedTime(0),
-	)
 }

@@ -59,10 +59,11 @@ func TestStalledCallsGiveUpTheirWorkers(t *testing.T) {
 		for i := range 40 {
 			p.Submit(fmt.Sprint(i), Job{Lane: Exec, Urgent: true, Run: stall})
 		}
+		time.Sleep(10*slowExec - time.Nanosecond)
+		synctest.Wait()
+		assert.Equal(t, LaneStats{Lane: Exec, Working: 4, Slow: 36, OldestDue: 10*slowExec - time.Nanosecond}, p.Stats()[Exec])
 		var j journal
 		p.Submit("healthy", Job{Lane: Exec, Urgent: true, Run: j.job("healthy", nil)})
-
-		time.Sleep(10*slowExec - time.Nanosecond)
 		names, _ := j.read()
 		assert.Empty(t, names)
 		time.Sleep(time.Nanosecond)
