@@ -123,23 +123,32 @@ func (e *Executor) exec(ctx context.Context, target Target, command []string) (R
 	if failure := e.throttle(ctx); failure != nil {
 		return Result{}, failure
 	}
-	ctx, cancel := context.WithTimeout(ctx, e.options.Timeout)
+	began := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, e.options.Timeout)
 	defer cancel()
 	if e.options.Protocol != Auto {
-		return e.newAttempt(e.options.Protocol).exec(ctx, location)
+		return e.newAttempt(e.options.Protocol).exec(bounded, location)
 	}
 
 	// SPDY goes first because it can be given up safely: the command waits for
 	// the client's last stream. Over WebSocket the request alone may start it.
-	deadline, _ := ctx.Deadline()
+	deadline, _ := bounded.Deadline()
 	spdy := e.newAttempt(SPDY)
 	patience := time.AfterFunc(time.Until(deadline)/2, spdy.giveUpUnlessCommitted)
-	result, first := spdy.exec(ctx, location)
+	result, first := spdy.exec(bounded, location)
 	patience.Stop()
-	if first == nil || ctx.Err() != nil || spdy.mayHaveStarted() || !worthFallback(first) {
+	if first == nil || bounded.Err() != nil || spdy.mayHaveStarted() || !worthFallback(first) {
 		return result, first
 	}
-	result, second := e.newAttempt(WebSocket).exec(ctx, location)
+
+	// The fallback is a request of its own. As with the first, its wait for the limiter costs none of the timeout.
+	left := e.options.Timeout - time.Since(began)
+	if failure := e.throttle(ctx); failure != nil {
+		return result, merge(first, failure)
+	}
+	bounded, cancel = context.WithTimeout(ctx, left)
+	defer cancel()
+	result, second := e.newAttempt(WebSocket).exec(bounded, location)
 	if second == nil {
 		return result, nil
 	}

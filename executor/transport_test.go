@@ -241,19 +241,20 @@ func (l limiterFunc) Wait(ctx context.Context) error { return l.wait(ctx) }
 
 func TestTheRateLimiterSeesTheCallersContextAndCostsNoTimeout(t *testing.T) {
 	type lane struct{}
-	config := execserver.Start(t, &execserver.Handler{}).Config()
-	withEnoughTime(t, func(timeout time.Duration) bool {
-		var waits atomic.Int32
-		config.RateLimiter = limiterFunc{wait: func(ctx context.Context) error {
-			waits.Add(1)
-			assert.Equal(t, "stop", ctx.Value(lane{}))
-			time.Sleep(timeout)
-			return ctx.Err()
-		}}
-		_, err := newExecutor(t, config, executor.Auto, timeout).Exec(context.WithValue(t.Context(), lane{}, "stop"), target, command)
-		assert.EqualValues(t, 1, waits.Load())
-		return err == nil
-	})
+	for requests, handler := range map[int32]*execserver.Handler{1: {}, 2: byProtocol(execserver.Refuse(http.StatusBadRequest, "no SPDY"), nil)} {
+		config := execserver.Start(t, handler).Config()
+		withEnoughTime(t, func(timeout time.Duration) bool {
+			var waits atomic.Int32
+			config.RateLimiter = limiterFunc{wait: func(ctx context.Context) error {
+				waits.Add(1)
+				assert.Equal(t, "stop", ctx.Value(lane{}))
+				time.Sleep(timeout)
+				return ctx.Err()
+			}}
+			_, err := newExecutor(t, config, executor.Auto, timeout).Exec(context.WithValue(t.Context(), lane{}, "stop"), target, command)
+			return err == nil && waits.Load() == requests
+		})
+	}
 }
 
 func TestQPSAndBurstLimitCalls(t *testing.T) {
