@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,6 +50,10 @@ func TestChartServesSeveralNamespacesWithRolesAlone(t *testing.T) {
 		served.AwaitPod(pod.Name, testenv.LabelledCompleted)
 	}
 	assert.NotContains(t, e.Helm("get", "manifest", chartRelease), "ClusterRole")
+
+	pod := chartPod(t, e, "controller")
+	environment := readFile(t, "/proc", strconv.Itoa(e.ContainerProcess(pod, "podsweep").PID), "environ")
+	assert.Contains(t, strings.Split(string(environment), "\x00"), "GOMEMLIMIT=1024000000", "a little less than the limit of 1Gi")
 }
 
 func TestChartRollsOutInStagesInOneNamespace(t *testing.T) {

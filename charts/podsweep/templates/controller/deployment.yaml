@@ -28,10 +28,12 @@ spec:
           {{- include "podsweep.container" . | nindent 10 }}
           args: {{- concat (list "run" "--config=/etc/podsweep/config.yaml") .Values.extraArgs | toYaml | nindent 12 }}
           env:
-            # Near the limit, Go then collects garbage rather than be killed.
-            - name: GOMEMLIMIT
+            # Near the limit, Go collects garbage rather than be killed. A megabyte for each mebibyte leaves 4.6% for what Go does not count.
+            - name: MEMORY_LIMIT_MIB
               valueFrom:
-                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+                resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+            - name: GOMEMLIMIT
+              value: $(MEMORY_LIMIT_MIB)000000
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
