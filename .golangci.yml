@@ -75,6 +75,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/stall
         act:
           files: ["!$test", "**/cleanup/internal/act/*"]
           list-mode: lax
@@ -87,6 +88,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
+            - github.com/podsweep/podsweep/cleanup/internal/stall
         report:
           files: ["!$test", "**/cleanup/internal/report/*"]
           list-mode: lax
@@ -96,6 +98,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/stall
         store:
           files: ["!$test", "**/cleanup/internal/store/*"]
           list-mode: lax
@@ -106,6 +109,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/outage
+            - github.com/podsweep/podsweep/cleanup/internal/nodes
         access-and-lead:
           files: ["!$test", "**/cleanup/internal/{access,lead}/*"]
           list-mode: lax
@@ -131,6 +135,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/text
+            - github.com/podsweep/podsweep/cleanup/internal/nodes
         policy:
           files: ["!$test", "**/cleanup/policy/*"]
           list-mode: lax
@@ -145,8 +150,9 @@ linters:
           allow:
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/text
+            - github.com/podsweep/podsweep/cleanup/internal/nodes
         leaves:
-          files: ["!$test", "**/cleanup/{pool,internal/sidecar,internal/text,internal/outage}/*"]
+          files: ["!$test", "**/cleanup/{pool,internal/nodes,internal/sidecar,internal/stall,internal/text,internal/outage}/*"]
           list-mode: lax
           deny: *cleanup
         node-and-deletion:

@@ -87,7 +87,14 @@ func (c *Controller) Run(ctx context.Context) {
 func (c *Controller) Lead(ctx context.Context, lease Lease) error {
 	c.standby.Store(true)
 	defer c.standby.Store(false)
-	return lead.Run(ctx, c.restConfig, lead.Named(lease, c.config), c.log, c.Run)
+	return lead.Run(ctx, c.restConfig, lead.Named(lease, c.config), c.log, lead.Work{Run: c.Run, Yield: c.yield})
+}
+
+func (c *Controller) yield() (resume func()) {
+	if s := c.active.Load(); s != nil {
+		return s.Jobs.HoldRoutine()
+	}
+	return func() {}
 }
 
 // Ready reports whether the controller is at work or standing by. A namespace
@@ -99,7 +106,7 @@ func (c *Controller) Ready() bool {
 	return c.standby.Load()
 }
 
-// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take.
+// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take, or when watches keep falling silent.
 func (c *Controller) Healthy() error {
 	if s := c.active.Load(); s != nil {
 		return s.Healthy()

@@ -34,6 +34,8 @@ type StopRecord struct {
 	Undeliverable string    `json:"undeliverable,omitempty"`
 	// Permanent is true when trying again cannot help, as with no shell. Argo's signal most likely fails too.
 	Permanent bool `json:"permanent,omitempty"`
+	// Early is true when exec was given up after one timeout, because the kubelet can send TERM too.
+	Early bool `json:"early,omitempty"`
 	// Retried is when an undeliverable TERM was last tried again.
 	Retried time.Time `json:"retried,omitzero"`
 	// KubeletStop is when the image was patched, and Image what it was before.

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/internal/nodes"
 )
 
 // Workflow is what podsweep keeps of a Workflow. It is never changed once made.
@@ -68,10 +70,10 @@ type workflowDocument struct {
 		Phase                       wfv1.WorkflowPhase `json:"phase"`
 		StartedAt                   metav1.Time        `json:"startedAt"`
 		FinishedAt                  metav1.Time        `json:"finishedAt"`
-		Nodes                       plainNodes         `json:"nodes"`
+		Nodes                       json.RawMessage    `json:"nodes"`
 		CompressedNodes             string             `json:"compressedNodes"`
 		OffloadNodeStatusVersion    string             `json:"offloadNodeStatusVersion"`
-		TaskResultsCompletionStatus map[string]bool    `json:"taskResultsCompletionStatus"`
+		TaskResultsCompletionStatus json.RawMessage    `json:"taskResultsCompletionStatus"`
 		StoredSpec                  *specDocument      `json:"storedWorkflowTemplateSpec"`
 	} `json:"status"`
 }
@@ -86,12 +88,21 @@ type specDocument struct {
 // and status, so a fault in those is no error: it is kept in Fault, where it holds
 // up this workflow's pods and no others.
 func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
+	w, large, err := SplitWorkflow(data)
+	if large != nil {
+		w = w.WithNodes(large.Read(nodes.All))
+	}
+	return w, err
+}
+
+// SplitWorkflow is ReadWorkflow, but returns the nodes of a large workflow apart and unread.
+func SplitWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 	var document workflowDocument
 	fault := kjson.Unmarshal(data, &document)
 	if fault != nil {
 		var partial metav1.PartialObjectMetadata
 		if err := kjson.Unmarshal(data, &partial); err != nil {
-			return nil, fmt.Errorf("decode a workflow's metadata: %w", err)
+			return nil, nil, fmt.Errorf("decode a workflow's metadata: %w", err)
 		}
 		document.Metadata = partial.ObjectMeta
 	}
@@ -111,8 +122,14 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
 	}
 	if fault != nil {
 		w.Fault = clip(fault.Error())
+		return w, nil, nil
 	}
-	return w, nil
+	status := &document.Status
+	text := nodes.Text{Plain: string(status.Nodes), Compressed: status.CompressedNodes, Completion: string(status.TaskResultsCompletionStatus)}
+	if text.Large() {
+		return w, &text, nil
+	}
+	return w.WithNodes(text.Read(nodes.All)), nil, nil
 }
 
 func (w *Workflow) readBody(document *workflowDocument) error {
@@ -128,10 +145,7 @@ func (w *Workflow) readBody(document *workflowDocument) error {
 	}
 	w.Phase, w.Finished, w.Shutdown, w.GC = status.Phase, status.FinishedAt.Time, document.Spec.Shutdown, gc
 	w.StatusWritten = statusWritten(&document.Metadata)
-	if err := w.readNodes(status.Nodes, status.CompressedNodes, status.TaskResultsCompletionStatus); err != nil {
-		w.NodesFault = clip(err.Error())
-	}
-	w.Offloaded = status.OffloadNodeStatusVersion != "" || w.NodesFault != ""
+	w.Offloaded = status.OffloadNodeStatusVersion != ""
 	if limit := spec.ActiveDeadlineSeconds; limit != nil && !status.StartedAt.IsZero() {
 		w.Deadline = status.StartedAt.Add(seconds(*limit))
 	}

@@ -25,7 +25,7 @@ func (b *batch) newGuard(ctx context.Context, pods []*pod) guard {
 		}
 		g[name] = sync.OnceValues(func() (*argo.Workflow, error) {
 			return ask(ctx, b, func(ctx context.Context) (*argo.Workflow, error) {
-				return b.client.GetWorkflow(ctx, name.Namespace, name.Name, nil)
+				return b.client.GetWorkflow(ctx, name.Namespace, name.Name)
 			})
 		})
 	}

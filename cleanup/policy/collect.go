@@ -89,7 +89,7 @@ func (s situation) rule() (d Decision, stays bool) {
 	case !s.selected():
 	case gc.Strategy == wfv1.PodGCOnPodCompletion,
 		gc.Strategy == wfv1.PodGCOnPodSuccess && s.Pod.Phase == corev1.PodSucceeded:
-		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAt(s.podEnd().Add(delay), PodGC) }), false
+		return s.afterDelay(s.deleteAfterPod), false
 	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
 		return Decision{Reason: AwaitingPodEnd}, false
 	case gc.ByWorkflow() && !workflow.Completed():
@@ -159,6 +159,15 @@ func (s situation) afterDelay(decide func(delay time.Duration) Decision) Decisio
 	default:
 		return decide(ptr.Deref(gc.Delay, s.settings.Argo.DeleteDelay))
 	}
+}
+
+// deleteAfterPod reads the workflow again once a delay is over, as a watch may have missed that it is to be kept.
+func (s situation) deleteAfterPod(delay time.Duration) Decision {
+	due := s.podEnd().Add(delay)
+	if delay == 0 {
+		return s.deleteAt(due, PodGC)
+	}
+	return s.confirmed(s.deleteAt(due, PodGC), latest(due, s.Seen))
 }
 
 // deleteAfterWorkflow reads the workflow again once the delay is over, as it may have been retried meanwhile.

@@ -20,6 +20,8 @@ type Facts struct {
 	Workflow *argo.Workflow
 	// WorkflowRead is when a live read began that Workflow, nil or not, is at least as new as.
 	WorkflowRead time.Time
+	// NodeDue is set if the pod's node has not been looked up in Workflow, which is large. It is when to ask for that.
+	NodeDue time.Time
 	// HostRead is when the pod's Kubernetes node was last read. HostLost is true
 	// if it was then gone or not Ready.
 	HostRead time.Time
@@ -96,7 +98,8 @@ func (d Decision) HeldBack() bool {
 
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
-	return newSituation(facts, settings, now).decide()
+	s := newSituation(facts, settings, now)
+	return s.pendingNode(s.decide())
 }
 
 func (s situation) decide() Decision {

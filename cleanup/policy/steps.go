@@ -83,6 +83,8 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 			return Decision{Reason: KubeletStopping, Next: limit}
 		}
 		return s.lastResort(Decision{Reason: KubeletStopIgnored, Due: limit})
+	case record.Early && !s.kubeletCanSignal(c):
+		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
 	}
 
 	d := s.afterTerm(c)
@@ -110,8 +112,22 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 
 // beginsWithKubelet follows a recipe where the kubelet stop is open. In a container that argoexec wraps, exec always works.
 func (s situation) beginsWithKubelet(c argo.Container) bool {
-	return c.Traits.Stop == executor.StopByKubelet && c.Role == argo.Sidecar && !c.Wrapped &&
-		s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c)
+	return c.Traits.Stop == executor.StopByKubelet && c.Role == argo.Sidecar && !c.Wrapped && s.kubeletStopOpen(c)
+}
+
+func (s situation) kubeletStopOpen(c argo.Container) bool {
+	return s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c) && (c.Stop == nil || c.Stop.Refused.IsZero())
+}
+
+// kubeletCanSignal is false for the uploader, whose upload may outlast the kubelet's grace.
+func (s situation) kubeletCanSignal(c argo.Container) bool {
+	return c.Role != argo.Wait && !c.Traits.OwnCommand && s.kubeletStopOpen(c)
+}
+
+// KubeletCanSignal reports whether step 2 would do for a container what its exec is meant to. A stalled exec is then not worth waiting for.
+func KubeletCanSignal(facts Facts, settings Settings, container string, now time.Time) bool {
+	s := newSituation(facts, settings, now)
+	return slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Name == container && s.kubeletCanSignal(c) })
 }
 
 // retryTerm adds to a wait. Most containers go on to step 2 when TERM is undeliverable.

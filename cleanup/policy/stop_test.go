@@ -169,6 +169,12 @@ func TestStop(t *testing.T) {
 			all(workDone, record("proxy", delivered)), wait(InGrace, "proxy"), stopGrace, act(KubeletStop, TermIgnored, "proxy")},
 		"with no grace the status still gets time to catch up": {
 			all(workDone, record("proxy", delivered), func(s *scene) { s.Pod.Grace = 0 }), wait(InGrace, "proxy"), 2 * time.Second, act(KubeletStop, TermIgnored, "proxy")},
+		"so does one that was given up early": {
+			given: all(workDone, record("proxy", argo.StopRecord{Undeliverable: "timed out", Early: true})), want: act(KubeletStop, TermUndeliverable, "proxy")},
+		"but exec gets its other attempts if admission refuses the patch": {
+			given: all(workDone, record("proxy", argo.StopRecord{Undeliverable: "timed out", Early: true, Refused: stopEpoch})), want: act(Term, MainExited, "proxy")},
+		"or if the kubelet stop has been turned off since": {
+			given: all(workDone, noKubelet, record("proxy", argo.StopRecord{Undeliverable: "timed out", Early: true})), want: act(Term, MainExited, "proxy")},
 		"an undeliverable TERM goes to the kubelet at once": {
 			given: all(workDone, record("proxy", failed)), want: act(KubeletStop, TermUndeliverable, "proxy")},
 		"one container's grace does not hold up another": {

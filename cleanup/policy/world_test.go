@@ -112,6 +112,7 @@ func drawWorld(t *rapid.T) world {
 		if oneIn(2) {
 			c.Stop = &argo.StopRecord{Term: moment(), Undeliverable: pick(r, "", "no shell"), KubeletStop: sometimes(4), Refused: sometimes(4), Deadline: sometimes(12)}
 			c.Stop.Permanent = c.Stop.Undeliverable != "" && oneIn(2)
+			c.Stop.Early = c.Stop.Undeliverable != "" && !c.Stop.Permanent && oneIn(3)
 		}
 		pod.Containers = append(pod.Containers, c)
 	}

@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
@@ -33,6 +36,9 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 	for i := range 6 {
 		healthy = append(healthy, e.Submit(meshed, testenv.Named(fmt.Sprint("healthy-", i))))
 	}
+	for _, name := range healthy {
+		e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
+	}
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: controller.Proxy})
 
 	for _, name := range healthy {
@@ -44,8 +50,67 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 		assert.Regexp(t, `upgrade`, record.Undeliverable, name)
 	}
 	e.Await("podsweep to have let go of its sockets, and Argo not", func() bool { return swallowed.Held() == argoWorkers })
-	assert.GreaterOrEqual(t, podsweep.Metric("podsweep_exec_failures_total", "stage=upgrade"), float64(3*len(stalled)))
+	assert.GreaterOrEqual(t, podsweep.Metric("podsweep_exec_failures_total", "stage=upgrade"), float64(len(stalled)))
 	podsweep.AwaitOutput(`"pod":"stalled-0"`, `"stage":"upgrade"`, `"protocol":"`, `"node":"`+cluster.Node)
+}
+
+func TestStopWaitsOnceForAStalledPath(t *testing.T) {
+	const stalledPaths, brief = "podsweep_exec_path_stalled", "the wait was brief"
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	names := []string{"stalled-first", "stalled-later", "healthy"}
+	for _, name := range names {
+		e.Submit(meshed, testenv.Named(name), withAnnotation("podsweep/let-finish", "proxy"))
+	}
+	for _, name := range names {
+		e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
+	}
+	// The brief wait is then long enough for a healthy exec on a busy node.
+	podsweep := e.StartPodsweep("--exec-timeout=20s")
+	podsweep.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
+	stop := func(name string) argo.StopRecord {
+		e.Kubectl("annotate", "pod", name, "podsweep/let-finish-")
+		record := argo.StopRecordOf(meshedSucceeds(t, e, name), "proxy")
+		assert.Contains(t, e.Logs(name, "proxy"), "got TERM", name)
+		assert.Len(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(name).Over(apiproxy.SPDY)), 1, name)
+		return record
+	}
+
+	record := stop("stalled-first")
+	assert.NotZero(t, record.KubeletStop)
+	assert.NotContains(t, record.Undeliverable, brief)
+	assert.EqualValues(t, 1, podsweep.Metric(stalledPaths, "node="+cluster.Node))
+
+	record = stop("stalled-later")
+	assert.NotZero(t, record.KubeletStop)
+	assert.Contains(t, record.Undeliverable, brief)
+
+	assert.Zero(t, stop("healthy").KubeletStop)
+	assert.Zero(t, podsweep.Metric(stalledPaths))
+}
+
+func TestStopKeepsTryingExecWhereTheKubeletCannotSignal(t *testing.T) {
+	for name, args := range map[string][]string{"refused": nil, "turned-off": {"--kubelet-stop=false"}} {
+		t.Run(name, func(t *testing.T) {
+			e := parallel(t)
+			e.OnPodUpdate(func(old, pod *corev1.Pod) error {
+				if !slices.EqualFunc(old.Spec.Containers, pod.Spec.Containers, func(a, b corev1.Container) bool { return a.Image == b.Image }) {
+					return errors.New("images are fixed")
+				}
+				return nil
+			})
+			e.StartArgo(noArgoCleanup)
+			e.AwaitPod(e.Submit(meshed, testenv.Named(name)), testenv.Terminated(testenv.Uploader()))
+			proxy := e.NewProxy()
+			var execs atomic.Int32
+			proxy.On(func(r apiproxy.Request) bool { return apiproxy.Execs(r) && execs.Add(1) <= 2 }, apiproxy.Swallow)
+			e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: append(args, "--exec-protocol=spdy", "--exec-timeout=6s")})
+
+			record := argo.StopRecordOf(meshedSucceeds(t, e, name), "proxy")
+			assert.Zero(t, record.KubeletStop)
+			assert.Len(t, proxy.Requests(apiproxy.Execs), 3)
+		})
+	}
 }
 
 func TestStopGetsPastBrokenProxies(t *testing.T) {
@@ -84,7 +149,7 @@ func TestStopRetriesWithGrowingGapsAndEndsOnSIGTERM(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	// On a busy node wait may be slow enough to get a TERM of its own, which would be counted here.
-	name := e.Submit(meshed)
+	name := e.Submit(meshed, withAnnotation(killCmd+"proxy", `["kill", "1"]`))
 	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
 	proxy := e.NewProxy()
 	swallowed := proxy.On(apiproxy.Execs, apiproxy.Swallow)

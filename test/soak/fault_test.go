@@ -40,6 +40,7 @@ var (
 		{"reply 429", burst(apiproxy.All, apiproxy.Throttle(1), 4*time.Second)},
 		{"reply 500", burst(apiproxy.All, apiproxy.Refuse(http.StatusInternalServerError), 4*time.Second)},
 		{"expire watches", (*soak).expireWatches},
+		{"silence watches", (*soak).silenceWatches},
 		{"restart the API server", (*soak).restartAPIServer},
 		{"pause the kubelet", (*soak).pauseKubelet},
 		{"kill Argo", (*soak).killArgo},
@@ -128,6 +129,16 @@ func (s *soak) expireWatches(string) {
 		}
 		return len(listed) == 0
 	})
+}
+
+// silenceWatches lasts until podsweep has found out by itself.
+func (s *soak) silenceWatches(string) {
+	const found = "podsweep_silent_watches_total"
+	s.awaitWatches()
+	before := s.podsweep.Metric(found)
+	defer s.podsweep.Proxy.HoldWatches("pods")()
+	defer s.podsweep.Proxy.HoldWatches("workflows")()
+	s.await("podsweep to notice the silence", func() bool { return s.podsweep.Metric(found) > before })
 }
 
 func (s *soak) awaitWatches() {

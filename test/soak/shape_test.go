@@ -46,6 +46,7 @@ var shapes = []shape{
 	{name: "second-try", phase: wfv1.WorkflowSucceeded, steps: steps{"(0)": failed, "(1)": ok}},
 	{name: "exit-handler", entrypoint: "failing", onExit: "injected", phase: wfv1.WorkflowFailed, steps: steps{"": failed, ".onExit": ok}},
 	{name: "steps", phase: wfv1.WorkflowSucceeded, steps: steps{"first": ok, "second": ok}},
+	{name: "large", phase: wfv1.WorkflowSucceeded, steps: steps{"first": ok, "second": ok}},
 	{name: "dag", phase: wfv1.WorkflowFailed, steps: steps{"first": ok, "second": failed}},
 	{name: "container-set", phase: wfv1.WorkflowSucceeded, steps: steps{"": ok, "first": ok, "second": ok}},
 	{name: "failing-set", phase: wfv1.WorkflowFailed, steps: steps{"": failed, "endless": failed, "failing": failed}},

@@ -40,15 +40,18 @@ func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permissio
 	if len(cfg.Namespaces) == 0 {
 		remedy += ", or name the namespaces that it may serve with --namespace"
 	}
+	scope := config.NewScope(cfg)
+	namespaces := scope.Namespaces()
 	// A review is a POST, and a controller that only observes sends none.
 	if config.Writes(cfg) {
-		if err := c.Require(ctx, remedy, c.Review(append(ToRun(cfg), also...)...)); err != nil {
+		if err := c.Require(ctx, remedy, c.reviewMany(append(ToRun(cfg), also...), namespaces[1:])); err != nil {
 			return err
 		}
+		// What a probe adds to the reviews, such as whether the CRD is there, is the same for every namespace.
+		namespaces = namespaces[:1]
 	}
 	var probes []Question
-	scope := config.NewScope(cfg)
-	for _, namespace := range scope.Namespaces() {
+	for _, namespace := range namespaces {
 		probes = append(probes, ProbeWatch(Pods(namespace), scope.Pods(c.Client, namespace)), c.probeWorkflows(scope, namespace))
 	}
 	return c.Require(ctx, remedy, probes)
@@ -124,7 +127,7 @@ func (c Checker) probeWorkflows(scope config.Scope, namespace string) Question {
 		}
 		if err == nil {
 			verb = "get"
-			_, err = c.Client.GetWorkflow(ctx, cmp.Or(namespace, metav1.NamespaceDefault), probeName, nil)
+			_, err = c.Client.GetWorkflow(ctx, cmp.Or(namespace, metav1.NamespaceDefault), probeName)
 		}
 		return denied(workflows(namespace), verb, err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/pool"
@@ -28,6 +29,9 @@ const failuresToReport = 5
 type Actor struct {
 	Client   *kube.Client
 	Executor *executor.Executor
+	// BriefExecutor has the shorter timeout, for the paths that Stalls knows.
+	BriefExecutor *executor.Executor
+	Stalls        *stall.Paths
 	// Recipes are tried before the built-in ones.
 	Recipes []executor.Recipe
 	Store   *store.Store
@@ -53,7 +57,7 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		t.due = time.Now()
 	}
 	key := kube.JobKey{Action: string(d.Action), Urgent: d.Stopping, Pod: t.uid}
-	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
+	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
 	submit := func(run func(context.Context, task) error) error {
 		job := job
 		job.Run = func(ctx context.Context) error { return run(ctx, t) }
@@ -64,6 +68,9 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	case policy.None:
 		return nil
 	case policy.ReadWorkflow:
+		if v.ReadUnderWay {
+			return nil
+		}
 		name := store.WorkflowOf(v.Pod)
 		key.Pod, key.Subject = "", name.String()
 		job.After = func() { a.Store.TouchWorkflow(name) }
@@ -83,7 +90,8 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		}
 		return failure
 	case policy.KubeletStop:
-		return submit(a.kubeletStop)
+		admitted := &admitted{}
+		return submit(func(ctx context.Context, t task) error { return a.kubeletStop(ctx, t, admitted) })
 	case policy.Deadline:
 		return submit(a.deadline)
 	case policy.Label, policy.RemoveFinalizer:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -124,4 +125,26 @@ func TestWorkThatKeepsFailingNeedsAPersonUnlessItIsAnExec(t *testing.T) {
 	assert.NoError(t, lasting(pool.Status{Failures: failuresToReport - 1, Err: errDown}))
 	assert.Equal(t, errDown, lasting(pool.Status{Failures: failuresToReport, Err: errDown}))
 	assert.NoError(t, lasting(pool.Status{Failures: failuresToReport, Err: &executor.Error{Err: errDown}}))
+}
+
+// Each dry run and each patch waits for admission, so a pod that keeps changing may never last through both.
+func TestAnImagePatchThatConflictsIsRepeatedWithoutItsDryRun(t *testing.T) {
+	pod := samples.PodWithLeftover(0, "node")
+	key, value, err := argo.StopRecord{Term: time.Now().Add(-time.Hour), Undeliverable: "timed out"}.Annotation(pod.UID, "proxy")
+	require.NoError(t, err)
+	pod.Annotations[key] = value
+	r := newRig(t, pod, "", policy.Off)
+	var dryRuns []bool
+	r.answerWith(func(request *http.Request, _ *corev1.Pod) *apierrors.StatusError {
+		if request.Method == http.MethodPatch {
+			if dryRuns = append(dryRuns, request.URL.Query().Has("dryRun")); len(dryRuns) == 2 {
+				return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, assert.AnError)
+			}
+		}
+		return nil
+	})
+	require.Equal(t, policy.KubeletStop, r.view().Decision.Action)
+	require.NoError(t, r.Submit(r.view()))
+	assert.Contains(t, r.settled(t)[2], argo.StoppedImages("")[0])
+	assert.Equal(t, []bool{true, false, false}, dryRuns)
 }

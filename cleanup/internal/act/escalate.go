@@ -35,8 +35,33 @@ func (a *Actor) escalation(ctx context.Context, t task) (store.View, *corev1.Pod
 	return v, live, d, err
 }
 
+// admittedFor is how long the answer of a dry run is relied on.
+const admittedFor = 2 * time.Minute
+
+// admitted is the patch that an earlier attempt's dry run passed. Behind a slow webhook, a pod that
+// keeps changing may never stay as it is for long enough to take both a dry run and the patch.
+type admitted struct {
+	patch  kube.PodPatch
+	images map[string]string
+	at     time.Time
+}
+
+// patchFor makes a dry run only if the last one does not speak for this patch.
+func (a *admitted) patchFor(ctx context.Context, client *kube.Client, pod *corev1.Pod, container string, record argo.StopRecord) (kube.PodPatch, error) {
+	if a.patch.Container == container && maps.Equal(a.images, images(pod)) && time.Since(a.at) < admittedFor {
+		patch, err := stopPatch(pod, container, record)
+		patch.Image = a.patch.Image
+		return patch, err
+	}
+	patch, err := AdmittedImagePatch(ctx, client, pod, container, record)
+	if err == nil {
+		*a = admitted{patch: patch, images: images(pod), at: time.Now()}
+	}
+	return patch, err
+}
+
 // kubeletStop is step 2. It takes one container, since the next decision brings the rest.
-func (a *Actor) kubeletStop(ctx context.Context, t task) error {
+func (a *Actor) kubeletStop(ctx context.Context, t task, last *admitted) error {
 	v, live, d, err := a.escalation(ctx, t)
 	if live == nil {
 		return err
@@ -45,11 +70,14 @@ func (a *Actor) kubeletStop(ctx context.Context, t task) error {
 	d.Containers = []string{container}
 	record := argo.StopRecordOf(live, container)
 
-	patch, err := AdmittedImagePatch(ctx, a.Client, live, container, record)
+	patch, err := last.patchFor(ctx, a.Client, live, container, record)
 	var patched *corev1.Pod
 	if err == nil {
 		patched, err = a.patch(ctx, v, kube.RefOf(live), patch)
 		err = judgeImagePatch(live, patched, patch, err)
+	}
+	if !apierrors.IsConflict(err) {
+		*last = admitted{}
 	}
 	if err == nil && d.Reason == policy.KubeletStopRefused {
 		d.Reason, d.Detail = policy.RefusalLifted, ""
@@ -72,14 +100,11 @@ func (a *Actor) kubeletStop(ctx context.Context, t task) error {
 // AdmittedImagePatch finds, by server-side dry runs, a stopped image that admission
 // leaves as it is. One rewritten into a real image would run the container again.
 func AdmittedImagePatch(ctx context.Context, client *kube.Client, pod *corev1.Pod, container string, record argo.StopRecord) (kube.PodPatch, error) {
-	original := images(pod)[container]
-	record.KubeletStop, record.Image, record.Refused, record.Refusal = time.Now().UTC(), original, time.Time{}, ""
-	patch, err := recordPatch(pod, container, record)
+	patch, err := stopPatch(pod, container, record)
 	if err != nil {
 		return patch, err
 	}
-	patch.Container = container
-	for _, image := range argo.StoppedImages(original) {
+	for _, image := range argo.StoppedImages(images(pod)[container]) {
 		patch.Image, patch.DryRun = image, true
 		var result *corev1.Pod
 		result, err = client.PatchPod(ctx, kube.RefOf(pod), patch)
@@ -88,6 +113,14 @@ func AdmittedImagePatch(ctx context.Context, client *kube.Client, pod *corev1.Po
 		}
 	}
 	patch.DryRun = false
+	return patch, err
+}
+
+// stopPatch is the image patch with its record, and no image yet.
+func stopPatch(pod *corev1.Pod, container string, record argo.StopRecord) (kube.PodPatch, error) {
+	record.KubeletStop, record.Image, record.Refused, record.Refusal = time.Now().UTC(), images(pod)[container], time.Time{}, ""
+	patch, err := recordPatch(pod, container, record)
+	patch.Container = container
 	return patch, err
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/pool"
@@ -58,11 +59,15 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 	require.NoError(t, err)
 	log, _ := logtest.NewNullLogger()
 	facts, jobs, metrics := store.New(client, cfg, log, func(types.UID) {}), pool.New[kube.JobKey](1), report.NewMetrics()
-	r.Actor = &Actor{Client: client, Executor: exec, Store: facts, Jobs: jobs, Report: report.New(client, facts, jobs, metrics, log)}
+	stalls := &stall.Paths{}
+	r.Actor = &Actor{
+		Client: client, Executor: exec, BriefExecutor: exec, Stalls: stalls,
+		Store: facts, Jobs: jobs, Report: report.New(client, facts, jobs, stalls, metrics, log),
+	}
 
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	running.Go(func() { facts.Follow(t.Context(), metrics.WatchUp) })
+	running.Go(func() { facts.Follow(t.Context(), metrics.Watches) })
 	running.Go(func() { jobs.Run(t.Context()) })
 	require.Eventually(t, facts.Listed, time.Minute, time.Millisecond)
 	return r

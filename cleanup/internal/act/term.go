@@ -3,6 +3,7 @@ package act
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/internal/stall"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -49,7 +52,7 @@ func (a *Actor) term(ctx context.Context, t task, s *signal) error {
 			return nil
 		}
 		d.Containers, s.earlier = []string{s.container}, argo.StopRecordOf(live, s.container)
-		if err := a.deliver(ctx, t, s, v.Pod, live, d); err != nil {
+		if err := a.deliver(ctx, t, s, v, live, d); err != nil {
 			return err
 		}
 	} else if argo.StopRecordOf(live, s.container) != s.earlier {
@@ -68,24 +71,29 @@ func (a *Actor) term(ctx context.Context, t task, s *signal) error {
 }
 
 // deliver sets the result, or returns an error if another attempt is worth making.
-func (a *Actor) deliver(ctx context.Context, t task, s *signal, pod *argo.Pod, live *corev1.Pod, d policy.Decision) error {
+func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, live *corev1.Pod, d policy.Decision) error {
+	pod := v.Pod
 	command, err := sidecar.KillCommand(live, s.container, a.Recipes)
 	if errors.Is(err, executor.ErrBadKillCommand) {
 		a.Report.Event(pod, policy.Decision{Action: policy.Term, Reason: policy.BadKillCommand, Containers: d.Containers, Detail: err.Error()})
 	}
+	settings, _ := a.Store.Settings()
+	// A TERM that is due despite a record is one that the kubelet could not replace.
+	replaceable := s.earlier == argo.StopRecord{} && policy.KubeletCanSignal(v.Facts, settings, s.container, time.Now())
 	retry := false
 	if err == nil {
 		s.attempts++
-		retry, err = a.exec(ctx, s, pod, command)
+		retry, err = a.exec(ctx, s, pod, command, replaceable && a.Stalls.Brief(pod.Host))
 	}
+	early := replaceable && stall.TimedOut(err)
 
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case retry:
+	case retry && !early:
 		return a.finish(ctx, t, pod, d, report.Failed, err)
 	case err != nil:
-		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err)}
+		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err), Early: early}
 		if !s.earlier.Term.IsZero() {
 			s.result.Term, s.result.Retried = s.earlier.Term, s.result.Term
 		}
@@ -97,9 +105,14 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, pod *argo.Pod, l
 	return nil
 }
 
-func (a *Actor) exec(ctx context.Context, s *signal, pod *argo.Pod, command []string) (retry bool, err error) {
+func (a *Actor) exec(ctx context.Context, s *signal, pod *argo.Pod, command []string, brief bool) (retry bool, err error) {
 	target := executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: s.container, Node: pod.Host}
-	_, err = a.Executor.Exec(ctx, target, command)
+	if !brief {
+		_, err = a.Executor.Exec(ctx, target, command)
+	} else if _, err = a.BriefExecutor.Exec(ctx, target, command); stall.TimedOut(err) {
+		err = fmt.Errorf("the wait was brief, as earlier execs stalled: %w", err)
+	}
+	a.Stalls.Note(pod.Host, err)
 	var failure *executor.Error
 	if !errors.As(err, &failure) || ctx.Err() != nil {
 		return false, err

@@ -40,7 +40,7 @@ func (s Scope) Pods(client *kube.Client, namespace string) kube.Source[*argo.Pod
 }
 
 // Workflows has no label selector, so a change of labels never looks like a deletion.
-func (s Scope) Workflows(client *kube.Client, namespace string) kube.Source[*argo.Workflow] {
+func (s Scope) Workflows(client *kube.Client, namespace string) kube.Source[*kube.Workflow] {
 	scope := kube.Scope{Namespace: namespace}
 	if s.config.Workflow != "" {
 		scope = kube.Named(namespace, s.config.Workflow)

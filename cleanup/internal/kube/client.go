@@ -34,6 +34,7 @@ type Client struct {
 	core          rest.Interface
 	argo          rest.Interface
 	authorization rest.Interface
+	pageTurns     pageTurns
 }
 
 // New returns a client whose requests and execs share one rate limit. A qps of zero lifts it. New makes no request.
@@ -55,7 +56,10 @@ func New(cluster *rest.Config, qps float32, burst int) (*Client, error) {
 	if err := errors.Join(argoErr, authorizationErr, coreErr); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Client{limited: limited, core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient()}, nil
+	return &Client{
+		limited: limited, core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient(),
+		pageTurns: make(pageTurns, pagesAtOnce),
+	}, nil
 }
 
 // Host is the address of the API server.
@@ -86,4 +90,13 @@ func (c *Client) Allowed(ctx context.Context, what authorizationv1.ResourceAttri
 		return false, fmt.Errorf("review access: %w", err)
 	}
 	return review.Status.Allowed, nil
+}
+
+// Rules returns what the client's account may do in a namespace. Some authorizers list nothing, so there may be more.
+func (c *Client) Rules(ctx context.Context, namespace string) ([]authorizationv1.ResourceRule, error) {
+	review := authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}}
+	if err := once(c.authorization.Post()).Resource("selfsubjectrulesreviews").Body(&review).Do(ctx).Into(&review); err != nil {
+		return nil, fmt.Errorf("review access: %w", err)
+	}
+	return review.Status.ResourceRules, nil
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,6 +9,8 @@ import (
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -20,7 +23,17 @@ const (
 	steadyWatch = 5 * time.Second
 	// longestRelist is short because nothing is seen until the next list.
 	longestRelist = 15 * time.Second
+	// reconnect replaces the reflector's gaps, which grow to a minute, while connections are refused.
+	reconnect = 2 * time.Second
+
+	// The server is asked to end each watch after watchSpan, plus a third at most. So even one with no events has to show a sign of life.
+	watchSpan = 45 * time.Second
+	// SilentAfter is how long a watch may go with no event and no end.
+	SilentAfter = watchSpan*4/3 + requestTimeout
 )
+
+// ErrSilent is what Connected gets for a watch that stayed open and passed nothing. A new list follows.
+var ErrSilent = fmt.Errorf("the watch passed nothing for %s, and did not end: check the proxies before the API server", SilentAfter)
 
 // Listing is the whole of a source at one moment.
 type Listing[T any] struct {
@@ -43,31 +56,10 @@ type Handlers[T any] struct {
 // Follow is an informer that keeps nothing itself. It returns when ctx ends.
 func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 	store := &store[T]{Handlers: handlers}
-	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			store.began = time.Now()
-			objects, version, err := s.List(ctx)
-			list := &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
-			for _, object := range objects {
-				list.Items = append(list.Items, newItem(object, ""))
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			events, err := s.boundedWatch(ctx, options)
-			if ctx.Err() == nil {
-				handlers.Connected(err)
-			}
-			return events, err
-		},
-	}, &item[T]{}, store, cache.ReflectorOptions{Name: s.name, TypeDescription: s.name})
-	// A streamed list would bypass List, and with it the time at which the listing began.
-	reflector.UseWatchList = ptr.To(false)
-
 	delays := pool.NewBackOff()
 	for {
 		started := time.Now()
-		err := reflector.ListAndWatchWithContext(ctx)
+		err := s.listAndWatch(ctx, store)
 		if ctx.Err() != nil {
 			return
 		}
@@ -85,29 +77,55 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 	}
 }
 
-// boundedWatch ends a watch that a proxy holds open after the server has closed it.
-func (s Source[T]) boundedWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	limit := time.Duration(ptr.Deref(options.TimeoutSeconds, 0))*time.Second + requestTimeout
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	opening := time.AfterFunc(pageTimeout, cancel)
-	events, err := s.watch(ctx, options)
-	opening.Stop()
-	if err != nil {
-		cancel()
-		return nil, fmt.Errorf("watch %s: %w", s.name, err)
-	}
-	return cancelOnStop{events, cancel}, nil
+// listAndWatch returns when a new list is needed.
+func (s Source[T]) listAndWatch(ctx context.Context, store *store[T]) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	store.silence = time.AfterFunc(SilentAfter, func() { end(ErrSilent) })
+	store.silence.Stop()
+	defer store.silence.Stop()
+
+	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			store.began = time.Now()
+			objects, version, err := s.list(ctx, s.patientPages(store.Connected))
+			list := &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
+			for _, object := range objects {
+				list.Items = append(list.Items, newItem(object, ""))
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return s.open(ctx, options, store)
+		},
+	}, &item[T]{}, store, cache.ReflectorOptions{
+		Name: s.name, TypeDescription: s.name,
+		// Resync does nothing. With no period the reflector waits on a global channel, which stops the clock of testing/synctest.
+		ResyncPeriod: time.Hour,
+	})
+	// A streamed list would bypass list, and with it the time at which the listing began.
+	reflector.UseWatchList = ptr.To(false)
+
+	err := reflector.ListAndWatchWithContext(ctx)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
-type cancelOnStop struct {
-	watch.Interface
-	cancel context.CancelFunc
-}
-
-func (w cancelOnStop) Stop() {
-	w.Interface.Stop()
-	w.cancel()
+func (s Source[T]) open(ctx context.Context, options metav1.ListOptions, store *store[T]) (events watch.Interface, err error) {
+	options.Watch, options.TimeoutSeconds = true, ptr.To(int64(wait.Jitter(watchSpan, 1.0/3).Seconds()))
+	err = wait.PollUntilContextCancel(ctx, reconnect, true, func(ctx context.Context) (bool, error) {
+		store.silence.Reset(SilentAfter)
+		if events, err = s.watch(ctx, options); err != nil {
+			err = fmt.Errorf("watch %s: %w", s.name, err)
+		}
+		if ctx.Err() == nil {
+			store.Connected(err)
+		}
+		if utilnet.IsConnectionRefused(err) {
+			return false, nil
+		}
+		return true, err
+	})
+	return events, err
 }
 
 // store is the typed side of cache.ReflectorStore. The reflector lets only *item[T] through.
@@ -115,6 +133,7 @@ type store[T any] struct {
 	Handlers[T]
 	// began and listed are when the last list was asked for, and when the last good one was taken in.
 	began, listed time.Time
+	silence       *time.Timer
 }
 
 func (s *store[T]) Add(object any) error { return s.Update(object) }
@@ -140,3 +159,6 @@ func (s *store[T]) Replace(objects []any, resourceVersion string) error {
 }
 
 func (s *store[T]) Resync() error { return nil }
+
+// UpdateResourceVersion is called for each event, bookmarks too.
+func (s *store[T]) UpdateResourceVersion(string) { s.silence.Reset(SilentAfter) }

@@ -54,7 +54,7 @@ func TestOnlyTheAPIServersOwnWordMeansGone(t *testing.T) {
 			_, get := client.GetPod(ctx, web)
 			_, patch := client.PatchPod(ctx, web, PodPatch{})
 			_, remove := client.DeletePod(ctx, web, Deletion{})
-			_, workflow := client.GetWorkflow(ctx, web.Namespace, web.Name, nil)
+			_, workflow := client.GetWorkflow(ctx, web.Namespace, web.Name)
 			lost, host := client.HostLost(ctx, web.Name)
 			for _, err := range []error{get, patch, remove, workflow, host} {
 				assert.Equal(t, c.gone, err == nil, "%v", err)

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 )
-
-const pageSize = 500
 
 // Scope selects objects. An empty namespace means all of them.
 type Scope struct {
@@ -40,8 +37,9 @@ func (s Scope) request(client rest.Interface, resource string, options metav1.Li
 
 // Source lists and watches one resource, reducing each object to a T as it arrives.
 type Source[T any] struct {
-	name string
-	page func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error)
+	name  string
+	turns pageTurns
+	page  func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error)
 	// watch yields events whose objects are *item[T], or *metav1.Status for errors.
 	watch func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
@@ -69,7 +67,7 @@ func coreSource[T, O any, P interface {
 	metav1.Object
 }](c *Client, scope Scope, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
 	return Source[T]{
-		name: resource,
+		name: resource, turns: c.pageTurns,
 		page: func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error) {
 			objects, meta, err := decode(scope.request(c.core, resource, options).Do(ctx))
 			for i := range objects {
@@ -111,22 +109,16 @@ func mapWatch(ctx context.Context, in watch.Interface, change func(watch.Event) 
 	return out
 }
 
-// List reads every object live, a page at a time, and returns the list's resource version.
-// An informer's own list would come from the server's cache, in one piece.
-func (s Source[T]) List(ctx context.Context) (objects []T, resourceVersion string, err error) {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		meta, err := s.page(pageCtx, options, func(object T) { objects = append(objects, object) })
-		cancel()
-		if err != nil {
-			return nil, "", fmt.Errorf("list %s: %w", s.name, err)
-		}
-		if meta.Continue == "" {
-			return objects, meta.ResourceVersion, nil
-		}
-		options.Continue = meta.Continue
+// Trimming has each listed object passed to trim as it arrives, long before the list is whole.
+func (s Source[T]) Trimming(trim func(T)) Source[T] {
+	page := s.page
+	s.page = func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error) {
+		return page(ctx, options, func(object T) {
+			trim(object)
+			add(object)
+		})
 	}
+	return s
 }
 
 // Probe tries a list and a watch, and returns the verb that failed.

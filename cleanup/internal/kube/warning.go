@@ -72,7 +72,7 @@ func CauseOf(event *corev1.Event) string {
 // Warn has the pool create the Event. It gives up after a few attempts: a namespace that is being deleted refuses Events for good.
 func (c *Client) Warn(jobs *Jobs, w Warning, log logrus.FieldLogger) {
 	event, attempts := w.Event(), 0
-	jobs.Submit(JobKey{Pod: w.Pod.UID, Subject: event.Name}, pool.Job{Lane: pool.API, Run: func(ctx context.Context) error {
+	jobs.Submit(JobKey{Pod: w.Pod.UID, Subject: event.Name}, pool.Job{Lane: pool.API, Namespace: event.Namespace, Run: func(ctx context.Context) error {
 		err := once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
@@ -14,13 +15,53 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/nodes"
 )
 
 const acceptMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
-// GetWorkflow reads a workflow live, and returns nil if there is none of that name.
+// Workflow is a workflow as it arrives: if it is large, without its nodes.
+type Workflow struct {
+	*argo.Workflow
+	// Text is the nodes of a large one, until whoever holds it drops them. Sum tells whether two have the same.
+	Text *nodes.Text
+	Sum  uint64
+}
+
+// Large is true if the workflow came without its nodes.
+func (w *Workflow) Large() bool { return w.Sum != 0 }
+
+// A seed that nobody knows keeps anyone from crafting other nodes with the same sum.
+var sumSeed = maphash.MakeSeed()
+
+// SplitWorkflow decodes a workflow's JSON.
+func SplitWorkflow(data json.RawMessage) (*Workflow, error) {
+	head, text, err := argo.SplitWorkflow(data)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workflow{Workflow: head, Text: text}
+	if text != nil {
+		w.Sum = maphash.Comparable(sumSeed, *text) | 1
+	}
+	return w, nil
+}
+
+// GetWorkflow reads a workflow live with all of its nodes, and returns nil if there is none of that name.
+func (c *Client) GetWorkflow(ctx context.Context, namespace, name string) (*argo.Workflow, error) {
+	w, err := c.RefreshWorkflow(ctx, namespace, name, nil)
+	switch {
+	case w == nil:
+		return nil, err
+	case w.Large():
+		return w.WithNodes(w.Text.Read(nodes.All)), nil
+	}
+	return w.Workflow, nil
+}
+
+// RefreshWorkflow reads a workflow live, and returns nil if there is none of that name.
 // If known is still its newest version, only the metadata travels and known is returned.
-func (c *Client) GetWorkflow(ctx context.Context, namespace, name string, known *argo.Workflow) (*argo.Workflow, error) {
+func (c *Client) RefreshWorkflow(ctx context.Context, namespace, name string, known *Workflow) (*Workflow, error) {
 	for _, accept := range []string{acceptMetadata, runtime.ContentTypeJSON} {
 		if accept == acceptMetadata && known == nil {
 			continue
@@ -32,7 +73,7 @@ func (c *Client) GetWorkflow(ctx context.Context, namespace, name string, known 
 			return nil, fmt.Errorf("read workflow %s/%s: %w", namespace, name, err)
 		}
 		data, _ := result.Raw()
-		live, err := argo.ReadWorkflow(data)
+		live, err := SplitWorkflow(data)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("read workflow %s/%s: %w", namespace, name, err)
@@ -50,13 +91,13 @@ func (c *Client) GetWorkflow(ctx context.Context, namespace, name string, known 
 //
 // It does without Argo's typed client, which fails a whole list for one workflow
 // that does not fit its types, and holds a whole page of them in memory.
-func (c *Client) Workflows(scope Scope) Source[*argo.Workflow] {
+func (c *Client) Workflows(scope Scope) Source[*Workflow] {
 	request := func(options metav1.ListOptions) *rest.Request {
 		return scope.request(c.argo, workflow.WorkflowPlural, options)
 	}
-	return Source[*argo.Workflow]{
-		name: workflow.WorkflowFullName,
-		page: func(ctx context.Context, options metav1.ListOptions, add func(*argo.Workflow)) (metav1.ListMeta, error) {
+	return Source[*Workflow]{
+		name: workflow.WorkflowFullName, turns: c.pageTurns,
+		page: func(ctx context.Context, options metav1.ListOptions, add func(*Workflow)) (metav1.ListMeta, error) {
 			body, err := request(options).Stream(ctx)
 			if err != nil {
 				return metav1.ListMeta{}, err
@@ -65,7 +106,8 @@ func (c *Client) Workflows(scope Scope) Source[*argo.Workflow] {
 			return decodeWorkflowList(json.NewDecoder(body), add)
 		},
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			body, err := request(options).Stream(ctx)
+			// client-go does not throttle its own watches either.
+			body, err := request(options).Throttle(nil).Stream(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -74,7 +116,7 @@ func (c *Client) Workflows(scope Scope) Source[*argo.Workflow] {
 	}
 }
 
-func decodeWorkflowList(decoder *json.Decoder, add func(*argo.Workflow)) (metav1.ListMeta, error) {
+func decodeWorkflowList(decoder *json.Decoder, add func(*Workflow)) (metav1.ListMeta, error) {
 	var meta metav1.ListMeta
 	err := within(decoder, '{', func() error {
 		key, err := decoder.Token()
@@ -91,7 +133,7 @@ func decodeWorkflowList(decoder *json.Decoder, add func(*argo.Workflow)) (metav1
 			if err := decoder.Decode(&data); err != nil {
 				return err
 			}
-			w, err := argo.ReadWorkflow(data)
+			w, err := SplitWorkflow(data)
 			if err == nil {
 				add(w)
 			}
@@ -139,7 +181,7 @@ func (e *workflowEvents) Decode() (watch.EventType, runtime.Object, error) {
 		var status metav1.Status
 		return event.Type, &status, json.Unmarshal(event.Object, &status)
 	}
-	w, err := argo.ReadWorkflow(event.Object)
+	w, err := SplitWorkflow(event.Object)
 	if err != nil {
 		return "", nil, err
 	}

@@ -49,8 +49,15 @@ func Named(lease Lease, c config.Config) Lease {
 	return lease
 }
 
-// Run calls work whenever it holds the Lease, and stands by in between, until ctx ends.
-func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.FieldLogger, work func(context.Context)) error {
+// Work is what the holder of the Lease does.
+type Work struct {
+	Run func(context.Context)
+	// Yield holds back what can wait during a renewal: the API server may reject an account's requests as one flow.
+	Yield func() (resume func())
+}
+
+// Run runs work whenever it holds the Lease, and stands by in between, until ctx ends.
+func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.FieldLogger, work Work) error {
 	// A client of its own, so that a backlog cannot throttle a renewal, nor one hung request use up its deadline.
 	cluster = rest.CopyConfig(cluster)
 	cluster.RateLimiter, cluster.Timeout = nil, renewDeadline/2
@@ -72,11 +79,11 @@ func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.Fiel
 }
 
 // campaign serves one term at most.
-func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.FieldLogger, work func(context.Context)) error {
+func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.FieldLogger, work Work) error {
 	term, end := context.WithCancel(ctx)
 	defer end()
 	won := make(chan struct{})
-	vigilant := &vigilantLock{Interface: lock, lost: end}
+	vigilant := &vigilantLock{Interface: lock, lost: end, yield: work.Yield}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock:          vigilant,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
@@ -96,7 +103,7 @@ func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.Field
 	case <-term.Done():
 	case <-won:
 		log.Info("Leading")
-		work(term)
+		work.Run(term)
 	}
 	electing.Wait()
 	// The term may have ended just as it was won, so which case ran does not tell.
@@ -127,8 +134,9 @@ func release(ctx context.Context, lock resourcelock.Interface) error {
 // vigilantLock ends a term as soon as it reads another holder. The elector would go on until its renew deadline.
 type vigilantLock struct {
 	resourcelock.Interface
-	lost func()
-	held atomic.Bool
+	lost  func()
+	yield func() (resume func())
+	held  atomic.Bool
 }
 
 func (l *vigilantLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -136,6 +144,7 @@ func (l *vigilantLock) Create(ctx context.Context, record resourcelock.LeaderEle
 }
 
 func (l *vigilantLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	defer l.yield()()
 	return l.written(l.Interface.Update(ctx, record))
 }
 
@@ -147,6 +156,7 @@ func (l *vigilantLock) written(err error) error {
 }
 
 func (l *vigilantLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	defer l.yield()()
 	record, raw, err := l.Interface.Get(ctx)
 	if err == nil && l.held.Load() && record.HolderIdentity != l.Identity() {
 		l.lost()

@@ -1,17 +1,21 @@
 package report
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/podsweep/podsweep/cleanup/internal/store"
+)
 
 // Metrics have no label that a workflow's author controls, so their number is bounded.
 type Metrics struct {
-	// WatchUp is for the store to set.
-	WatchUp *prometheus.GaugeVec
+	// Watches are for the store to set.
+	Watches store.WatchMetrics
 
 	actions      *prometheus.CounterVec
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
 
-	active, paused, pods, stuck, queued, oldest, calls *prometheus.Desc
+	active, paused, pods, stuck, queued, oldest, calls, stalled *prometheus.Desc
 }
 
 // NewMetrics returns counters that last from one sweep to the next.
@@ -30,26 +34,32 @@ func NewMetrics() *Metrics {
 		execFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "podsweep_exec_failures_total", Help: "Execs that failed, by the stage that they had reached.",
 		}, []string{"stage", "protocol", "class"}),
-		WatchUp: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
-		}, []string{"scope", "resource"}),
+		Watches: store.WatchMetrics{
+			Up: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+				Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
+			}, []string{"scope", "resource"}),
+			Silent: prometheus.NewCounterVec(prometheus.CounterOpts{
+				Name: "podsweep_silent_watches_total", Help: "Watches that stayed open and passed nothing, and were replaced.",
+			}, []string{"scope", "resource"}),
+		},
 
-		active: gauge("podsweep_leader", "1 while this replica is the one that acts."),
-		paused: gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
-		pods:   gauge("podsweep_pods", "Workflow pods in the cache."),
-		stuck:  gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
-		queued: gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
-		oldest: gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
-		calls:  gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		active:  gauge("podsweep_leader", "1 while this replica is the one that acts."),
+		paused:  gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
+		pods:    gauge("podsweep_pods", "Workflow pods in the cache."),
+		stuck:   gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
+		queued:  gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
+		oldest:  gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
+		calls:   gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		stalled: gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
 }
 
 // Describe is that of a prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.WatchUp} {
+	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.Watches.Up, m.Watches.Silent} {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls} {
+	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled} {
 		out <- desc
 	}
 }
@@ -62,18 +72,22 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 	m.actions.Collect(out)
 	m.lateness.Collect(out)
 	m.execFailures.Collect(out)
+	m.Watches.Silent.Collect(out)
 
 	gauge(m.active, oneIf(active != nil))
 	if active == nil {
 		return
 	}
-	m.WatchUp.Collect(out)
+	m.Watches.Up.Collect(out)
 	settings, _ := active.store.Settings()
 	gauge(m.paused, oneIf(settings.Paused != ""))
 	pods, stuck := active.store.Count()
 	gauge(m.pods, float64(pods))
 	for reason, n := range stuck {
 		gauge(m.stuck, float64(n), string(reason))
+	}
+	for _, node := range active.stalls.Stalled() {
+		gauge(m.stalled, 1, node)
 	}
 	for _, stats := range active.jobs.Stats() {
 		lane := stats.Lane.String()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -17,13 +18,14 @@ type Reporter struct {
 	client  *kube.Client
 	store   *store.Store
 	jobs    *kube.Jobs
+	stalls  *stall.Paths
 	metrics *Metrics
 	log     logrus.FieldLogger
 }
 
 // New returns a reporter whose Events wait their turn in jobs.
-func New(client *kube.Client, facts *store.Store, jobs *kube.Jobs, metrics *Metrics, log logrus.FieldLogger) *Reporter {
-	return &Reporter{client: client, store: facts, jobs: jobs, metrics: metrics, log: log}
+func New(client *kube.Client, facts *store.Store, jobs *kube.Jobs, stalls *stall.Paths, metrics *Metrics, log logrus.FieldLogger) *Reporter {
+	return &Reporter{client: client, store: facts, jobs: jobs, stalls: stalls, metrics: metrics, log: log}
 }
 
 // Decision tells of a pod's outlook when it differs from the last.

@@ -35,6 +35,8 @@ type Traits struct {
 	// Known is true when a recipe matches.
 	Known  bool
 	OnTerm Exit
+	// OwnCommand is true when an annotation or the operator gives a kill command, which may do what TERM does not.
+	OwnCommand bool
 }
 
 // Of looks a container up. recipes are the operator's.
@@ -46,7 +48,7 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 	if annotated {
 		traits.Stop = executor.StopByExec
 	}
-	if annotated || len(recipe.Command) > 0 {
+	if traits.OwnCommand = annotated || len(recipe.Command) > 0; traits.OwnCommand {
 		if command, err := KillCommand(pod, container.Name, recipes); err == nil && doesNothing(command) {
 			traits.Stop = executor.StopNever
 		}

@@ -66,6 +66,13 @@ func TestAnnotationsComeFirstAndThenTheOperatorsRecipes(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAnnotationOrTheOperatorGivesAContainerItsOwnCommand(t *testing.T) {
+	istio := corev1.Container{Name: "istio-proxy"}
+	assert.False(t, traitsOf(istio, nil, executor.Recipe{Container: istio.Name, Network: true}).OwnCommand)
+	assert.True(t, traitsOf(istio, nil, executor.Recipe{Container: istio.Name, Command: []string{"/quit"}}).OwnCommand)
+	assert.True(t, traitsOf(istio, map[string]string{killCmd + istio.Name: `["/quit"]`}).OwnCommand)
+}
+
 func TestOnlyAKillCommandThatPlainlyDoesNothingLetsAContainerFinish(t *testing.T) {
 	for command, nothing := range map[string]bool{
 		`["true"]`: true, `["/bin/true", "%d"]`: true, `["echo", "not stopping"]`: true, `["/bin/busybox", "true"]`: true,

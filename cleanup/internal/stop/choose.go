@@ -78,7 +78,7 @@ func refuseWorking(ctx context.Context, client *kube.Client, settings policy.Set
 	for _, pod := range pods {
 		name := store.WorkflowOf(pod)
 		if _, read := workflows[name]; !read {
-			workflow, err := client.GetWorkflow(ctx, name.Namespace, name.Name, nil)
+			workflow, err := client.GetWorkflow(ctx, name.Namespace, name.Name)
 			if err != nil {
 				return err
 			}

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 )
 
@@ -15,14 +14,14 @@ import (
 // at least as new as the cluster's was at the entry's read time.
 
 // replaceWorkflows takes a list for the live read that it is, of the workflows in it and of those that are not.
-func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*argo.Workflow]) {
+func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*kube.Workflow]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ws := s.watched[namespace]
 	ws.listed, ws.version = true, version(listing.ResourceVersion)
-	listed := map[types.NamespacedName]*argo.Workflow{}
+	listed := map[types.NamespacedName]*kube.Workflow{}
 	for _, w := range listing.Objects {
-		name := types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
+		name := nameOf(w)
 		listed[name] = w
 		s.entry(name)
 	}
@@ -35,11 +34,11 @@ func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*argo.Wo
 }
 
 // watchedWorkflow takes in an event, unless a live read has already overtaken it.
-func (s *Store) watchedWorkflow(w *argo.Workflow, exists bool) {
+func (s *Store) watchedWorkflow(w *kube.Workflow, exists bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watchesOf(w.Namespace).version = version(w.ResourceVersion)
-	name := types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
+	name := nameOf(w)
 	entry := s.entry(name)
 	if newer(entry.workflow, w) {
 		return
@@ -55,20 +54,23 @@ func (s *Store) watchedWorkflow(w *argo.Workflow, exists bool) {
 	s.changed(name, entry)
 }
 
-// workflow returns what the store holds under a name, and whether any pod needs it.
-func (s *Store) workflow(name types.NamespacedName) (*argo.Workflow, bool) {
+// workflow returns what the store holds under a name, whether any pod needs it, and whether one lacks its node.
+func (s *Store) workflow(name types.NamespacedName) (held *kube.Workflow, needed, lacking bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entry := s.workflows[name]
 	if entry == nil {
-		return nil, false
+		return nil, false, false
 	}
-	return entry.workflow, len(entry.pods) > 0
+	if held = entry.workflow; held != nil && held.Large() && held.Text == nil {
+		_, lacking = s.needs(entry, held.Workflow)
+	}
+	return held, len(entry.pods) > 0, lacking
 }
 
 // tookRead takes in a live read that began while the store held before, and
 // found live. It returns false if the watch has meanwhile told another story.
-func (s *Store) tookRead(name types.NamespacedName, before, live *argo.Workflow, began time.Time) bool {
+func (s *Store) tookRead(name types.NamespacedName, before, live *kube.Workflow, began time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entry := s.workflows[name]
@@ -83,6 +85,9 @@ func (s *Store) tookRead(name types.NamespacedName, before, live *argo.Workflow,
 	case live == nil:
 		entry.workflow = nil
 	case held != nil && held.UID == live.UID && !newer(live, held):
+		if held.Text == nil && held.Sum == live.Sum {
+			held.Text = live.Text
+		}
 	case version(live.ResourceVersion) > s.watchesOf(name.Namespace).version && !newer(held, live):
 		entry.workflow = live
 	default:
@@ -90,10 +95,15 @@ func (s *Store) tookRead(name types.NamespacedName, before, live *argo.Workflow,
 		return false
 	}
 	entry.read = began
+	s.review(name, entry)
 	return true
 }
 
-func newer(a, b *argo.Workflow) bool {
+func nameOf(w *kube.Workflow) types.NamespacedName {
+	return types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
+}
+
+func newer(a, b *kube.Workflow) bool {
 	return a != nil && version(a.ResourceVersion) > version(b.ResourceVersion)
 }
 

@@ -22,6 +22,12 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 		// history[v] is the workflow at version v, which is also second v of the clock.
 		history := []*argo.Workflow{nil, nil}
 		now := func() int { return len(history) - 1 }
+		arriving := func(w *argo.Workflow) *kube.Workflow {
+			if w == nil {
+				return nil
+			}
+			return &kube.Workflow{Workflow: w}
+		}
 		at := func(v int, uid types.UID) *argo.Workflow {
 			return &argo.Workflow{Namespace: name.Namespace, Name: name.Name, UID: uid, ResourceVersion: strconv.Itoa(v)}
 		}
@@ -29,9 +35,9 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 		c.putPod(&argo.Pod{Namespace: name.Namespace, Workflow: name.Name, UID: "pod"})
 		watched := 0
 		list := func(*rapid.T) {
-			listing := kube.Listing[*argo.Workflow]{ResourceVersion: strconv.Itoa(now()), Began: time.Unix(int64(now()), 0)}
+			listing := kube.Listing[*kube.Workflow]{ResourceVersion: strconv.Itoa(now()), Began: time.Unix(int64(now()), 0)}
 			if w := history[now()]; w != nil {
-				listing.Objects = append(listing.Objects, w)
+				listing.Objects = append(listing.Objects, arriving(w))
 			}
 			c.replaceWorkflows("", listing)
 			watched = now()
@@ -42,9 +48,9 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 			}
 			watched++
 			if w := history[watched]; w != nil {
-				c.watchedWorkflow(w, true)
+				c.watchedWorkflow(arriving(w), true)
 			} else {
-				c.watchedWorkflow(at(watched, history[watched-1].UID), false)
+				c.watchedWorkflow(arriving(at(watched, history[watched-1].UID)), false)
 			}
 		}
 		var replies []func()
@@ -64,8 +70,8 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 			"list":    list,
 			"deliver": deliver,
 			"read": func(*rapid.T) {
-				before, _ := c.workflow(name)
-				live, began := history[now()], time.Unix(int64(now()), 0)
+				before, _, _ := c.workflow(name)
+				live, began := arriving(history[now()]), time.Unix(int64(now()), 0)
 				replies = append(replies, func() { c.tookRead(name, before, live, began) })
 			},
 			"reply": func(*rapid.T) {

@@ -48,12 +48,16 @@ var ErrOvertaken = errors.New("the workflow changed while it was read")
 
 // ReadWorkflow makes the one live read that serves all of a workflow's pods.
 func (s *Store) ReadWorkflow(ctx context.Context, name types.NamespacedName) error {
-	before, needed := s.workflow(name)
+	before, needed, lacking := s.workflow(name)
 	if !needed {
 		return nil
 	}
+	known := before
+	if lacking {
+		known = nil
+	}
 	began := time.Now()
-	live, err := s.client.GetWorkflow(ctx, name.Namespace, name.Name, before)
+	live, err := s.client.RefreshWorkflow(ctx, name.Namespace, name.Name, known)
 	if err == nil && !s.tookRead(name, before, live, began) {
 		return ErrOvertaken
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
@@ -22,12 +23,17 @@ type Store struct {
 	settings *config.Settings
 	log      logrus.FieldLogger
 	// touch asks for a new decision on a pod.
-	touch func(types.UID)
+	touch    func(types.UID)
+	toUnpack workqueue.TypedInterface[types.NamespacedName]
 
 	mu        sync.Mutex
 	watched   map[string]*watches
 	tracked   map[types.UID]*tracked
 	workflows map[types.NamespacedName]*workflowEntry
+	// whole is set for good once Listed has been true.
+	whole bool
+	// silences holds when each watch was last found silent, and how often in a row.
+	silences map[watchName]silence
 }
 
 // watches is the state of the watches on one namespace, or on all.
@@ -49,15 +55,20 @@ type tracked struct {
 
 // workflowEntry exists while there is a workflow of its name, or a pod that names one.
 type workflowEntry struct {
-	workflow *argo.Workflow
+	workflow *kube.Workflow
 	read     time.Time
 	pods     sets.Set[types.UID]
+	// nodes and unpacking are for a large workflow.
+	nodes     *unpacked
+	unpacking bool
 }
 
 // New returns an empty store, which calls touch for each pod whose decision may have changed.
 func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch func(types.UID)) *Store {
 	s := &Store{
 		client: client, scope: config.NewScope(cfg), log: log, touch: touch,
+		toUnpack:  workqueue.NewTyped[types.NamespacedName](),
+		silences:  map[watchName]silence{},
 		watched:   map[string]*watches{},
 		tracked:   map[types.UID]*tracked{},
 		workflows: map[types.NamespacedName]*workflowEntry{},
@@ -84,13 +95,21 @@ func (s *Store) watchesOf(namespace string) *watches {
 	return s.watched[namespace]
 }
 
-// Listed is true once the settings are known and every namespace has been listed.
+// Listed is true once the settings are known, every namespace has been listed, and the nodes in those lists have been read.
 func (s *Store) Listed() bool {
 	_, listed := s.settings.Get()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ws := range s.watched {
 		listed = listed && ws.listed
+	}
+	if listed && !s.whole {
+		for _, entry := range s.workflows {
+			if entry.nodes == nil && entry.awaitsWorker() {
+				return false
+			}
+		}
+		s.whole = true
 	}
 	return listed
 }
@@ -213,6 +232,7 @@ func (s *Store) entry(name types.NamespacedName) *workflowEntry {
 }
 
 func (s *Store) changed(name types.NamespacedName, entry *workflowEntry) {
+	s.review(name, entry)
 	if entry.workflow == nil && len(entry.pods) == 0 {
 		delete(s.workflows, name)
 	}

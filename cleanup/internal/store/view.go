@@ -17,7 +17,9 @@ const longestLag = time.Minute
 type View struct {
 	policy.Facts
 	Decision policy.Decision
-	notes    notes
+	// ReadUnderWay is true if the workflow has been read live, and its nodes have yet to be decoded. The pod is touched then.
+	ReadUnderWay bool
+	notes        notes
 }
 
 // notes spare requests and repeated reports. Losing them loses nothing else.
@@ -75,8 +77,11 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 	entry := s.workflows[WorkflowOf(t.pod)]
 	facts := policy.Facts{
 		Pod: t.pod, Seen: t.seen,
-		Workflow: entry.workflow, WorkflowRead: entry.read,
-		HostRead: t.notes.hostRead, HostLost: t.notes.hostLost,
+		WorkflowRead: entry.read,
+		HostRead:     t.notes.hostRead, HostLost: t.notes.hostLost,
+	}
+	if entry.workflow != nil {
+		facts.Workflow = entry.workflow.Workflow
 	}
 	now := time.Now()
 	ahead := facts.Ahead(now)
@@ -84,7 +89,11 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 		t.aheadSeen = now
 	}
 	t.ahead, facts.AheadSeen = ahead, t.aheadSeen
-	return View{Facts: facts, notes: t.notes}, true
+	v := View{Facts: facts, notes: t.notes}
+	if entry.workflow != nil && entry.workflow.Large() {
+		entry.addNodes(&v)
+	}
+	return v, true
 }
 
 // Behind says how much longer to wait for a newer version of the pod that is on its way. Acting on this one would repeat a write.

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
@@ -13,24 +16,45 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/outage"
 )
 
-// Follow feeds the store until ctx ends. up has a gauge for each namespace and resource.
-func (s *Store) Follow(ctx context.Context, up *prometheus.GaugeVec) {
+// silencesToFail is how many watches in a row may be silent before a restart, and with it new connections, is worth trying.
+const silencesToFail = 3
+
+// WatchMetrics have one value for each namespace and resource.
+type WatchMetrics struct {
+	Up     *prometheus.GaugeVec
+	Silent *prometheus.CounterVec
+}
+
+// Follow feeds the store until ctx ends.
+func (s *Store) Follow(ctx context.Context, metrics WatchMetrics) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	context.AfterFunc(ctx, s.toUnpack.ShutDown)
+	for range unpackers {
+		running.Go(func() {
+			for ctx.Err() == nil && s.unpackNext() {
+			}
+		})
+	}
 	running.Go(func() { s.settings.Follow(ctx, s.client) })
 	for _, namespace := range s.scope.Namespaces() {
-		running.Go(func() { s.follow(ctx, namespace, up) })
+		running.Go(func() { s.follow(ctx, namespace, metrics) })
 	}
 }
 
 // follow lists workflows after pods, so that their list is itself the live read that those pods need.
-func (s *Store) follow(ctx context.Context, namespace string, up *prometheus.GaugeVec) {
+func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetrics) {
 	connected := func(resource string) func(error) {
 		log := s.log.WithFields(logrus.Fields{"namespace": namespace, "resource": resource})
-		note := outage.Log(log, up.WithLabelValues(namespace, resource), "Watch")
+		note := outage.Log(log, metrics.Up.WithLabelValues(namespace, resource), "Watch")
+		silent := metrics.Silent.WithLabelValues(namespace, resource)
 		return func(err error) {
 			if apierrors.IsForbidden(err) {
 				s.refused(namespace)
+			}
+			if errors.Is(err, kube.ErrSilent) {
+				silent.Inc()
+				s.fellSilent(watchName{namespace, resource})
 			}
 			note(err)
 		}
@@ -39,10 +63,10 @@ func (s *Store) follow(ctx context.Context, namespace string, up *prometheus.Gau
 	defer workflows.Wait()
 	followWorkflows := sync.OnceFunc(func() {
 		workflows.Go(func() {
-			s.scope.Workflows(s.client, namespace).Follow(ctx, kube.Handlers[*argo.Workflow]{
-				Replace:   func(listing kube.Listing[*argo.Workflow]) { s.replaceWorkflows(namespace, listing) },
-				Put:       func(w *argo.Workflow) { s.watchedWorkflow(w, true) },
-				Remove:    func(w *argo.Workflow) { s.watchedWorkflow(w, false) },
+			s.scope.Workflows(s.client, namespace).Trimming(s.shed).Follow(ctx, kube.Handlers[*kube.Workflow]{
+				Replace:   func(listing kube.Listing[*kube.Workflow]) { s.replaceWorkflows(namespace, listing) },
+				Put:       func(w *kube.Workflow) { s.watchedWorkflow(w, true) },
+				Remove:    func(w *kube.Workflow) { s.watchedWorkflow(w, false) },
 				Connected: connected("workflows"),
 			})
 		})
@@ -63,4 +87,36 @@ func (s *Store) follow(ctx context.Context, namespace string, up *prometheus.Gau
 		Remove:    func(pod *argo.Pod) { s.removePod(pod.UID) },
 		Connected: connected("pods"),
 	})
+}
+
+type watchName struct{ namespace, resource string }
+
+type silence struct {
+	last   time.Time
+	inARow int
+}
+
+// lasts is false once a later watch has outlived the time in which it would have been found silent.
+func (s silence) lasts() bool { return time.Since(s.last) < 2*kube.SilentAfter }
+
+func (s *Store) fellSilent(name watchName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := silence{last: time.Now(), inARow: 1}
+	if earlier := s.silences[name]; earlier.lasts() {
+		next.inARow += earlier.inARow
+	}
+	s.silences[name] = next
+}
+
+// Blind fails while one watch after another is silent. In an outage the lists between them fail, so that does not count.
+func (s *Store) Blind() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, silence := range s.silences {
+		if silence.lasts() && silence.inARow >= silencesToFail {
+			return fmt.Errorf("%d watches of %s in a row were silent", silence.inARow, name.resource)
+		}
+	}
+	return nil
 }

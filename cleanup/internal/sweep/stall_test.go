@@ -19,6 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
@@ -40,11 +43,13 @@ type stallRig struct {
 	// delivered is closed when every healthy pod has had its signal.
 	delivered chan struct{}
 	swallowed atomic.Int64
+	// Closing release has the watch bring the pods that the list left out.
+	release chan struct{}
 }
 
-func newStallRig(tb testing.TB, cfg config.Config, pods, nodes int, stalls func(i int) bool) *stallRig {
+func newStallRig(tb testing.TB, cfg config.Config, pods, late, nodes int, stalls func(i int) bool) *stallRig {
 	tb.Helper()
-	rig := &stallRig{delivered: make(chan struct{})}
+	rig := &stallRig{delivered: make(chan struct{}), release: make(chan struct{})}
 	var list []corev1.Pod
 	var waiting atomic.Int64
 	for i := range pods {
@@ -85,11 +90,20 @@ func newStallRig(tb testing.TB, cfg config.Config, pods, nodes int, stalls func(
 		}
 		_ = json.NewEncoder(w).Encode(pod)
 	})
-	rig.server = execserver.Start(tb, samples.API(list, "", mux))
+	api := samples.API(list[:pods-late], "", mux)
+	rig.server = execserver.Start(tb, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if late > 0 && r.URL.Path == "/api/v1/pods" && r.URL.Query().Has("watch") {
+			<-rig.release
+			w.Header().Set("Content-Type", "application/json")
+			for _, pod := range list[pods-late:] {
+				_ = json.NewEncoder(w).Encode(metav1.WatchEvent{Type: string(watch.Added), Object: runtime.RawExtension{Object: &pod}})
+			}
+		}
+		api.ServeHTTP(w, r)
+	}))
 
 	log := logrus.New()
 	log.SetOutput(io.Discard)
-	cfg.QPS = 0
 	cfg.Argo = config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To(time.Hour), DeleteGrace: ptr.To(time.Hour)}
 	cluster, err := Connect(rig.server.Config(), cfg)
 	require.NoError(tb, err)
@@ -118,9 +132,9 @@ func TestOneNodeInThreeSwallowsExecs(t *testing.T) {
 		}, time.Minute, 100*time.Millisecond)
 	})
 	cfg := config.Default()
-	cfg.Workers, cfg.Exec.Timeout = 2, time.Hour
+	cfg.Workers, cfg.Exec.Timeout, cfg.QPS = 2, time.Hour, 0
 	const share = 16
-	rig := newStallRig(t, cfg, 90, 3, func(i int) bool { return i%3 == 0 })
+	rig := newStallRig(t, cfg, 90, 0, 3, func(i int) bool { return i%3 == 0 })
 	stop := rig.start(t.Context())
 	defer stop()
 
@@ -141,8 +155,9 @@ func TestOneNodeInThreeSwallowsExecs(t *testing.T) {
 // BenchmarkStalledSignals reports by how much of one exec timeout 250 stalled signals delay the last of 1,000 healthy ones.
 func BenchmarkStalledSignals(b *testing.B) {
 	cfg := config.Default()
+	cfg.QPS = 0
 	lastSignal := func(b *testing.B, pods, nodes int, stalls func(int) bool) time.Duration {
-		rig := newStallRig(b, cfg, pods, nodes, stalls)
+		rig := newStallRig(b, cfg, pods, 0, nodes, stalls)
 		began := time.Now()
 		defer rig.start(b.Context())()
 		<-rig.delivered
@@ -157,6 +172,34 @@ func BenchmarkStalledSignals(b *testing.B) {
 				delay -= lastSignal(b, 1000, nodes, func(int) bool { return false })
 			}
 			b.ReportMetric(float64(delay)/float64(b.N)/float64(cfg.Exec.Timeout), "timeouts-of-delay")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// BenchmarkStopAfterABurst reports when a healthy stop is delivered that falls due some time after 1,000 stalled ones on its ten nodes.
+// The time is counted from the healthy one's turn, in exec timeouts.
+func BenchmarkStopAfterABurst(b *testing.B) {
+	const stalled = 1000
+	cfg := config.Default()
+	for _, after := range []time.Duration{0, cfg.Exec.Timeout * 3 / 2} {
+		b.Run(fmt.Sprint("after=", after), func(b *testing.B) {
+			var took time.Duration
+			for b.Loop() {
+				rig := newStallRig(b, cfg, stalled+1, 1, 10, func(i int) bool { return i < stalled })
+				stop := rig.start(b.Context())
+				due := time.Now()
+				require.Eventually(b, func() bool {
+					stats := rig.Jobs.Stats()[pool.Exec]
+					return stats.Queued+stats.Working+stats.Slow >= stalled
+				}, time.Minute, time.Millisecond)
+				time.Sleep(after)
+				close(rig.release)
+				<-rig.delivered
+				took += time.Since(due) - after
+				stop()
+			}
+			b.ReportMetric(float64(took)/float64(b.N)/float64(cfg.Exec.Timeout), "timeouts")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

@@ -2,13 +2,13 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -19,6 +19,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/pool"
 	"github.com/podsweep/podsweep/executor"
@@ -38,9 +39,9 @@ const (
 
 // Cluster is what lasts from one sweep to the next.
 type Cluster struct {
-	Client   *kube.Client
-	Executor *executor.Executor
-	Metrics  *report.Metrics
+	Client                  *kube.Client
+	Executor, BriefExecutor *executor.Executor
+	Metrics                 *report.Metrics
 }
 
 // Connect sets up the clients for a Config. It makes no request.
@@ -53,7 +54,12 @@ func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
 		return Cluster{}, err
 	}
 	exec, err := client.Executor(cfg.Exec)
-	return Cluster{Client: client, Executor: exec, Metrics: report.NewMetrics()}, err
+	if err != nil {
+		return Cluster{}, err
+	}
+	timeout := stall.BriefTimeout(cmp.Or(cfg.Exec.Timeout, config.Default().Exec.Timeout))
+	brief, err := client.Executor(executor.Options{Timeout: timeout, Protocol: cfg.Exec.Protocol})
+	return Cluster{Client: client, Executor: exec, BriefExecutor: brief, Metrics: report.NewMetrics()}, err
 }
 
 // Sweep runs once. The next one rebuilds all of its state from the cluster.
@@ -65,7 +71,7 @@ type Sweep struct {
 	actor *act.Actor
 	// queue holds the pods to decide on, now or at their next check.
 	queue       workqueue.TypedDelayingInterface[types.UID]
-	watchUp     *prometheus.GaugeVec
+	watches     store.WatchMetrics
 	execTimeout time.Duration
 }
 
@@ -74,11 +80,15 @@ func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 	queue := workqueue.NewTypedDelayingQueue[types.UID]()
 	facts := store.New(cluster.Client, cfg, log, queue.Add)
 	jobs := pool.New[kube.JobKey](cfg.Workers)
-	reporter := report.New(cluster.Client, facts, jobs, cluster.Metrics, log)
+	stalls := &stall.Paths{}
+	reporter := report.New(cluster.Client, facts, jobs, stalls, cluster.Metrics, log)
 	return &Sweep{
 		Store: facts, Jobs: jobs, Report: reporter,
-		actor: &act.Actor{Client: cluster.Client, Executor: cluster.Executor, Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter},
-		queue: queue, watchUp: cluster.Metrics.WatchUp, execTimeout: cfg.Exec.Timeout,
+		actor: &act.Actor{
+			Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
+			Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter,
+		},
+		queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
 	}
 }
 
@@ -86,7 +96,7 @@ func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 func (s *Sweep) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.Jobs.Run(ctx) })
-	running.Go(func() { s.Store.Follow(ctx, s.watchUp) })
+	running.Go(func() { s.Store.Follow(ctx, s.watches) })
 	running.Go(func() {
 		for s.decideNext() {
 		}
@@ -135,10 +145,10 @@ func (s *Sweep) decideNext() bool {
 	return true
 }
 
-// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take.
+// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take, or when watches keep falling silent.
 func (s *Sweep) Healthy() error {
 	if wedged := s.Jobs.Wedged(); wedged > longestWedge+s.execTimeout {
 		return fmt.Errorf("work is due, and no call has ended for %s", wedged.Round(time.Second))
 	}
-	return nil
+	return s.Store.Blind()
 }

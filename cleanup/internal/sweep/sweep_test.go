@@ -9,12 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 func TestHealthFailsWhenWorkIsDueAndNothingMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &Sweep{Jobs: pool.New[kube.JobKey](1), execTimeout: 10 * time.Second}
+		s := &Sweep{Store: &store.Store{}, Jobs: pool.New[kube.JobKey](1), execTimeout: 10 * time.Second}
 		time.Sleep(time.Hour)
 		assert.NoError(t, s.Healthy())
 

@@ -69,6 +69,12 @@ spec:
       steps:
         - - {name: first, template: injected}
         - - {name: second, template: plain, when: "'{{steps.first.outputs.parameters.name}}' != ''"}
+    # Its skipped steps make so many nodes that podsweep reads only those of the pods.
+    - name: large
+      steps:
+        - - {name: skipped, template: plain, when: "false", withSequence: {count: "300"}}
+        - - {name: first, template: injected}
+        - - {name: second, template: plain}
     - name: dag
       dag:
         tasks:

@@ -1,0 +1,139 @@
+// Package nodes reads from a workflow's status the nodes that bear on cleanup, within fixed limits.
+package nodes
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// largeBytes is the size of about forty nodes. Up to there, reading all of them costs less than keeping track of which are needed.
+const largeBytes = 32 << 10
+
+// Text is the fields of a status that hold its nodes, not yet decoded.
+type Text struct {
+	// Plain and Completion are JSON: status.nodes, and status.taskResultsCompletionStatus.
+	Plain, Completion string
+	Compressed        string
+}
+
+// Large is true if reading all of the nodes may cost much time or memory.
+func (t Text) Large() bool { return t.Compressed != "" || len(t.Plain)+len(t.Completion) > largeBytes }
+
+// Node is a workflow's node for one pod. The zero value is a node that has not ended.
+type Node struct {
+	// Ended is true when the phase is Succeeded, Failed or Error and the node is no live daemon.
+	Ended     bool
+	Succeeded bool
+	// Saved is true when Argo expects no more outputs from the pod.
+	Saved bool
+}
+
+// Table is what was read. It is never changed once made.
+type Table struct {
+	// Ended holds the pod nodes that have ended, by ID.
+	Ended map[string]Node
+	// AtWork holds the IDs of the pod nodes that are Running, and of the members of container sets.
+	AtWork sets.Set[string]
+	// Restarting holds the pods that Argo replaces once they are gone.
+	Restarting []types.UID
+	// Fault says why nothing could be read.
+	Fault error
+}
+
+// Filter selects nodes by ID.
+type Filter func(id string) bool
+
+// All selects every node.
+func All(string) bool { return true }
+
+type document struct {
+	Type             wfv1.NodeType  `json:"type"`
+	Phase            wfv1.NodePhase `json:"phase"`
+	Daemoned         bool           `json:"daemoned"`
+	TaskResultSynced *bool          `json:"taskResultSynced"`
+	RestartingPodUID types.UID      `json:"restartingPodUID"`
+}
+
+// Read decodes the nodes that are wanted.
+func (t Text) Read(wanted Filter) Table {
+	documents, err := t.documents(wanted)
+	if err != nil {
+		return Table{Fault: err}
+	}
+	completion, err := decode(t.Completion, wanted, func(value []byte, done *bool) error { return kjson.Unmarshal(value, done) })
+	if err != nil {
+		return Table{Fault: fmt.Errorf("status.taskResultsCompletionStatus: %w", err)}
+	}
+
+	table := Table{Ended: map[string]Node{}}
+	var atWork []string
+	// Argo's own test is run on a status that holds one node at a time, as NodeStatus is large.
+	status := wfv1.WorkflowStatus{TaskResultsCompletionStatus: completion, Nodes: wfv1.Nodes{}}
+	for id, node := range documents {
+		switch pod := node.Type == wfv1.NodeTypePod; {
+		case pod && node.Phase.Completed() && !node.Daemoned:
+			status.Nodes[id] = wfv1.NodeStatus{TaskResultSynced: node.TaskResultSynced}
+			table.Ended[id] = Node{Ended: true, Succeeded: node.Phase == wfv1.NodeSucceeded, Saved: !status.IsTaskResultIncomplete(id)}
+			delete(status.Nodes, id)
+		case pod && node.Phase == wfv1.NodeRunning, node.Type == wfv1.NodeTypeContainer:
+			atWork = append(atWork, id)
+		case pod && node.Phase == wfv1.NodePending && node.RestartingPodUID != "":
+			table.Restarting = append(table.Restarting, node.RestartingPodUID)
+		}
+	}
+	if len(atWork) > 0 {
+		table.AtWork = sets.New(atWork...)
+	}
+	return table
+}
+
+// documents decodes as Argo does: plain nodes win, and only their fields are matched by case. Of two nodes with one ID the last counts.
+func (t Text) documents(wanted Filter) (map[string]document, error) {
+	anyPlain := false
+	noting := func(id string) bool {
+		anyPlain = true
+		return wanted(id)
+	}
+	documents, err := decode(t.Plain, noting, func(value []byte, node *document) error { return kjson.Unmarshal(value, node) })
+	if err != nil {
+		return nil, fmt.Errorf("status.nodes: %w", err)
+	}
+	if anyPlain || t.Compressed == "" {
+		return documents, nil
+	}
+
+	documents = map[string]document{}
+	text, err := decompress(t.Compressed)
+	if err == nil {
+		defer text.Close()
+		err = eachWanted(text, wanted, into(documents, func(value []byte, node *document) error { return json.Unmarshal(value, node) }))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("status.compressedNodes: %w", err)
+	}
+	return documents, nil
+}
+
+// decode returns nil for a field that is absent.
+func decode[T any](object string, wanted Filter, unmarshal func([]byte, *T) error) (map[string]T, error) {
+	if object == "" || object == "null" {
+		return nil, nil
+	}
+	members := map[string]T{}
+	return members, eachWanted(strings.NewReader(object), wanted, into(members, unmarshal))
+}
+
+func into[T any](members map[string]T, unmarshal func([]byte, *T) error) func(string, []byte) error {
+	return func(id string, value []byte) error {
+		var member T
+		err := unmarshal(value, &member)
+		members[id] = member
+		return err
+	}
+}

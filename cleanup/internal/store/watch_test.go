@@ -1,0 +1,34 @@
+package store
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+)
+
+func TestTheStoreIsBlindWhileOneWatchAfterAnotherIsSilent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStore(t)
+		silentFor := func(span time.Duration, namespace string) {
+			time.Sleep(span)
+			s.fellSilent(watchName{namespace, "pods"})
+		}
+		for range 2 {
+			silentFor(kube.SilentAfter, "a")
+			silentFor(0, "b")
+		}
+		require.NoError(t, s.Blind())
+		silentFor(kube.SilentAfter, "a")
+		require.EqualError(t, s.Blind(), "3 watches of pods in a row were silent")
+
+		time.Sleep(2 * kube.SilentAfter)
+		require.NoError(t, s.Blind())
+		silentFor(0, "a")
+		assert.NoError(t, s.Blind(), "a watch lived in between")
+	})
+}
