@@ -110,7 +110,7 @@ differential-sample:
 	$(DIFFERENTIAL) -sample
 
 bench:
-	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup/internal/sweep
+	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup/internal/sweep ./cleanup/internal/kube
 	go run -tags e2e ./test/bench -out '$(BENCH_OUT)' $(BENCHFLAGS)
 
 # buildah 1.28 leaves BUILDPLATFORM empty in FROM, and would then want a builder of the target's architecture.

@@ -19,6 +19,12 @@ func (b *bench) loopback() {
 	b.goBenchmark("sweep.test", "StalledSignals", "3x", "timeouts-of-delay", func(nodes string, value float64) {
 		b.atMost("250 stalled signals delay the last of 1,000, "+nodes, value, 0.3, " timeouts")
 	})
+	b.goBenchmark("sweep.test", "StopAfterABurst", "1x", "timeouts", func(after string, value float64) {
+		b.atMost("A healthy stop behind 1,000 stalled ones, "+after, value, 1, " timeouts")
+	})
+	b.goBenchmark("kube.test", "LargeWorkflow", "20x", "x-packer", func(format string, value float64) {
+		b.atLeast("Speed of reading 10,000 nodes, "+format+": podsweep / Argo's packer", value, 3, "x")
+	})
 }
 
 func (b *bench) goBenchmark(binary, name, count, unit string, each func(sub string, value float64)) {

@@ -58,11 +58,20 @@ func main() {
 		if o.has("stops") {
 			run("stops", (*bench).stops)
 		}
+		if o.has("large") {
+			run("large", (*bench).stopsBesideALargeWorkflow)
+		}
+		if o.has("kubelet") {
+			run("kubelet", (*bench).stopsByTheKubelet)
+		}
 		if o.has("steps") {
 			run("steps", (*bench).steps)
 		}
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)
+		}
+		if o.has("crowd") {
+			run("crowd", (*bench).crowds)
 		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("gc") {
@@ -77,7 +86,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "steps", "workflows", "memory", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "crowd", "memory", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")

@@ -80,6 +80,8 @@ func (b *bench) stall(e *testenv.Env, proxy *apiproxy.Proxy, count, inFlight int
 			}
 		},
 		Pod: func(_ int, pod *corev1.Pod) {
+			// With a kill command of its own, podsweep makes all three attempts.
+			pod.Annotations["workflows.argoproj.io/kill-cmd-"+sidecar] = `["kill", "1"]`
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: sidecar, Image: cluster.BusyboxImage})
 			pod.Status.Phase = corev1.PodRunning
 			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{

@@ -1,0 +1,2 @@
+recipes:
+  - {container: proxy, stop: kubelet}
