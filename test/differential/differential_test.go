@@ -125,6 +125,8 @@ func (l *lab) try(t trial, s *score) *run {
 
 // playRound runs the ways side by side, so that they meet the same load, and under one name, so that their pods have the same names.
 func (l *lab) playRound(t trial) ([]*run, error) {
+	l.playing.Add(1)
+	defer l.playing.Add(-1)
 	name := fmt.Sprintf("wf%04d", l.serial.Add(1))
 	var runs []*run
 	var group errgroup.Group

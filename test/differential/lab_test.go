@@ -42,7 +42,7 @@ type lab struct {
 	serial atomic.Int32
 	door   sync.Mutex
 
-	podsCreated atomic.Int32
+	podsCreated, playing atomic.Int32
 }
 
 const (
@@ -156,11 +156,13 @@ func (l *lab) podsBy(index, key string) (pods []*corev1.Pod) {
 }
 
 // admit lets one trial start at a time, and only while few pods are starting. That keeps the CPU busy and every wait short.
-// Runs that hang or are held cost nothing, so they do not count.
+// Runs that hang or are held cost nothing, so they count only toward mostPlaying.
 func (l *lab) admit() {
+	// A cluster that has fallen behind starts no pods, and so looks idle. Without this bound it would get every trial at once.
+	const mostPlaying = 16
 	l.door.Lock()
 	defer l.door.Unlock()
-	for time.Sleep(2 * poll); l.starting() >= *startingPods; {
+	for time.Sleep(2 * poll); l.starting() >= *startingPods || l.playing.Load() >= mostPlaying; {
 		time.Sleep(poll)
 	}
 }
