@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,12 +59,12 @@ func (c *fakeCluster) now() time.Time { return time.Now().Add(-c.behind) }
 
 // run deletes the pod.
 func (c *fakeCluster) run(t *testing.T, request Request) Result {
-	listener := bufconn.Listen(64 << 10)
+	listener := make(pipes)
 	server := &http.Server{Handler: c.handler(t)}
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 
-	config := &rest.Config{Host: "http://127.0.0.1", Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) }}
+	config := &rest.Config{Host: "http://127.0.0.1", Dial: listener.dial}
 	request.Workers = 1
 	b, err := newBatch(config, request, unheard{})
 	require.NoError(t, err)
@@ -152,6 +151,26 @@ func (c *fakeCluster) remove() {
 	c.watch.Remove(readPod(c.pod))
 	c.pod = nil
 }
+
+// pipes is a listener in memory. grpc's bufconn does not serve here: a deadline that it
+// has cleared can still strike, and net/http sets and clears one for each upgrade.
+type pipes chan net.Conn
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	p <- server
+	return client, nil
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error { close(p); return nil }
+func (pipes) Addr() net.Addr { return &net.UnixAddr{} }
 
 type unheard struct{}
 
