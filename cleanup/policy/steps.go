@@ -97,14 +97,14 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	case s.stopWouldFailStep(c):
 		return s.retryTerm(c, Decision{Reason: StopWouldFailStep, Detail: d.Detail, Stuck: true})
 	case !s.settings.KubeletStop:
-		return s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due})
+		return s.retryTerm(c, s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due}))
 	case c.MayRestart:
-		return s.lastResort(Decision{Reason: ContainerRestarts, Detail: d.Detail, Due: d.Due})
+		return s.retryTerm(c, s.lastResort(Decision{Reason: ContainerRestarts, Detail: d.Detail, Due: d.Due}))
 	case !record.Refused.IsZero():
 		d = s.lastResort(Decision{Reason: KubeletStopRefused, Detail: record.Refusal, Due: record.Refused})
 		if d.Stuck {
 			d.Action = KubeletStop
-			return s.at(record.Refused.Add(refusalRetry), d)
+			return s.retryTerm(c, s.at(record.Refused.Add(refusalRetry), d))
 		}
 	}
 	return d
@@ -130,11 +130,11 @@ func KubeletCanSignal(facts Facts, settings Settings, container string, now time
 	return slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Name == container && s.kubeletCanSignal(c) })
 }
 
-// retryTerm adds to a wait. Most containers go on to step 2 when TERM is undeliverable.
+// retryTerm adds to a decision that only waits. Most containers go on to step 2 when TERM is undeliverable.
 // For one that stays, a short outage must not cost it its TERM.
 func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
 	record := c.Stop
-	if record.Undeliverable == "" || (record.Permanent && c.Role != argo.Wait) {
+	if waiting.Action != None || record.Undeliverable == "" || (record.Permanent && c.Role != argo.Wait) {
 		return waiting
 	}
 	last := latest(record.Term, record.Retried)

@@ -186,7 +186,15 @@ func TestStop(t *testing.T) {
 			given: all(workDone, record("proxy", failed), on("proxy", func(c *argo.Container) { c.MayRestart = true })), want: stuck(ContainerRestarts, "proxy")},
 		"step 2 can be turned off": {given: all(workDone, record("proxy", failed), noKubelet), want: stuck(KubeletStopDisabled, "proxy")},
 		"a refused patch is tried again after a minute": {
-			all(workDone, record("proxy", refused)), stuck(KubeletStopRefused, "proxy"), time.Minute, want{KubeletStop, KubeletStopRefused, []string{"proxy"}, true}},
+			all(workDone, record("proxy", argo.StopRecord{Undeliverable: "reset", Retried: stopEpoch.Add(45 * time.Second), Refused: stopEpoch})),
+			stuck(KubeletStopRefused, "proxy"), time.Minute, want{KubeletStop, KubeletStopRefused, []string{"proxy"}, true}},
+		"and meanwhile a TERM that did not get through": {
+			all(workDone, record("proxy", refused)), stuck(KubeletStopRefused, "proxy"), 15 * time.Second, want{Term, KubeletStopRefused, []string{"proxy"}, true}},
+		"as it is with no kubelet stop": {
+			all(workDone, noKubelet, record("proxy", failed)), stuck(KubeletStopDisabled, "proxy"), 15 * time.Second, want{Term, KubeletStopDisabled, []string{"proxy"}, true}},
+		"and for a container that would restart": {
+			all(workDone, on("proxy", func(c *argo.Container) { c.MayRestart = true }), record("proxy", failed)),
+			stuck(ContainerRestarts, "proxy"), 15 * time.Second, want{Term, ContainerRestarts, []string{"proxy"}, true}},
 		"a recorded pod is labelled before its deadline is set": {
 			given: all(workDone, node(argo.Node{Saved: true}), record("proxy", refused)), want: act(Label, KubeletStopRefused, "proxy")},
 		"a labelled pod gets the deadline": {

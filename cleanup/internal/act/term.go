@@ -96,6 +96,7 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err), Early: early}
 		if !s.earlier.Term.IsZero() {
 			s.result.Term, s.result.Retried = s.earlier.Term, s.result.Term
+			s.result.Refused, s.result.Refusal = s.earlier.Refused, s.earlier.Refusal
 		}
 		_ = a.finish(ctx, t, pod, d, report.Undeliverable, err)
 	default:
