@@ -35,7 +35,7 @@ func eachWanted(in io.Reader, wanted Filter, take func(id string, value []byte) 
 		case len(id) > maxIDBytes:
 			return fmt.Errorf("a node's ID is longer than %d bytes", maxIDBytes)
 		case !wanted(string(id)):
-			return decoder.Skip()
+			return text.unmetered(decoder.Skip)
 		}
 		value, err := decoder.Raw()
 		if err != nil {
@@ -62,6 +62,13 @@ type meter struct {
 	io.Reader
 	total, inNode int
 	fault         error
+}
+
+// unmetered lifts the limit on one node for a node that is not held, such as a loop's with all of its steps' outputs.
+func (m *meter) unmetered(skip func() error) error {
+	m.inNode = -maxBytes
+	defer func() { m.inNode = 0 }()
+	return skip()
 }
 
 func (m *meter) Read(buffer []byte) (int, error) {

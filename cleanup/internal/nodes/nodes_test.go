@@ -95,14 +95,22 @@ func TestInputPastALimitIsRefusedWithoutReadingOn(t *testing.T) {
 		"a node's ID is longer than 512 bytes": {withID(512), withID(513)},
 		"a node is larger than 8 MiB":          {withMessage(8<<20 - 100), withMessage(8<<20 + 2*bufferBytes)},
 	} {
-		for _, wanted := range []Filter{All, only()} {
-			discard := func(string, []byte) error { return nil }
-			require.NoError(t, eachWanted(strings.NewReader(c.within), wanted, discard), cause)
-			rest := strings.NewReader(strings.Repeat(" ", 1<<20))
-			require.EqualError(t, eachWanted(io.MultiReader(strings.NewReader(c.past), rest), wanted, discard), cause)
-			assert.Equal(t, 1<<20, rest.Len(), cause)
-		}
+		wanted := only("a")
+		discard := func(string, []byte) error { return nil }
+		require.NoError(t, eachWanted(strings.NewReader(c.within), wanted, discard), cause)
+		rest := strings.NewReader(strings.Repeat(" ", 1<<20))
+		require.EqualError(t, eachWanted(io.MultiReader(strings.NewReader(c.past), rest), wanted, discard), cause)
+		assert.Equal(t, 1<<20, rest.Len(), cause)
 	}
+}
+
+func TestANodeThatIsNotWantedMayBeOfAnySizeButNotTheIDAfterIt(t *testing.T) {
+	huge := strings.Repeat("x", 9<<20)
+	table := Text{Plain: `{"loop":{"message":"` + huge + `"},"a":{"type":"Pod","phase":"Failed"}}`}.Read(only("a"))
+	require.NoError(t, table.Fault)
+	assert.True(t, table.Ended["a"].Ended)
+
+	assert.ErrorContains(t, Text{Plain: `{"loop":{},"` + huge + `":{}}`}.Read(only("a")).Fault, "larger than 8 MiB")
 }
 
 // Whoever may submit a workflow may write its status.
