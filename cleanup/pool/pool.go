@@ -114,6 +114,16 @@ func (p *Pool[K]) Submit(key K, job Job) Status {
 	return Status{}
 }
 
+// Holds reports whether a job with this key is queued, running or backing off, and how it has fared.
+func (p *Pool[K]) Holds(key K) (Status, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t, ok := p.tasks[key]; ok {
+		return t.Status, true
+	}
+	return Status{}, false
+}
+
 func (p *Pool[K]) enqueue(t *task) {
 	if !p.hasWork() {
 		p.progress = time.Now()

@@ -106,6 +106,7 @@ func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {
 	}
 
 	log.WithFields(o.scope()).WithFields(logrus.Fields{"cluster": cluster.Host, "version": version()}).Info("Starting podsweep")
+	go boundGarbage(ctx)
 	return serve(ctx, log, o.listen, controller, func(ctx context.Context) error {
 		if err := controller.Await(ctx, lease); err != nil {
 			return err

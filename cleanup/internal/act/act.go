@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -25,7 +24,7 @@ import (
 // failuresToReport lets a conflict or a short outage pass without an Event.
 const failuresToReport = 5
 
-// Actor serves one sweep. Its fields are set once.
+// Actor serves one sweep. Its exported fields are set once.
 type Actor struct {
 	Client   *kube.Client
 	Executor *executor.Executor
@@ -37,13 +36,14 @@ type Actor struct {
 	Store   *store.Store
 	Jobs    *kube.Jobs
 	Report  *report.Reporter
+
+	backlog backlog
 }
 
 // task is one action on one pod, across all its attempts.
 type task struct {
-	uid    types.UID
-	action policy.Action
-	due    time.Time
+	taskID
+	due time.Time
 }
 
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
@@ -52,7 +52,7 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	if d.Observed {
 		return nil
 	}
-	t := task{uid: v.Pod.UID, action: d.Action, due: d.Due}
+	t := task{taskID{v.Pod.UID, d.Action}, d.Due}
 	if t.due.IsZero() {
 		t.due = time.Now()
 	}
@@ -94,10 +94,11 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		return submit(func(ctx context.Context, t task) error { return a.kubeletStop(ctx, t, admitted) })
 	case policy.Deadline:
 		return submit(a.deadline)
-	case policy.Label, policy.RemoveFinalizer:
-		return submit(a.release)
-	case policy.Delete, policy.ForceDelete:
-		return submit(a.delete)
+	case policy.Label, policy.RemoveFinalizer, policy.Delete, policy.ForceDelete:
+		if d.Stopping {
+			return submit(a.write)
+		}
+		return lasting(a.queue(v.Pod.Namespace, t))
 	}
 	return fmt.Errorf("action %q is unknown, which is a bug in podsweep", d.Action)
 }

@@ -18,7 +18,10 @@ import (
 	"github.com/podsweep/podsweep/test/samples"
 )
 
-const completed = `"status": {"phase": "Succeeded", "finishedAt": "2020-01-01T00:00:00Z"},`
+const (
+	completed = `"status": {"phase": "Succeeded", "finishedAt": "2020-01-01T00:00:00Z"},`
+	podGC     = `"spec": {"podGC": {"strategy": "OnWorkflowCompletion"}},`
+)
 
 func finishedPod(finalizers ...string) corev1.Pod {
 	pod := samples.PodWithLeftover(0, "node")
@@ -28,7 +31,6 @@ func finishedPod(finalizers ...string) corev1.Pod {
 }
 
 func TestEachActionIsOneWriteThatIsBoundToThePod(t *testing.T) {
-	const podGC = `"spec": {"podGC": {"strategy": "OnWorkflowCompletion"}},`
 	const bound, release = `"uid":"0","resourceVersion":"1"`, `"$deleteFromPrimitiveList/finalizers":["workflows.argoproj.io/status"]`
 	for action, c := range map[policy.Action]struct {
 		pod      corev1.Pod
@@ -72,7 +74,7 @@ func TestAWriteThatAdmissionUndoesHasFailed(t *testing.T) {
 		delete(pod.Labels, argo.CompletedLabel)
 		return nil
 	})
-	assert.ErrorIs(t, r.release(t.Context(), task{uid: r.pod.UID, action: policy.Label}), errUndone)
+	assert.ErrorIs(t, r.release(t.Context(), task{taskID: taskID{r.pod.UID, policy.Label}}), errUndone)
 }
 
 func TestTermIsSentOnceEvenIfItsRecordFailsAtFirst(t *testing.T) {

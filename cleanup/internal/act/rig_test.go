@@ -49,8 +49,17 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 		r.note("exec " + e.Container)
 		return nil
 	}})
-	server := execserver.Start(t, samples.API([]corev1.Pod{pod}, workflow, mux))
+	r.Actor = newActor(t, gc, samples.API([]corev1.Pod{pod}, workflow, mux))
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { r.Jobs.Run(t.Context()) })
+	return r
+}
 
+// newActor returns once the store has its lists. The pool is not running.
+func newActor(t *testing.T, gc policy.Mode, api http.Handler) *Actor {
+	t.Helper()
+	server := execserver.Start(t, api)
 	cfg := config.Default()
 	cfg.Policy.GC, cfg.Argo = gc, config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To[time.Duration](0), DeleteGrace: ptr.To(7 * time.Second)}
 	client, err := kube.New(server.Config(), 0, 0)
@@ -60,7 +69,7 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 	log, _ := logtest.NewNullLogger()
 	facts, jobs, metrics := store.New(client, cfg, log, func(types.UID) {}), pool.New[kube.JobKey](1), report.NewMetrics()
 	stalls := &stall.Paths{}
-	r.Actor = &Actor{
+	actor := &Actor{
 		Client: client, Executor: exec, BriefExecutor: exec, Stalls: stalls,
 		Store: facts, Jobs: jobs, Report: report.New(client, facts, jobs, stalls, metrics, log),
 	}
@@ -68,9 +77,8 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { facts.Follow(t.Context(), metrics.Watches) })
-	running.Go(func() { jobs.Run(t.Context()) })
 	require.Eventually(t, facts.Listed, time.Minute, time.Millisecond)
-	return r
+	return actor
 }
 
 func (r *rig) servePod(w http.ResponseWriter, request *http.Request) {

@@ -27,6 +27,13 @@ func (a *Actor) current(t task) (store.View, bool) {
 	return v, !behind
 }
 
+func (a *Actor) write(ctx context.Context, t task) error {
+	if t.action == policy.Delete || t.action == policy.ForceDelete {
+		return a.delete(ctx, t)
+	}
+	return a.release(ctx, t)
+}
+
 func (a *Actor) delete(ctx context.Context, t task) error {
 	v, ok := a.current(t)
 	if !ok {

@@ -29,6 +29,11 @@ func (s Scope) Namespaces() []string {
 
 // Pods is the source of the pods in one of the Namespaces. Serves has the last word on each.
 func (s Scope) Pods(client *kube.Client, namespace string) kube.Source[*argo.Pod] {
+	return kube.Pods(client, s.OfPods(namespace), s.Read)
+}
+
+// OfPods is what Pods asks the API server for.
+func (s Scope) OfPods(namespace string) kube.Scope {
 	selector := argo.WorkflowLabel
 	if s.config.Workflow != "" {
 		selector += "=" + s.config.Workflow
@@ -36,7 +41,7 @@ func (s Scope) Pods(client *kube.Client, namespace string) kube.Source[*argo.Pod
 	if s.config.Selector != "" {
 		selector += "," + s.config.Selector
 	}
-	return kube.Pods(client, kube.Scope{Namespace: namespace, Labels: selector}.Without(s.config.ExcludeNamespaces), s.Read)
+	return kube.Scope{Namespace: namespace, Labels: selector}.Without(s.config.ExcludeNamespaces)
 }
 
 // Workflows has no label selector, so a change of labels never looks like a deletion.

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,8 +33,10 @@ const (
 	SilentAfter = watchSpan*4/3 + requestTimeout
 )
 
-// ErrSilent is what Connected gets for a watch that stayed open and passed nothing. A new list follows.
-var ErrSilent = fmt.Errorf("the watch passed nothing for %s, and did not end: check the proxies before the API server", SilentAfter)
+// ErrSilent is in what Connected gets for a watch, or the smallest page of a list, that stayed open and passed nothing.
+var ErrSilent = errors.New("check the proxies before the API server")
+
+var errSilentWatch = fmt.Errorf("the watch passed nothing for %s, and did not end: %w", SilentAfter, ErrSilent)
 
 // Listing is the whole of a source at one moment.
 type Listing[T any] struct {
@@ -81,7 +84,7 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 func (s Source[T]) listAndWatch(ctx context.Context, store *store[T]) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	store.silence = time.AfterFunc(SilentAfter, func() { end(ErrSilent) })
+	store.silence = time.AfterFunc(SilentAfter, func() { end(errSilentWatch) })
 	store.silence.Stop()
 	defer store.silence.Stop()
 
@@ -89,11 +92,8 @@ func (s Source[T]) listAndWatch(ctx context.Context, store *store[T]) error {
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			store.began = time.Now()
 			objects, version, err := s.list(ctx, s.patientPages(store.Connected))
-			list := &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
-			for _, object := range objects {
-				list.Items = append(list.Items, newItem(object, ""))
-			}
-			return list, err
+			store.objects = objects
+			return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return s.open(ctx, options, store)
@@ -133,7 +133,9 @@ type store[T any] struct {
 	Handlers[T]
 	// began and listed are when the last list was asked for, and when the last good one was taken in.
 	began, listed time.Time
-	silence       *time.Timer
+	// objects goes from the list to Replace past the reflector, which would want 300 bytes of metadata around each.
+	objects []T
+	silence *time.Timer
 }
 
 func (s *store[T]) Add(object any) error { return s.Update(object) }
@@ -148,13 +150,9 @@ func (s *store[T]) Delete(object any) error {
 	return nil
 }
 
-func (s *store[T]) Replace(objects []any, resourceVersion string) error {
-	listing := Listing[T]{Objects: make([]T, len(objects)), ResourceVersion: resourceVersion, Began: s.began}
-	for i, object := range objects {
-		listing.Objects[i] = object.(*item[T]).value
-	}
-	s.Handlers.Replace(listing)
-	s.listed = time.Now()
+func (s *store[T]) Replace(_ []any, resourceVersion string) error {
+	s.Handlers.Replace(Listing[T]{Objects: s.objects, ResourceVersion: resourceVersion, Began: s.began})
+	s.objects, s.listed = nil, time.Now()
 	return nil
 }
 

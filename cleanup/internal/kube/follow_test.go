@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 )
@@ -70,7 +72,7 @@ func follow(source Source[int], span time.Duration) (f followed) {
 func TestASilentWatchIsNoticedWithin90SecondsAndFollowedByAList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := follow(numbers(1, 0, make(pageTurns, 1)), 90*time.Second)
-		assert.Equal(t, []error{ErrSilent}, f.faults)
+		assert.Equal(t, []error{errSilentWatch}, f.faults)
 		assert.Len(t, f.lists, 2)
 	})
 }
@@ -115,6 +117,62 @@ func TestAListWhosePagesTimeOutGoesOnInSmallerOnes(t *testing.T) {
 			assert.IsIncreasing(t, f.lists[0])
 		}
 		assert.Len(t, f.faults, 1)
+	})
+}
+
+func TestAListThatGetsNoAnswerAtAllCountsAsSilentAndKeepsItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source, stalls := numbers(2*firstPage, 0, make(pageTurns, 1)), 6
+		page := source.page
+		var firstPages int
+		source.page = func(ctx context.Context, options metav1.ListOptions, add func(int)) (metav1.ListMeta, error) {
+			if options.Continue == "" {
+				firstPages++
+			} else if stalls--; stalls >= 0 {
+				<-ctx.Done()
+			}
+			if ctx.Err() != nil {
+				return metav1.ListMeta{}, ctx.Err()
+			}
+			return page(ctx, options, add)
+		}
+		f := follow(source, 6*pageTimeout+time.Second)
+		assert.Len(t, f.lists, 1)
+		assert.Equal(t, 1, firstPages)
+		var silent []bool
+		for _, fault := range f.faults {
+			silent = append(silent, errors.Is(fault, ErrSilent))
+		}
+		assert.Equal(t, []bool{false, false, false, true, true, true}, silent, "pages of 200, 25 and 3 may only be too large")
+	})
+}
+
+func TestAListThatOutlastsItsVersionGoesOnAndIsWatchedFromItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := numbers(2*firstPage, 0, make(pageTurns, 1))
+		page, watchedFrom := source.page, ""
+		source.page = func(ctx context.Context, options metav1.ListOptions, add func(int)) (meta metav1.ListMeta, err error) {
+			next, renewed := strings.CutPrefix(options.Continue, "newer:")
+			if next != "" && !renewed {
+				expired := apierrors.NewResourceExpired("the continue parameter is too old")
+				expired.ErrStatus.Continue = "newer:" + next
+				return meta, expired
+			}
+			options.Continue = next
+			if meta, err = page(ctx, options, add); renewed {
+				meta.ResourceVersion = "9"
+			}
+			return meta, err
+		}
+		source.watch = func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			watchedFrom = options.ResourceVersion
+			return watch.NewFake(), nil
+		}
+		f := follow(source, time.Second)
+		if assert.Len(t, f.lists, 1) {
+			assert.Len(t, f.lists[0], 2*firstPage)
+		}
+		assert.Equal(t, "1", watchedFrom)
 	})
 }
 

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,10 @@ func (s Source[T]) list(ctx context.Context, read pageReader[T]) (objects []T, r
 		if err != nil {
 			return nil, "", err
 		}
+		// If a later page is newer, a watch from the first one's version brings what the earlier ones lack.
+		resourceVersion = cmp.Or(resourceVersion, meta.ResourceVersion)
 		if objects = append(objects, page...); meta.Continue == "" {
-			return objects, meta.ResourceVersion, nil
+			return objects, resourceVersion, nil
 		}
 		if options.Continue = meta.Continue; took < quickPage {
 			options.Limit = min(2*options.Limit, largestPage)
@@ -56,7 +59,8 @@ func (s Source[T]) timedPage(ctx context.Context, options *metav1.ListOptions) (
 	return page, meta, time.Since(began), err
 }
 
-// patientPages wait their turn. One that times out is reported and asked for again in smaller parts: starting the list anew would never end.
+// patientPages wait their turn, and go on where a list that began anew would never end. A page that times out is
+// reported, and asked for again in smaller parts. If the list's version has expired, the rest comes from a newer one.
 func (s Source[T]) patientPages(report func(error)) pageReader[T] {
 	return func(ctx context.Context, options *metav1.ListOptions) ([]T, metav1.ListMeta, time.Duration, error) {
 		for {
@@ -64,13 +68,30 @@ func (s Source[T]) patientPages(report func(error)) pageReader[T] {
 			page, meta, took, err := s.timedPage(ctx, options)
 			leave()
 			timedOut := errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
-			if err == nil || ctx.Err() != nil || options.Limit == 1 || (!timedOut && took < pageTimeout/2) {
+			switch rest := offeredRest(err); {
+			case err == nil || ctx.Err() != nil:
 				return page, meta, took, err
+			case rest != "" && rest != options.Continue:
+				options.Continue = rest
+			case options.Limit > 1 && (timedOut || took >= pageTimeout/2):
+				report(err)
+				options.Limit = max(options.Limit/8, 1)
+			case took >= pageTimeout:
+				report(fmt.Errorf("a list of one object got no answer in %s: %w", pageTimeout, ErrSilent))
+			default:
+				return nil, meta, took, err
 			}
-			report(err)
-			options.Limit = max(options.Limit/8, 1)
 		}
 	}
+}
+
+// offeredRest returns the token that the API server sends in place of one that has expired.
+func offeredRest(err error) string {
+	var status *apierrors.StatusError
+	if errors.As(err, &status) && apierrors.IsResourceExpired(err) {
+		return status.ErrStatus.Continue
+	}
+	return ""
 }
 
 // pageTurns is shared by all the sources of a client.

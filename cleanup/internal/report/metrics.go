@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 // Metrics have no label that a workflow's author controls, so their number is bounded.
@@ -39,7 +40,7 @@ func NewMetrics() *Metrics {
 				Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
 			}, []string{"scope", "resource"}),
 			Silent: prometheus.NewCounterVec(prometheus.CounterOpts{
-				Name: "podsweep_silent_watches_total", Help: "Watches that stayed open and passed nothing, and were replaced.",
+				Name: "podsweep_silent_watches_total", Help: "Watches and lists that stayed open and passed nothing, and were replaced.",
 			}, []string{"scope", "resource"}),
 		},
 
@@ -90,6 +91,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 		gauge(m.stalled, 1, node)
 	}
 	for _, stats := range active.jobs.Stats() {
+		if stats.Lane == pool.API {
+			stats.Queued += int(active.Backlog.Load())
+		}
 		lane := stats.Lane.String()
 		gauge(m.queued, float64(stats.Queued), lane)
 		gauge(m.oldest, stats.OldestDue.Seconds(), lane)

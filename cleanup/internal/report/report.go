@@ -3,6 +3,7 @@ package report
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 
@@ -15,6 +16,9 @@ import (
 
 // Reporter serves one sweep.
 type Reporter struct {
+	// Backlog counts the writes that wait for room in the pool.
+	Backlog atomic.Int64
+
 	client  *kube.Client
 	store   *store.Store
 	jobs    *kube.Jobs

@@ -30,6 +30,7 @@ type Store struct {
 	watched   map[string]*watches
 	tracked   map[types.UID]*tracked
 	workflows map[types.NamespacedName]*workflowEntry
+	siblings  map[family]*argo.Pod
 	// whole is set for good once Listed has been true.
 	whole bool
 	// silences holds when each watch was last found silent, and how often in a row.
@@ -47,10 +48,9 @@ type watches struct {
 type tracked struct {
 	pod  *argo.Pod
 	seen time.Time
-	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
-	ahead     []time.Time
-	aheadSeen time.Time
-	notes     notes
+	told Told
+	// notes is nil until there is something to note, which for most of a backlog is never.
+	notes *notes
 }
 
 // workflowEntry exists while there is a workflow of its name, or a pod that names one.
@@ -72,6 +72,7 @@ func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch f
 		watched:   map[string]*watches{},
 		tracked:   map[types.UID]*tracked{},
 		workflows: map[types.NamespacedName]*workflowEntry{},
+		siblings:  map[family]*argo.Pod{},
 	}
 	s.settings = config.NewSettings(cfg, log, s.touchAll)
 	for _, namespace := range s.scope.Namespaces() {
@@ -120,8 +121,8 @@ func (s *Store) Count() (int, map[policy.Reason]int) {
 	defer s.mu.Unlock()
 	stuck := map[policy.Reason]int{}
 	for _, t := range s.tracked {
-		if t.notes.told.Stuck {
-			stuck[t.notes.told.Reason]++
+		if t.told.Stuck {
+			stuck[t.told.Reason]++
 		}
 	}
 	return len(s.tracked), stuck

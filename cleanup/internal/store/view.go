@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -20,6 +21,7 @@ type View struct {
 	// ReadUnderWay is true if the workflow has been read live, and its nodes have yet to be decoded. The pod is touched then.
 	ReadUnderWay bool
 	notes        notes
+	told         Told
 }
 
 // notes spare requests and repeated reports. Losing them loses nothing else.
@@ -30,7 +32,16 @@ type notes struct {
 	hostRead      time.Time
 	hostLost      bool
 	failure       error
-	told          Told
+	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
+	ahead     []time.Time
+	aheadSeen time.Time
+}
+
+func (t *tracked) notesToWrite() *notes {
+	if t.notes == nil {
+		t.notes = &notes{}
+	}
+	return t.notes
 }
 
 // Told is as much of a decision as has to differ for it to be worth another report.
@@ -75,21 +86,24 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 		return View{}, false
 	}
 	entry := s.workflows[WorkflowOf(t.pod)]
+	n := ptr.Deref(t.notes, notes{})
 	facts := policy.Facts{
 		Pod: t.pod, Seen: t.seen,
 		WorkflowRead: entry.read,
-		HostRead:     t.notes.hostRead, HostLost: t.notes.hostLost,
+		HostRead:     n.hostRead, HostLost: n.hostLost,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
 	}
 	now := time.Now()
 	ahead := facts.Ahead(now)
-	if slices.ContainsFunc(ahead, func(claimed time.Time) bool { return !slices.ContainsFunc(t.ahead, claimed.Equal) }) {
-		t.aheadSeen = now
+	if slices.ContainsFunc(ahead, func(claimed time.Time) bool { return !slices.ContainsFunc(n.ahead, claimed.Equal) }) {
+		n.aheadSeen = now
 	}
-	t.ahead, facts.AheadSeen = ahead, t.aheadSeen
-	v := View{Facts: facts, notes: t.notes}
+	if n.ahead, facts.AheadSeen = ahead, n.aheadSeen; t.notes != nil || len(ahead) > 0 {
+		*t.notesToWrite() = n
+	}
+	v := View{Facts: facts, notes: n, told: t.told}
 	if entry.workflow != nil && entry.workflow.Large() {
 		entry.addNodes(&v)
 	}
@@ -119,8 +133,14 @@ func (v View) Outlook() policy.Decision {
 
 // Tell keeps the view's failure and what is reported of it, and says whether that is news.
 func (s *Store) Tell(v View, told Told) (news bool) {
-	s.note(v.Pod.UID, func(n *notes) { n.told, n.failure = told, v.notes.failure })
-	return told != v.notes.told
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tracked[v.Pod.UID]; t != nil {
+		if t.told = told; t.notes != nil || v.notes.failure != nil {
+			t.notesToWrite().failure = v.notes.failure
+		}
+	}
+	return told != v.told
 }
 
 // MarkOutdated notes that the cluster has a newer version of the pod than the view.
@@ -132,6 +152,6 @@ func (s *Store) note(uid types.UID, change func(*notes)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tracked[uid]; t != nil {
-		change(&t.notes)
+		change(t.notesToWrite())
 	}
 }

@@ -72,7 +72,7 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 		})
 	})
 
-	s.scope.Pods(s.client, namespace).Follow(ctx, kube.Handlers[*argo.Pod]{
+	kube.Pods(s.client, s.scope.OfPods(namespace), s.reduce).Follow(ctx, kube.Handlers[*argo.Pod]{
 		Replace: func(listing kube.Listing[*argo.Pod]) {
 			s.replacePods(namespace, listing.Objects)
 			followWorkflows()
@@ -109,13 +109,13 @@ func (s *Store) fellSilent(name watchName) {
 	s.silences[name] = next
 }
 
-// Blind fails while one watch after another is silent. In an outage the lists between them fail, so that does not count.
+// Blind fails while one watch or list after another is silent. In an outage the lists between them fail, so that does not count.
 func (s *Store) Blind() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, silence := range s.silences {
 		if silence.lasts() && silence.inARow >= silencesToFail {
-			return fmt.Errorf("%d watches of %s in a row were silent", silence.inARow, name.resource)
+			return fmt.Errorf("%d watches or lists of %s in a row were silent", silence.inARow, name.resource)
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ func TestTheStoreIsBlindWhileOneWatchAfterAnotherIsSilent(t *testing.T) {
 		}
 		require.NoError(t, s.Blind())
 		silentFor(kube.SilentAfter, "a")
-		require.EqualError(t, s.Blind(), "3 watches of pods in a row were silent")
+		require.EqualError(t, s.Blind(), "3 watches or lists of pods in a row were silent")
 
 		time.Sleep(2 * kube.SilentAfter)
 		require.NoError(t, s.Blind())

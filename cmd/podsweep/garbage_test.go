@@ -1,0 +1,13 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyALargeHeapIsCollectedMoreOftenThanByDefault(t *testing.T) {
+	for liveMiB, want := range map[uint64]int{0: 100, 32: 100, 64: 50, 160: 20, 4096: 15} {
+		assert.Equal(t, want, gcPercent(liveMiB<<20), "%d MiB", liveMiB)
+	}
+}
