@@ -34,11 +34,16 @@ type crowd struct {
 	extras     int
 	nodes      string
 	extraPhase wfv1.WorkflowPhase
+	// limitMiB is that of podsweep's cgroup, if it is to have one. It then gets the chart's GOMEMLIMIT too.
+	limitMiB int
 }
 
 func (b *bench) crowds() {
 	few, many := b.serve("15,000 pods", crowd{namespaces: 1, pods: 15_000}), b.serve("150,000 pods", crowd{namespaces: 1, pods: 150_000})
-	crafted := b.serve("150,000 pods and 20 crafted workflows", crowd{namespaces: 1, pods: 150_000, extras: 20, nodes: longIDs(), extraPhase: wfv1.WorkflowRunning})
+	worst := crowd{namespaces: 1, pods: 150_000, extras: 20, nodes: longIDs(), extraPhase: wfv1.WorkflowRunning}
+	crafted := b.serve("150,000 pods and 20 crafted workflows", worst)
+	worst.limitMiB = 300
+	b.serve("The same in a cgroup of 300 MiB", worst)
 	b.atMost("Peak RSS at 150,000 pods", many, 300, " MiB")
 	b.atMost("The same with the crafted workflows", crafted, 300, " MiB")
 	b.atMost("Growth of peak RSS from 15,000 pods", many/few, 10, "x")
@@ -70,13 +75,23 @@ func (b *bench) serve(what string, c crowd) (peakMiB float64) {
 	proxy.On(apiproxy.Is("list", "workflows"), lists.serveWorkflows)
 	account := e.NewAccount(nil)
 	account.Grant(metav1.NamespaceAll, testenv.PodsweepRules())
-	var args []string
+	address := b.cluster.Address("127.0.0.1")
+	args := []string{"run", "--argo-namespace", e.Namespace, "--namespace", e.Namespace, "--listen", address}
 	for i := 1; i < c.namespaces; i++ {
 		args = append(args, fmt.Sprint("--namespace=crowd-", i))
 	}
 
+	options := testenv.Options{Account: account, Proxy: proxy, Args: args}
+	if c.limitMiB > 0 {
+		options.Env = []string{fmt.Sprint("GOMEMLIMIT=", c.limitMiB*1_000_000)}
+	}
+
 	began := time.Now()
-	podsweep := e.StartPodsweepWith(testenv.Options{Account: account, Proxy: proxy, Args: args})
+	podsweep := e.SpawnPodsweep(options)
+	if c.limitMiB > 0 {
+		b.limitMemory(podsweep, c.limitMiB)
+	}
+	b.awaitReady(e, podsweep, address)
 	ready := time.Since(began)
 	time.Sleep(b.watch)
 	if cached, want := int(podsweep.Metric("podsweep_pods")), c.namespaces*(c.pods+c.extras); cached != want {

@@ -16,17 +16,12 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-const (
-	unlimited = "--qps=0"
-	// Stops are sparse while a rate is measured, since each takes CPU from it.
-	sparseStops, denseStops = time.Second, 250 * time.Millisecond
-)
+const unlimited = "--qps=0"
 
 // gc races podsweep against a bare client, each on a backlog of its own, and then watches stock Argo on another.
 func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
-	b.judgeRounds(b.small, b.race(small, smallBare))
-	first, podsweep := b.stopsBehindBacklog(large, largeBare)
-	labelling := b.judgeRounds(b.large, b.raceToDelete(large, largeBare, first, podsweep))
+	b.judgeRounds(b.small, 80, b.race(small, smallBare))
+	labelling := b.judgeRounds(b.large, 85, b.race(large, largeBare))
 
 	for _, argo := range stockArgos() {
 		what, times := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name), labelling/stock.labelledBy(argo)
@@ -39,42 +34,6 @@ func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	for _, argo := range stockArgos() {
 		stock.deletedBy(argo)
 	}
-}
-
-// stopsBehindBacklog times stops while the large backlog is labelled. It leaves podsweep running.
-func (b *bench) stopsBehindBacklog(ours, bare *batch) (labelling rates, podsweep *testenv.Process) {
-	p := b.newProbes()
-	judge := func(who string, behind, idle durations) {
-		b.latencies("Stop behind the backlog: "+who, behind)
-		b.atMost("Stop behind the backlog: "+who+", median / idle", ratio(behind.median(), idle.median()), 2, "x")
-	}
-	podsweep = p.startPodsweep(b.env(), testenv.Options{Direct: true})
-	idle := p.during(p.byPodsweep, denseStops, sleep(b.window/4))
-	b.latencies("Stop when idle: podsweep", idle)
-	podsweep.Kill()
-
-	podsweep = p.startPodsweep(ours.env, testenv.Options{Direct: true})
-	behind := p.during(p.byPodsweep, denseStops, sleep(b.window/4))
-	if podsweep.Metric("podsweep_queue_depth", "lane=api") == 0 {
-		b.Fatalf("the backlog was gone before the stops were timed: raise -large")
-	}
-	judge("podsweep at its defaults", behind, idle)
-	podsweep.Kill()
-	ours.unlabel()
-
-	exec := p.byBareExec(b.cluster.Config)
-	bareIdle := p.during(exec, denseStops, sleep(b.window/8))
-	b.latencies("Stop when idle: a bare exec", bareIdle)
-	labelling.bare = bare.rate(labelled, func() { behind = p.during(exec, sparseStops, func() { bare.bareLabel(bare.pods, "true") }) })
-	b.latencies("Stop behind the backlog: a bare exec", behind)
-	b.note("Stop behind the backlog: a bare exec, median / idle", "%.2fx", ratio(behind.median(), bareIdle.median()))
-
-	b.collectGarbage()
-	seen := b.sightPods(ours.env, labelled)
-	podsweep = p.startPodsweep(ours.env, testenv.Options{Args: []string{unlimited}, Direct: true})
-	behind = p.during(p.byPodsweep, sparseStops, func() { labelling.podsweep = ours.drain(seen) })
-	judge("podsweep "+unlimited, behind, idle)
-	return labelling, podsweep
 }
 
 func labelled(_ watch.EventType, pod *corev1.Pod) bool { return testenv.LabelledCompleted(pod) }

@@ -70,6 +70,9 @@ func main() {
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)
 		}
+		if o.has("backlog") {
+			run("backlog", (*bench).stopsBehindBacklogs)
+		}
 		if o.has("crowd") {
 			run("crowd", (*bench).crowds)
 		}
@@ -86,7 +89,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "crowd", "memory", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "memory", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")
@@ -98,7 +101,7 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
 	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")
 	flag.IntVar(&o.perWorkflow, "per-workflow", 100, "pods that share a workflow")
-	flag.IntVar(&o.rounds, "rounds", 3, "races against the bare client for each size of backlog")
+	flag.IntVar(&o.rounds, "rounds", 3, "races against the bare client for each size of backlog, and runs of stops behind one")
 	flag.Parse()
 
 	o.parts = strings.Split(*parts, ",")

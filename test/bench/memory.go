@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -39,17 +40,7 @@ func (b *bench) footprint(batches ...*batch) footprint {
 	address := b.cluster.Address("127.0.0.1")
 	began := time.Now()
 	podsweep := e.SpawnPodsweep(testenv.Options{Account: account, Direct: true, Args: []string{"run", "--argo-namespace", e.Namespace, "--listen", address}})
-	podsweep.Address = address
-	e.Await("podsweep to be ready", func() bool {
-		// Await's own pauses are too long for this clock.
-		for range 500 {
-			if status, _ := podsweep.Get("/readyz"); status == http.StatusOK {
-				return true
-			}
-			time.Sleep(10 * time.Millisecond)
-		}
-		return false
-	})
+	b.awaitReady(e, podsweep, address)
 	f.ready = time.Since(began)
 	// The peak comes with the garbage on top of a full cache and queue, and each large workflow that changes makes some.
 	for _, s := range batches {
@@ -70,6 +61,35 @@ func (b *bench) footprint(batches ...*batch) footprint {
 	b.note(what+"a bare list of the pods", "%s", brief(listed))
 	b.stockFootprint(e, what)
 	return f
+}
+
+func (b *bench) awaitReady(e *testenv.Env, podsweep *testenv.Process, address string) {
+	podsweep.Address = address
+	e.Await("podsweep to be ready", func() bool {
+		// Await's own pauses are too long for this clock.
+		for range 500 {
+			if status, _ := podsweep.Get("/readyz"); status == http.StatusOK {
+				return true
+			}
+			if podsweep.Exited() {
+				b.Fatalf("podsweep has exited with %d", podsweep.ExitCode())
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		return false
+	})
+}
+
+// limitMemory moves a process that has just started to a cgroup of its own, which goes with the cluster's.
+func (b *bench) limitMemory(process *testenv.Process, mib int) {
+	parent, limit := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
+	if _, err := os.Stat(parent); err != nil {
+		parent, limit = "/sys/fs/cgroup", "memory.max"
+	}
+	cgroup, err := os.MkdirTemp(parent, "podsweep-")
+	b.must(err)
+	b.must(os.WriteFile(filepath.Join(cgroup, limit), fmt.Append(nil, mib<<20), 0o644))
+	b.must(os.WriteFile(filepath.Join(cgroup, "cgroup.procs"), fmt.Append(nil, process.PID()), 0o644))
 }
 
 // bareList first waits for the pods of earlier parts to go.

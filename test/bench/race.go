@@ -23,27 +23,15 @@ type round struct {
 	cpu      time.Duration
 }
 
-func (b *bench) race(ours, bare *batch) round {
-	var labelling rates
+// race is one round. All of podsweep's deletes fall due at one moment, so that its rate includes a live read of each workflow.
+func (b *bench) race(ours, bare *batch) (r round) {
 	var podsweep *testenv.Process
-	labelling.bare = bare.rate(labelled, func() { bare.bareLabel(bare.pods, "true") })
-	labelling.podsweep = ours.rate(labelled, func() {
+	r.labelling.bare = bare.rate(labelled, func() { bare.bareLabel(bare.pods, "true") })
+	r.labelling.podsweep = ours.rate(labelled, func() {
 		podsweep = ours.env.StartPodsweepWith(testenv.Options{Args: []string{unlimited}, Direct: true})
 	})
-	return b.raceToDelete(ours, bare, labelling, podsweep)
-}
-
-// raceToDelete ends a round. All of podsweep's deletes fall due at one moment, so that its rate includes a live read of each workflow.
-func (b *bench) raceToDelete(ours, bare *batch, labelling rates, podsweep *testenv.Process) round {
-	const delay = 2 * time.Second
-	r := round{labelling: labelling}
 	r.deleting.bare = bare.rate(deleted, func() { bare.inParallel(bare.pods, bare.bare.Delete) })
-	r.deleting.podsweep = ours.rate(deleted, func() {
-		// The writes below have to end before then.
-		finished := time.Now().Add(time.Duration(len(ours.workflows)) * 60 * time.Millisecond)
-		ours.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
-			wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
-	})
+	r.deleting.podsweep = ours.rate(deleted, ours.collect)
 	writes := podsweep.Metric("podsweep_actions_total", "action=Label") + podsweep.Metric("podsweep_actions_total", "action=Delete")
 	r.attempts = writes / float64(2*len(ours.pods))
 	r.cpu = time.Duration(podsweep.Metric("process_cpu_seconds_total") / writes * float64(time.Second))
@@ -51,9 +39,18 @@ func (b *bench) raceToDelete(ours, bare *batch, labelling rates, podsweep *teste
 	return r
 }
 
+// collect has all of a batch's deletes fall due at one moment, soon after it returns.
+func (s *batch) collect() {
+	const delay = 2 * time.Second
+	// The writes below have to end before then.
+	finished := time.Now().Add(time.Duration(len(s.workflows)) * 60 * time.Millisecond)
+	s.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
+		wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
+}
+
 // judgeRounds adds rounds on new pods to the first, and returns podsweep's median rate of labelling.
 // One would not do: the speed of a shared machine changes between two contenders by more than they differ.
-func (b *bench) judgeRounds(count int, first round) float64 {
+func (b *bench) judgeRounds(count int, target float64, first round) float64 {
 	rounds := []round{first}
 	for len(rounds) < b.rounds {
 		rounds = append(rounds, b.race(b.newBatch(count), b.newBatch(count)))
@@ -65,15 +62,15 @@ func (b *bench) judgeRounds(count int, first round) float64 {
 		labelling, deleting = append(labelling, r.labelling), append(deleting, r.deleting)
 		attempts, cpu = max(attempts, r.attempts), append(cpu, r.cpu)
 	}
-	rate := b.judgeRates(fmt.Sprint("Labelling ", count), labelling)
-	b.judgeRates(fmt.Sprint("Deleting ", count), deleting)
+	rate := b.judgeRates(fmt.Sprint("Labelling ", count), target, labelling)
+	b.judgeRates(fmt.Sprint("Deleting ", count), target, deleting)
 	b.atMost(fmt.Sprintf("Attempts for each label or delete, of %d pods", count), attempts, 1, "")
 	b.note(fmt.Sprintf("podsweep's CPU for each label or delete, of %d pods", count), "%s", cpu.median().Round(10*time.Microsecond))
 	return rate
 }
 
 // judgeRates goes by the median of the rounds' ratios, and returns podsweep's median rate.
-func (b *bench) judgeRates(what string, rounds []rates) float64 {
+func (b *bench) judgeRates(what string, target float64, rounds []rates) float64 {
 	var each []string
 	var ours, percentages []float64
 	for _, r := range rounds {
@@ -81,6 +78,6 @@ func (b *bench) judgeRates(what string, rounds []rates) float64 {
 		ours, percentages = append(ours, r.podsweep), append(percentages, 100*r.podsweep/r.bare)
 	}
 	b.note(what+": pods a second, podsweep/bare client", "%s", strings.Join(each, ", "))
-	b.atLeast(what+": podsweep / bare client", quantile(percentages, 0.5), 80, "%")
+	b.atLeast(what+": podsweep / bare client", quantile(percentages, 0.5), target, "%")
 	return quantile(ours, 0.5)
 }
