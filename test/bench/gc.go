@@ -18,21 +18,28 @@ import (
 
 const unlimited = "--qps=0"
 
-// gc races podsweep against a bare client, each on a backlog of its own, and then watches stock Argo on another.
+// gc races podsweep against a bare client, each on a backlog of its own, and then watches Argo on another.
+// Tuned Argo is set beside podsweep with no rate limit, and stock Argo beside podsweep at its defaults.
 func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	b.judgeRounds(b.small, 80, b.race(small, smallBare))
 	labelling := b.judgeRounds(b.large, 85, b.race(large, largeBare))
 
+	const defaults = "podsweep at its defaults"
+	atDefaults := func() *testenv.Process { return stock.env.StartPodsweepWith(testenv.Options{Direct: true}) }
+	byDefault := stock.watchBacklog("Labelling", defaults, nil, labelled, atDefaults, func() {})
 	for _, argo := range stockArgos() {
-		what, times := fmt.Sprintf("Labelling %d: podsweep / %s", b.large, argo.name), labelling/stock.labelledBy(argo)
-		if argo.tuned() {
-			b.atLeast(what, times, 10, "x")
+		if rate := stock.labelledBy(argo); argo.tuned() {
+			b.atLeast(fmt.Sprintf("Labelling %d: podsweep %s / %s", b.large, unlimited, argo.name), labelling/rate, 10, "x")
 		} else {
-			b.note(what, "%.2fx", times)
+			b.note(fmt.Sprintf("Labelling %d: %s / %s", b.large, defaults, argo.name), "%.2fx", byDefault/rate)
 		}
 	}
+
+	gc := &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "2s"}
+	stock.watchBacklog("Deleting", defaults, gc, deleted, atDefaults, func() {})
 	for _, argo := range stockArgos() {
-		stock.deletedBy(argo)
+		// Argo's default. The tests' shorter one would spend its CPU on a reconciliation for every few deletes.
+		stock.watchBacklog("Deleting", argo.name, gc, deleted, stock.starter(argo, "DEFAULT_REQUEUE_TIME=10s"), func() {})
 	}
 }
 
@@ -69,9 +76,8 @@ func perSecond(times []time.Time) float64 {
 
 // labelledBy returns Argo's rate. Meanwhile the stop of a real workflow falls due behind the backlog.
 func (s *batch) labelledBy(argo stockArgo) float64 {
-	s.unlabel()
 	var h *healthy
-	rate := s.watchStock("Labelling", argo, nil, labelled, func() {
+	rate := s.watchBacklog("Labelling", argo.name, nil, labelled, s.starter(argo), func() {
 		h = s.submitHealthy(s.env, 1, "main")
 		h.awaitRunning()
 		h.release()
@@ -92,13 +98,15 @@ func (s *batch) labelledBy(argo stockArgo) float64 {
 	return rate
 }
 
-func (s *batch) deletedBy(argo stockArgo) {
-	s.unlabel()
-	s.watchStock("Deleting", argo, &wfv1.PodGC{Strategy: wfv1.PodGCOnPodCompletion, DeleteDelayDuration: "2s"}, deleted, func() {})
+func (s *batch) starter(argo stockArgo, env ...string) func() *testenv.Process {
+	return func() *testenv.Process {
+		return s.env.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: argo.args, Env: env, Direct: true}})
+	}
 }
 
-// watchStock returns Argo's rate in the second half of the watch, when the bursts of its rate limiters are spent.
-func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done func(watch.EventType, *corev1.Pod) bool, meanwhile func()) float64 {
+// watchBacklog returns a contender's rate in the second half of the watch, when the bursts of its rate limiters are spent.
+func (s *batch) watchBacklog(work, who string, gc *wfv1.PodGC, done func(watch.EventType, *corev1.Pod) bool, start func() *testenv.Process, meanwhile func()) float64 {
+	s.unlabel()
 	// Argo queues a workflow's pods only after it has itself written the workflow, which it
 	// does here to fill in the nodes. Suspending it keeps Argo from running anything.
 	for _, steps := range s.workflows {
@@ -110,15 +118,10 @@ func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done fun
 			}
 		})
 	}
-	options := testenv.Options{Args: argo.args, Direct: true}
-	if gc != nil {
-		// Argo's default. The tests' shorter one would spend its CPU on a reconciliation for every few deletes.
-		options.Env = []string{"DEFAULT_REQUEUE_TIME=10s"}
-	}
 	seen := s.sightPods(s.env, done)
 	defer seen.stop()
-	process := s.env.StartArgoWith(testenv.ArgoOptions{Options: options})
-	s.env.Await(argo.name+" to begin", func() bool { return seen.count() > 0 })
+	process := start()
+	s.env.Await(who+" to begin", func() bool { return seen.count() > 0 })
 	first := seen.times()[0]
 	meanwhile()
 	time.Sleep(time.Until(first.Add(s.watch)))
@@ -127,6 +130,6 @@ func (s *batch) watchStock(work string, argo stockArgo, gc *wfv1.PodGC, done fun
 	times := slices.DeleteFunc(seen.times(), first.Add(s.watch).Before)
 	count, span := len(times), times[len(times)-1].Sub(first)
 	rate := perSecond(slices.DeleteFunc(times, first.Add(span/2).After))
-	s.note(fmt.Sprintf("%s %d: %s", work, len(s.pods), argo.name), "%d in %s, %.1f a second", count, brief(span), rate)
+	s.note(fmt.Sprintf("%s %d: %s", work, len(s.pods), who), "%d in %s, %.1f a second", count, brief(span), rate)
 	return rate
 }
