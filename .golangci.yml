@@ -94,6 +94,7 @@ linters:
           list-mode: lax
           deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/store
