@@ -39,6 +39,8 @@ type Programs struct {
 	Postgres string
 	// CNI holds the network plugins.
 	CNI string
+	// Wide is empty unless AllWide filled it.
+	Wide Wide
 }
 
 // All installs whatever is lacking and builds the checkout. $KUBERNETES selects the Kubernetes release, and $ARGO or $ARGO_DIR Argo's.
@@ -52,19 +54,19 @@ func All(ctx context.Context) (Programs, error) {
 	if p.KubernetesVersion = os.Getenv("KUBERNETES"); p.KubernetesVersion == "" {
 		p.KubernetesVersion = defaultKubernetes
 	}
-	if err := p.dependencies(ctx); err != nil {
+	if err := p.install(ctx, p.debian, p.kubernetes, p.helm, p.promtool, p.argo); err != nil {
 		return p, err
 	}
 	return p, p.build(ctx)
 }
 
-func (p *Programs) dependencies(ctx context.Context) error {
+func (p *Programs) install(ctx context.Context, steps ...func(context.Context) error) error {
 	lock, err := Lock(filepath.Join(p.Cache, "install.lock"), "another run is installing the cluster's programs")
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	for _, step := range []func(context.Context) error{p.debian, p.kubernetes, p.helm, p.promtool, p.argo} {
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}

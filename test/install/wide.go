@@ -1,0 +1,69 @@
+package install
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+const (
+	konnectivityVersion = "v0.36.0"
+	containerd2Version  = "v2.2.10"
+)
+
+// Wide says where the programs are that only the two-node cluster needs.
+type Wide struct {
+	// Konnectivity holds server and agent.
+	Konnectivity string
+	// Containerd2 holds containerd 2 and its shim.
+	Containerd2 string
+	// Proxies holds nginx and haproxy, which need ProxyLibraries as their LD_LIBRARY_PATH.
+	Proxies, ProxyLibraries string
+}
+
+// AllWide is All, and also installs what Programs.Wide names.
+func AllWide(ctx context.Context) (Programs, error) {
+	p, err := All(ctx)
+	if err != nil {
+		return p, err
+	}
+	return p, p.install(ctx, p.konnectivity, p.containerd2, p.proxies)
+}
+
+func (p *Programs) konnectivity(ctx context.Context) (err error) {
+	p.Wide.Konnectivity, err = p.buildCommands(ctx, "konnectivity", "sigs.k8s.io/apiserver-network-proxy", konnectivityVersion, "server", "agent")
+	return err
+}
+
+func (p *Programs) containerd2(ctx context.Context) (err error) {
+	p.Wide.Containerd2, err = p.buildCommands(ctx, "containerd", "github.com/containerd/containerd/v2", containerd2Version, "containerd", "containerd-shim-runc-v2")
+	return err
+}
+
+// buildCommands builds from an empty module that requires the source, because go install refuses one with a replace directive.
+func (p *Programs) buildCommands(ctx context.Context, name, source, version string, commands ...string) (bin string, err error) {
+	home := filepath.Join(p.Cache, name+"-"+version)
+	bin = filepath.Join(home, "bin")
+	if holds(bin, commands...) {
+		return bin, nil
+	}
+	progress("building %s %s, which takes several minutes, once", name, version)
+	return bin, fill(home, func(dir string) error {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		alone := []string{"GOWORK=off"}
+		if err := run(ctx, dir, alone, "go", "mod", "init", "build"); err != nil {
+			return err
+		}
+		if err := run(ctx, dir, alone, "go", "mod", "edit", "-require", source+"@"+version); err != nil {
+			return err
+		}
+		args := []string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/"}
+		for _, command := range commands {
+			args = append(args, path.Join(source, "cmd", command))
+		}
+		return run(ctx, dir, alone, "go", args...)
+	})
+}
