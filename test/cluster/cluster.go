@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// Node is the name of the only node.
+	// Node is the name of the first node, which is the only one unless the cluster is wide.
 	Node = "node"
 	// Host is the address at which both pods and tests reach the API server and any server that a test starts.
 	Host = "10.96.0.1"
@@ -38,6 +38,7 @@ const (
 
 	stateDir        = "/run/podsweep"
 	adminKubeconfig = stateDir + "/kubeconfig"
+	podCIDR         = "10.244.0.0/22"
 	startTimeout    = 5 * time.Minute
 )
 
@@ -53,6 +54,8 @@ type Cluster struct {
 	Programs    install.Programs
 	// Logs is a directory that outlives the run.
 	Logs string
+	// Second is nil unless the cluster is wide.
+	Second *Machine
 
 	apiServer, kubelet *Process
 	ports              atomic.Int32
@@ -69,21 +72,32 @@ func (c *Cluster) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	c.postgres = sync.OnceValue(c.startPostgres)
-	for _, args := range [][]string{{"link", "set", "lo", "up"}, {"address", "add", Host + "/32", "dev", "lo"}} {
-		if err := Run(exec.CommandContext(ctx, "ip", args...)).Err(); err != nil {
-			return err
-		}
+	if err := ip(ctx, nil, "link set lo up", "address add "+Host+"/32 dev lo"); err != nil {
+		return err
 	}
 	if err := c.writeCredentials(); err != nil {
 		return err
 	}
-	if err := c.writeConfiguration(); err != nil {
+	if err := c.writeNodeConfiguration("", Host, podCIDR); err != nil {
 		return err
 	}
 	var err error
 	if c.S3, err = s3.Start(S3Address); err != nil {
 		return err
 	}
+	if !c.wide() {
+		return c.startFirstNode(ctx)
+	}
+	if err := c.startKonnectivity(ctx); err != nil {
+		return err
+	}
+	if err := c.startFirstNode(ctx); err != nil {
+		return err
+	}
+	return c.widen(ctx)
+}
+
+func (c *Cluster) startFirstNode(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.startRuntime(ctx) })
 	group.Go(func() error { return c.startKubernetes(ctx) })
@@ -91,17 +105,21 @@ func (c *Cluster) start(ctx context.Context) error {
 }
 
 func (c *Cluster) startRuntime(ctx context.Context) error {
-	containerd, err := c.daemon("containerd", "--config=containerd.toml", "--log-level=warn")
+	containerd, err := c.daemon("containerd", containerdFlags...)
 	if err != nil {
 		return err
 	}
-	err = containerd.Await(ctx, func() error {
-		return Run(exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "version")).Err()
+	return c.prepareRuntime(ctx, containerd, ContainerdSocket)
+}
+
+func (c *Cluster) prepareRuntime(ctx context.Context, containerd *Process, socket string) error {
+	err := containerd.Await(ctx, func() error {
+		return Run(exec.CommandContext(ctx, "ctr", "--address", socket, "version")).Err()
 	})
 	if err != nil {
 		return err
 	}
-	return c.loadBaseImages(ctx)
+	return c.loadBaseImages(ctx, socket)
 }
 
 func (c *Cluster) startKubernetes(ctx context.Context) error {
@@ -118,7 +136,7 @@ func (c *Cluster) startKubernetes(ctx context.Context) error {
 	if _, err := c.daemon("kube-scheduler", schedulerFlags...); err != nil {
 		return err
 	}
-	if c.kubelet, err = c.daemon("kubelet", kubeletFlags...); err != nil {
+	if c.kubelet, err = c.daemon("kubelet", kubeletFlags(Host)...); err != nil {
 		return err
 	}
 	crds := filepath.Join(c.Programs.ArgoSource, "manifests/base/crds/minimal")
@@ -138,11 +156,11 @@ func (c *Cluster) startKubernetes(ctx context.Context) error {
 	if err := c.apiServer.Await(ctx, func() error { return c.webhookInEffect(ctx, metav1.NamespaceDefault, injectProbe) }); err != nil {
 		return err
 	}
-	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx) })
+	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx, Node) })
 }
 
-func (c *Cluster) nodeReady(ctx context.Context) error {
-	node, err := c.Kube.CoreV1().Nodes().Get(ctx, Node, metav1.GetOptions{})
+func (c *Cluster) nodeReady(ctx context.Context, name string) error {
+	node, err := c.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -177,13 +195,17 @@ func (c *Cluster) PauseKubelet() { c.kubelet.Signal(syscall.SIGSTOP) }
 // ResumeKubelet thaws the kubelet and waits until its node takes pods.
 func (c *Cluster) ResumeKubelet(ctx context.Context) error {
 	c.kubelet.Signal(syscall.SIGCONT)
-	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx) })
+	return c.kubelet.Await(ctx, func() error { return c.nodeReady(ctx, Node) })
 }
 
 func (c *Cluster) daemon(name string, args ...string) (*Process, error) {
-	cmd := exec.Command(name, args...)
+	return startDaemon(filepath.Join(c.Logs, name+".log"), append([]string{name}, args...))
+}
+
+func startDaemon(log string, line []string) (*Process, error) {
+	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = stateDir
 	// Memory is cheaper than the CPU that collecting it takes.
 	cmd.Env = append(cmd.Environ(), "GOGC=300")
-	return Start(cmd, filepath.Join(c.Logs, name+".log"))
+	return Start(cmd, log)
 }

@@ -37,21 +37,28 @@ var (
 		// The benchmark keeps more finished pods than the default allows.
 		"--terminated-pod-gc-threshold=0",
 	}, schedulerFlags...)
-	kubeletFlags = []string{"--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + Host, "--housekeeping-interval=50s"}
+	containerdFlags = []string{"--config=containerd.toml", "--log-level=warn"}
 )
 
-func (c *Cluster) apiServerFlags() []string {
-	if !strings.HasPrefix(c.Programs.KubernetesVersion, "1.29.") {
-		return commonAPIServerFlags
-	}
-	return slices.Concat(commonAPIServerFlags,
-		[]string{"--feature-gates=ValidatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"})
+func kubeletFlags(nodeIP string) []string {
+	return []string{"--kubeconfig=kubeconfig", "--config=kubelet.yaml", "--node-ip=" + nodeIP, "--housekeeping-interval=50s"}
 }
 
-// Pods can reach each other and Host, and nothing else.
+func (c *Cluster) apiServerFlags() []string {
+	flags := slices.Clone(commonAPIServerFlags)
+	if strings.HasPrefix(c.Programs.KubernetesVersion, "1.29.") {
+		flags = append(flags, "--feature-gates=ValidatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	}
+	if c.wide() {
+		flags = append(flags, egressFlag)
+	}
+	return flags
+}
+
+// Pods can reach Host and the other pods of their node, and nothing else.
 const cniConfiguration = `{"cniVersion": "0.4.0", "name": "test", "plugins": [{
   "type": "bridge", "bridge": "cni0", "isGateway": true,
-  "ipam": {"type": "host-local", "subnet": "10.244.0.0/22", "routes": [{"dst": "` + Host + `/32"}]}}]}
+  "ipam": {"type": "host-local", "subnet": %q, "routes": [{"dst": "` + Host + `/32"}]}}]}
 `
 
 // Without CAP_SYS_RESOURCE no OOM score can be lowered: hence restrict_oom_score_adj here and oomScoreAdj below.
@@ -73,7 +80,7 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix://` + ContainerdSocket + `
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-address: ` + Host + `
+address: %s
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
@@ -95,21 +102,22 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
 `
 
-func (c *Cluster) writeConfiguration() error {
+// writeNodeConfiguration writes to the node whose files root leads to. It is empty for the first.
+func (c *Cluster) writeNodeConfiguration(root, nodeIP, subnet string) error {
 	// The kubelet watches the directory only if it exists at the start.
-	if err := os.MkdirAll(StaticPods, 0o755); err != nil {
+	if err := os.MkdirAll(root+StaticPods, 0o755); err != nil {
 		return err
 	}
-	return writeState(map[string]string{
-		"cni/10-test.conflist": cniConfiguration,
+	return writeState(root, map[string]string{
+		"cni/10-test.conflist": fmt.Sprintf(cniConfiguration, subnet),
 		"containerd.toml":      fmt.Sprintf(containerdConfiguration, c.Programs.CNI),
-		"kubelet.yaml":         kubeletConfiguration,
+		"kubelet.yaml":         fmt.Sprintf(kubeletConfiguration, nodeIP),
 	})
 }
 
-func writeState(files map[string]string) error {
+func writeState(root string, files map[string]string) error {
 	for name, content := range files {
-		path := filepath.Join(stateDir, name)
+		path := filepath.Join(root, stateDir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}

@@ -13,12 +13,18 @@ type ContainerProcess struct {
 	PID int
 	// started tells it from a later process with the same ID.
 	started string
+	// root leads to the files of its node, and is empty for the first.
+	root string
 }
 
-// FindContainer finds the process of a running container by the ID in its status.
+// FindContainer finds the process of a running container on the first node, by the ID in its status.
 func FindContainer(containerID string) (ContainerProcess, error) {
+	return findContainer("", containerID)
+}
+
+func findContainer(root, containerID string) (ContainerProcess, error) {
 	id := strings.TrimPrefix(containerID, "containerd://")
-	text, err := os.ReadFile(filepath.Join("/run/containerd/io.containerd.runtime.v2.task/k8s.io", id, "init.pid"))
+	text, err := os.ReadFile(filepath.Join(root, "/run/containerd/io.containerd.runtime.v2.task/k8s.io", id, "init.pid"))
 	if err != nil {
 		return ContainerProcess{}, fmt.Errorf("container %q is not running: %w", id, err)
 	}
@@ -26,21 +32,21 @@ func FindContainer(containerID string) (ContainerProcess, error) {
 	if err != nil {
 		return ContainerProcess{}, fmt.Errorf("read the PID of container %q: %w", id, err)
 	}
-	started, alive := startTime(pid)
+	started, alive := startTime(root, pid)
 	if !alive {
 		return ContainerProcess{}, fmt.Errorf("container %q has exited", id)
 	}
-	return ContainerProcess{PID: pid, started: started}, nil
+	return ContainerProcess{PID: pid, started: started, root: root}, nil
 }
 
 // Alive asks the kernel, whatever the pod's status says and even if the pod is gone.
 func (p ContainerProcess) Alive() bool {
-	started, alive := startTime(p.PID)
+	started, alive := startTime(p.root, p.PID)
 	return alive && started == p.started
 }
 
-func startTime(pid int) (started string, alive bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func startTime(root string, pid int) (started string, alive bool) {
+	stat, err := os.ReadFile(fmt.Sprintf("%s/proc/%d/stat", root, pid))
 	if err != nil {
 		return "", false
 	}

@@ -20,6 +20,12 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
+// The files that hold Cluster.Certificate.
+const (
+	CertificateFile = stateDir + "/tls.crt"
+	KeyFile         = stateDir + "/tls.key"
+)
+
 // WriteKubeconfig writes a kubeconfig for the API server or for a proxy before it.
 func (c *Cluster) WriteKubeconfig(path, server, token, namespace string) error {
 	const name = "test"
@@ -59,7 +65,7 @@ func (c *Cluster) writeCredentials() error {
 	if err := c.WriteKubeconfig(adminKubeconfig, APIServer, token, ""); err != nil {
 		return err
 	}
-	return writeState(map[string]string{
+	return writeState("", map[string]string{
 		"tls.crt": string(certificate), "tls.key": string(key), "accounts.key": string(accountsKey),
 		"tokens.csv": token + ",admin,admin,system:masters\n",
 	})

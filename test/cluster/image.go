@@ -39,23 +39,31 @@ type Image struct {
 	User       string
 }
 
-// LoadImage builds an image and gives it to the container runtime.
+// LoadImage builds an image and gives it to the first node's container runtime.
 func (c *Cluster) LoadImage(ctx context.Context, image Image) error {
-	archive, err := image.archive()
-	if err != nil {
-		return fmt.Errorf("build image %s: %w", image.Name, err)
-	}
-	return c.ImportImage(ctx, archive)
+	return image.load(ctx, ContainerdSocket)
 }
 
-// ImportImage gives the container runtime an archive in Docker's or OCI's format.
+func (i Image) load(ctx context.Context, socket string) error {
+	archive, err := i.archive()
+	if err != nil {
+		return fmt.Errorf("build image %s: %w", i.Name, err)
+	}
+	return importImage(ctx, socket, archive)
+}
+
+// ImportImage gives the first node's container runtime an archive in Docker's or OCI's format.
 func (c *Cluster) ImportImage(ctx context.Context, archive io.Reader) error {
-	cmd := exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "--namespace", "k8s.io", "images", "import", "-")
+	return importImage(ctx, ContainerdSocket, archive)
+}
+
+func importImage(ctx context.Context, socket string, archive io.Reader) error {
+	cmd := exec.CommandContext(ctx, "ctr", "--address", socket, "--namespace", "k8s.io", "images", "import", "-")
 	cmd.Stdin = archive
 	return Run(cmd).Err()
 }
 
-func (c *Cluster) loadBaseImages(ctx context.Context) error {
+func (c *Cluster) loadBaseImages(ctx context.Context, socket string) error {
 	busybox, err := exec.LookPath("busybox")
 	if err != nil {
 		return err
@@ -75,7 +83,7 @@ func (c *Cluster) loadBaseImages(ctx context.Context) error {
 		{Name: BusyboxImage, Files: map[string]string{"/sidecar": sidecar, "/bin/busybox": busybox}, Links: links},
 		{Name: ArgoexecImage, Files: map[string]string{"/bin/argoexec": argoexec}, Entrypoint: []string{"argoexec"}},
 	} {
-		if err := c.LoadImage(ctx, image); err != nil {
+		if err := image.load(ctx, socket); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-// Package cluster runs a real one-node Kubernetes cluster, with Argo's CRDs, in namespaces that have no route out.
+// Package cluster runs a real Kubernetes cluster of one node or two, with Argo's CRDs, in namespaces that have no route out.
 package cluster
 
 import (
@@ -26,9 +26,13 @@ type handover struct {
 	Logs     string
 }
 
-// Main installs what is lacking, starts the cluster, calls run beside it and exits with run's result.
+// Main installs what is lacking, starts a cluster of one node, calls run beside it and exits with run's result.
 // It executes the program again to do so: call it first in main or TestMain.
-func Main(run func(*Cluster) int) {
+func Main(run func(*Cluster) int) { execute(install.All, run) }
+
+type installer func(context.Context) (install.Programs, error)
+
+func execute(provide installer, run func(*Cluster) int) {
 	inside, err := isolate.Enter()
 	var code int
 	switch {
@@ -36,7 +40,7 @@ func Main(run func(*Cluster) int) {
 	case inside:
 		code, err = work(run)
 	default:
-		code, err = launch()
+		code, err = launch(provide)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cluster:", err)
@@ -45,7 +49,7 @@ func Main(run func(*Cluster) int) {
 	os.Exit(code)
 }
 
-func launch() (int, error) {
+func launch(provide installer) (int, error) {
 	if err := isolate.Check(); err != nil {
 		return 0, err
 	}
@@ -53,7 +57,7 @@ func launch() (int, error) {
 	if err := os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin"); err != nil {
 		return 0, err
 	}
-	programs, err := install.All(context.Background())
+	programs, err := provide(context.Background())
 	if err != nil {
 		return 0, err
 	}

@@ -10,6 +10,9 @@ import (
 	"runtime"
 )
 
+// MachineReady is what the process from Machine prints when it has booted.
+const MachineReady = "the machine is ready"
+
 // Options says what the isolated process gets.
 type Options struct {
 	// Scratch is a directory on disk. It is emptied before and after the run, and appears inside as /var/lib/kubelet.

@@ -16,6 +16,8 @@ const (
 	scratchVariable   = "PODSWEEP_ISOLATE_SCRATCH"
 	mountNamespace    = "/proc/self/ns/mnt"
 
+	machineNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC
+
 	// The launcher's ExtraFiles, as PID 1 sees them.
 	lifelineFD = 3
 	lockFD     = 4
@@ -50,7 +52,7 @@ func Run(options Options) (code int, err error) {
 	defer lifeline.Close()
 	defer held.Close()
 
-	cmd := again("init", syscall.CLONE_NEWNET|syscall.CLONE_NEWNS|syscall.CLONE_NEWPID|syscall.CLONE_NEWUTS|syscall.CLONE_NEWIPC)
+	cmd := again("init", machineNamespaces)
 	cmd.Env = append(append(cmd.Env, options.Env...), hostMountVariable+"="+hostMounts, scratchVariable+"="+options.Scratch)
 	cmd.ExtraFiles = []*os.File{lifeline, options.Lock}
 	// A session of its own keeps Ctrl-C from reaching the daemons ahead of the launcher.
@@ -87,8 +89,12 @@ func Enter() (bool, error) {
 	}
 	host := os.Getenv(hostMountVariable)
 	isInit, isWork := stage == "init" && os.Getpid() == 1, stage == "work" && os.Getppid() == 1
-	if host == "" || host == mounts || (!isInit && !isWork) {
+	isMachine := stage == "machine" && os.Getpid() == 1
+	if host == "" || host == mounts || (!isInit && !isWork && !isMachine) {
 		return false, fmt.Errorf("%s is set outside the test cluster's namespaces: unset it", stageVariable)
+	}
+	if isMachine {
+		return false, runMachine()
 	}
 	if isInit {
 		code, err := runInit(os.Getenv(scratchVariable))
@@ -108,11 +114,8 @@ func runInit(scratch string) (int, error) {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
 		os.Exit(1)
 	}()
-	if err := prepareMounts(scratch); err != nil {
+	if err := prepareMachine("node", scratch); err != nil {
 		return 0, err
-	}
-	if err := syscall.Sethostname([]byte("node")); err != nil {
-		return 0, fmt.Errorf("set the host name: %w", err)
 	}
 	if err := joinCgroups(cgroupRecord(scratch)); err != nil {
 		return 0, err

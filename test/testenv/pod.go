@@ -112,7 +112,11 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 // ContainerProcess waits for a container to run, and returns its process.
 func (e *Env) ContainerProcess(pod, container string) cluster.ContainerProcess {
 	e.t.Helper()
-	process, err := cluster.FindContainer(Status(e.AwaitPod(pod, Running(container)), container).ContainerID)
+	running, find := e.AwaitPod(pod, Running(container)), cluster.FindContainer
+	if running.Spec.NodeName == cluster.SecondNode {
+		find = e.Cluster.Second.FindContainer
+	}
+	process, err := find(Status(running, container).ContainerID)
 	e.must(err)
 	return process
 }
