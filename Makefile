@@ -49,7 +49,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test compat test-client-go e2e e2e-argo4 lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
+.PHONY: build test compat test-client-go e2e e2e-argo4 e2e-wide lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -83,6 +83,10 @@ e2e:
 # What only Argo 4 does. It uses v4.0.5 unless ARGO or ARGO_DIR is given.
 e2e-argo4:
 	ARGO=$(or $(ARGO),$(if $(ARGO_DIR),,v4.0.5)) go test -C test/e2e/argo4 $(E2E)
+
+# Two nodes behind Konnectivity, containerd 2, nginx and HAProxy. The first run builds them, which is too slow for .ci/run.
+e2e-wide:
+	go test -C test/e2e/wide $(E2E)
 
 # The linter's cache holds paths, so one that checkouts share reports the files of another.
 lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
