@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 )
 
 // Scope selects objects. An empty namespace means all of them.
@@ -129,7 +130,8 @@ func (s Source[T]) Probe(ctx context.Context) (verb string, err error) {
 	if err != nil {
 		return "list", err
 	}
-	events, err := s.watch(ctx, metav1.ListOptions{Watch: true, ResourceVersion: meta.ResourceVersion})
+	// A proxy such as nginx holds back the headers of a quiet watch until it ends.
+	events, err := s.watch(ctx, metav1.ListOptions{Watch: true, ResourceVersion: meta.ResourceVersion, TimeoutSeconds: ptr.To[int64](1)})
 	if err != nil {
 		return "watch", err
 	}
