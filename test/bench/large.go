@@ -39,7 +39,7 @@ func (b *bench) stopsBesideALargeWorkflow() {
 	l.changedInTheAPIServer()
 }
 
-// changedInTheWatch has a proxy make up the events, since no API server takes ten such writes a second on two cores.
+// changedInTheWatch has a proxy make up the events, since the API server cannot take ten such writes a second on two cores.
 func (l largeWorkflow) changedInTheWatch() {
 	events := make(chan []byte)
 	proxy := l.home.NewProxy()

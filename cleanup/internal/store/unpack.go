@@ -18,6 +18,9 @@ import (
 
 const (
 	unpackers = 2
+	// A workflow rests after it has been read, so that one that keeps changing takes a twentieth of a core.
+	restFactor  = 19
+	longestRest = 5 * time.Second
 	// nodePatience is the time that the watch gets to bring a new pod's node, which spares a read. Argo writes every 10 s or so.
 	nodePatience = 10 * time.Second
 )
@@ -91,10 +94,12 @@ func (s *Store) unpackNext() bool {
 	if shutDown {
 		return false
 	}
-	defer s.toUnpack.Done(name)
+	began := time.Now()
 	if finish := s.beginUnpack(name); finish != nil {
 		finish()
 	}
+	// The queue holds back the workflow's next version until then.
+	time.AfterFunc(min(restFactor*time.Since(began), longestRest), func() { s.toUnpack.Done(name) })
 	return true
 }
 
