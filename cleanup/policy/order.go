@@ -66,7 +66,7 @@ func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision
 		return Decision{Action: Label, Reason: why.reason, Due: why.since}
 	}
 	d := s.climb(containers, why)
-	if d.Action == Term || d.Reason == InGrace || d.Reason == LeftToFinish {
+	if (d.Action == Term && !d.Stuck) || d.Reason == InGrace || d.Reason == LeftToFinish {
 		return d
 	}
 	waiting := Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}
@@ -91,7 +91,7 @@ func (s situation) stopSidecars(sidecars []argo.Container, why trigger) Decision
 		return s.climb(network, why)
 	}
 	d := s.climb(others, why)
-	if !d.Stuck || d.Action != None || len(network) == 0 {
+	if !d.Stuck || (d.Action != None && d.Action != Term) || len(network) == 0 {
 		return d
 	}
 	last := s.climb(network, why)

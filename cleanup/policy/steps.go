@@ -54,7 +54,11 @@ func (s situation) climb(containers []argo.Container, why trigger) Decision {
 
 // urgency puts milder actions first, and any action before a wait. A wait with no end in sight comes last, lest it hide one that has.
 func urgency(d Decision) int {
-	rank := 2 * slices.Index([]Action{None, Deadline, Label, KubeletStop, Term}, d.Action)
+	if d.Stuck && d.Action == Term {
+		// This is a retry, which may stall again. It goes after every other action.
+		return 2
+	}
+	rank := 3 * slices.Index([]Action{None, Deadline, Label, KubeletStop, Term}, d.Action)
 	if d.Stuck && d.Action == None {
 		rank++
 	}

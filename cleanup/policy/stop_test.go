@@ -238,6 +238,8 @@ func TestStop(t *testing.T) {
 			all(daemonDone, argoCollects, record("main", delivered)), wait(InGrace, "main"), stopGrace, wait(AwaitingWorkflowEnd, "main")},
 		"its TERM outlasts an outage": {
 			all(daemonDone, argoCollects, record("main", failed)), wait(AwaitingWorkflowEnd, "main"), 15 * time.Second, act(Term, AwaitingWorkflowEnd, "main")},
+		"and it is not stuck for want of the kubelet stop": {
+			all(daemonDone, argoCollects, noKubelet, record("main", failed)), wait(AwaitingWorkflowEnd, "main"), 15 * time.Second, act(Term, AwaitingWorkflowEnd, "main")},
 		"nor is one whose delay only Argo knows": {
 			given: all(daemonDone, argoCollects, func(s *scene) { s.GC, s.Workflow.GC.DelayOnPods = Enforce, true }), want: act(Term, NodeEnded, "main")},
 		"a container that is left to finish does not hide another's grace": {
@@ -338,4 +340,17 @@ func TestAnObservedStopDoesNotHoldUpGC(t *testing.T) {
 	d = Decide(s.Facts, s.Settings, stopEpoch)
 	assert.Equal(t, Label, d.Action)
 	assert.False(t, d.Observed)
+}
+
+func TestARetryOfTermHoldsUpNoOtherContainer(t *testing.T) {
+	refused := record("proxy", argo.StopRecord{Undeliverable: "reset", Refused: stopEpoch})
+	for want, other := range map[Action]change{
+		KubeletStop: record("other", argo.StopRecord{Undeliverable: "reset"}),
+		Term:        on("other", func(c *argo.Container) { c.Traits.Network = true }),
+	} {
+		s := newScene(exit("main", 0), exit("wait", 0), refused, add("other", argo.Sidecar), other)
+		d := Decide(s.Facts, s.Settings, stopEpoch.Add(20*time.Second))
+		assert.Equal(t, want, d.Action)
+		assert.Equal(t, []string{"other"}, d.Containers)
+	}
 }

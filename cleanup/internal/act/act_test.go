@@ -3,6 +3,7 @@ package act
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,23 @@ func TestTermIsSentOnceEvenIfItsRecordFailsAtFirst(t *testing.T) {
 	assert.Equal(t, "exec proxy", sent[0])
 	assert.Contains(t, sent[1], "stop.podsweep/proxy")
 	assert.Equal(t, sent[1], sent[2])
+}
+
+func TestOnlyTheRecordOfARetriedTermIsBoundToThePodsVersion(t *testing.T) {
+	for _, retried := range []bool{false, true} {
+		pod := samples.PodWithLeftover(0, "node")
+		if retried {
+			pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+			key, value, err := argo.StopRecord{Term: time.Now().Add(-time.Hour), Undeliverable: "reset"}.Annotation(pod.UID, "proxy")
+			require.NoError(t, err)
+			pod.Annotations[key] = value
+		}
+		r := newRig(t, pod, "", policy.Off)
+		require.NoError(t, r.Submit(r.view()))
+		sent := r.settled(t)
+		require.Len(t, sent, 2)
+		assert.Equal(t, retried, strings.Contains(sent[1], `"resourceVersion":"1"`), sent[1])
+	}
 }
 
 func TestTermSparesASuccessorOfTheSameName(t *testing.T) {

@@ -61,9 +61,12 @@ func (a *Actor) term(ctx context.Context, t task, s *signal) error {
 
 	patch, err := recordPatch(live, s.container, *s.result)
 	if err == nil {
-		// This notes a fact, whatever else has changed: the pod's other containers are writing theirs.
+		// A first record notes a fact, whatever else has changed: the pod's other containers are writing theirs.
+		// A later one must not replace what an image patch has written meanwhile.
 		ref := kube.RefOf(live)
-		ref.ResourceVersion = ""
+		if s.earlier == (argo.StopRecord{}) {
+			ref.ResourceVersion = ""
+		}
 		_, err = a.patch(ctx, v, ref, patch)
 	}
 	a.Report.Request(ctx, v.Pod, policy.Term, err)
