@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -33,10 +32,8 @@ const (
 	SilentAfter = watchSpan*4/3 + requestTimeout
 )
 
-// ErrSilent is in what Connected gets for a watch, or the smallest page of a list, that stayed open and passed nothing.
-var ErrSilent = errors.New("check the proxies before the API server")
-
-var errSilentWatch = fmt.Errorf("the watch passed nothing for %s, and did not end: %w", SilentAfter, ErrSilent)
+// ErrSilent is what Connected gets for a watch that stayed open and passed nothing. A new list follows.
+var ErrSilent = fmt.Errorf("the watch passed nothing for %s, and did not end: check the proxies before the API server", SilentAfter)
 
 // Listing is the whole of a source at one moment.
 type Listing[T any] struct {
@@ -84,7 +81,7 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 func (s Source[T]) listAndWatch(ctx context.Context, store *store[T]) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	store.silence = time.AfterFunc(SilentAfter, func() { end(errSilentWatch) })
+	store.silence = time.AfterFunc(SilentAfter, func() { end(ErrSilent) })
 	store.silence.Stop()
 	defer store.silence.Stop()
 

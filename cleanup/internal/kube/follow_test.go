@@ -72,7 +72,7 @@ func follow(source Source[int], span time.Duration) (f followed) {
 func TestASilentWatchIsNoticedWithin90SecondsAndFollowedByAList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := follow(numbers(1, 0, make(pageTurns, 1)), 90*time.Second)
-		assert.Equal(t, []error{errSilentWatch}, f.faults)
+		assert.Equal(t, []error{ErrSilent}, f.faults)
 		assert.Len(t, f.lists, 2)
 	})
 }
@@ -141,7 +141,7 @@ func TestAListThatGetsNoAnswerAtAllCountsAsSilentAndKeepsItsPlace(t *testing.T) 
 		assert.Equal(t, 1, firstPages)
 		var silent []bool
 		for _, fault := range f.faults {
-			silent = append(silent, errors.Is(fault, ErrSilent))
+			silent = append(silent, errors.Is(fault, ErrSilentList))
 		}
 		assert.Equal(t, []bool{false, false, false, true, true, true}, silent, "pages of 200, 25 and 3 may only be too large")
 	})

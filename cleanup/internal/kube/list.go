@@ -22,6 +22,9 @@ const (
 	slowPage    = 3 * time.Second
 )
 
+// ErrSilentList is what Connected gets when even the smallest page stays open with no answer. It is asked for again.
+var ErrSilentList = fmt.Errorf("a list of one object got no answer in %s: check the API server, and the proxies before it", pageTimeout)
+
 // List reads every object live, a page at a time, and returns the list's resource version.
 // An informer's own list would come from the server's cache, in one piece.
 func (s Source[T]) List(ctx context.Context) (objects []T, resourceVersion string, err error) {
@@ -77,7 +80,7 @@ func (s Source[T]) patientPages(report func(error)) pageReader[T] {
 				report(err)
 				options.Limit = max(options.Limit/8, 1)
 			case took >= pageTimeout:
-				report(fmt.Errorf("a list of one object got no answer in %s: %w", pageTimeout, ErrSilent))
+				report(ErrSilentList)
 			default:
 				return nil, meta, took, err
 			}

@@ -52,9 +52,8 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 			if apierrors.IsForbidden(err) {
 				s.refused(namespace)
 			}
-			if errors.Is(err, kube.ErrSilent) {
+			if s.heard(namespace, resource, err) {
 				silent.Inc()
-				s.fellSilent(watchName{namespace, resource})
 			}
 			note(err)
 		}
@@ -89,7 +88,8 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 	})
 }
 
-type watchName struct{ namespace, resource string }
+// watchName is that of a watch, or of the list before it.
+type watchName struct{ namespace, resource, kind string }
 
 type silence struct {
 	last   time.Time
@@ -99,23 +99,35 @@ type silence struct {
 // lasts is false once a later watch has outlived the time in which it would have been found silent.
 func (s silence) lasts() bool { return time.Since(s.last) < 2*kube.SilentAfter }
 
-func (s *Store) fellSilent(name watchName) {
+// heard takes in how a list or a watch has fared, and says whether it was silent.
+func (s *Store) heard(namespace, resource string, err error) (silent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	name := watchName{namespace, resource, "lists"}
+	switch {
+	case err == nil:
+		delete(s.silences, name)
+		return false
+	case errors.Is(err, kube.ErrSilent):
+		name.kind = "watches"
+	case !errors.Is(err, kube.ErrSilentList):
+		return false
+	}
 	next := silence{last: time.Now(), inARow: 1}
 	if earlier := s.silences[name]; earlier.lasts() {
 		next.inARow += earlier.inARow
 	}
 	s.silences[name] = next
+	return true
 }
 
-// Blind fails while one watch or list after another is silent. In an outage the lists between them fail, so that does not count.
+// Blind fails while one watch or list after another is silent. A server that is down refuses them, so that does not count.
 func (s *Store) Blind() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, silence := range s.silences {
 		if silence.lasts() && silence.inARow >= silencesToFail {
-			return fmt.Errorf("%d watches or lists of %s in a row were silent", silence.inARow, name.resource)
+			return fmt.Errorf("%d %s of %s in a row were silent", silence.inARow, name.kind, name.resource)
 		}
 	}
 	return nil
