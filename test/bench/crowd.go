@@ -40,12 +40,14 @@ type crowd struct {
 
 func (b *bench) crowds() {
 	few, many := b.serve("15,000 pods", crowd{namespaces: 1, pods: 15_000}), b.serve("150,000 pods", crowd{namespaces: 1, pods: 150_000})
-	worst := crowd{namespaces: 1, pods: 150_000, extras: 20, nodes: longIDs(), extraPhase: wfv1.WorkflowRunning}
-	crafted := b.serve("150,000 pods and 20 crafted workflows", worst)
+	worst := crowd{namespaces: 1, pods: 150_000, extras: 20, nodes: craftedNodes(500), extraPhase: wfv1.WorkflowRunning}
+	refused := b.serve("150,000 pods and 20 workflows of IDs that are too long", worst)
+	worst.nodes = craftedNodes(128)
+	crafted := b.serve("150,000 pods and 20 workflows just within every limit", worst)
 	worst.limitMiB = 300
 	b.serve("The same in a cgroup of 300 MiB", worst)
 	b.atMost("Peak RSS at 150,000 pods", many, 300, " MiB")
-	b.atMost("The same with the crafted workflows", crafted, 300, " MiB")
+	b.atMost("The same with the crafted workflows", max(refused, crafted), 300, " MiB")
 	b.atMost("Growth of peak RSS from 15,000 pods", many/few, 10, "x")
 
 	b.serve("500 completed workflows of 10,000 nodes", crowd{
@@ -56,11 +58,12 @@ func (b *bench) crowds() {
 	b.note("Peak RSS of 20 such lists over that of one", "%.2fx", twenty/one)
 }
 
-// longIDs is ended nodes that unpack to nearly as much as podsweep accepts.
-func longIDs() string {
+// craftedNodes is nearly as many ended nodes as podsweep accepts, and unpacks to nearly as much.
+func craftedNodes(idBytes int) string {
 	var text strings.Builder
+	message := strings.Repeat("x", max(278-idBytes, 0))
 	for i := 0; text.Len() < 62<<20; i++ {
-		fmt.Fprintf(&text, `"%0500d":{"type":"Pod","phase":"Succeeded"},`, i)
+		fmt.Fprintf(&text, `"%0*d":{"type":"Pod","phase":"Succeeded","message":%q},`, idBytes, i, message)
 	}
 	return file.CompressEncodeString("{" + strings.TrimSuffix(text.String(), ",") + "}")
 }

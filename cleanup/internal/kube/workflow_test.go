@@ -12,14 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/podsweep/podsweep/cleanup/internal/nodes"
 	"github.com/podsweep/podsweep/test/samples"
 )
 
 // BenchmarkLargeWorkflow reports how many times as fast as Argo's packer podsweep reads a workflow of 10,000 compressed nodes, 100 of which have pods.
 func BenchmarkLargeWorkflow(b *testing.B) {
-	nodes := samples.FanOut("large", 10_000)
-	wanted := sets.New(slices.Sorted(maps.Keys(nodes))[:100]...)
-	data, err := json.Marshal(wfv1.Workflow{Status: wfv1.WorkflowStatus{CompressedNodes: samples.Compressed(nodes)}})
+	steps := samples.FanOut("large", 10_000)
+	wanted := sets.New(slices.Sorted(maps.Keys(steps))[:100]...)
+	data, err := json.Marshal(wfv1.Workflow{Status: wfv1.WorkflowStatus{CompressedNodes: samples.Compressed(steps)}})
 	require.NoError(b, err)
 
 	b.Run("gzip", func(b *testing.B) {
@@ -28,14 +29,14 @@ func BenchmarkLargeWorkflow(b *testing.B) {
 			began := time.Now()
 			w, err := SplitWorkflow(data)
 			require.NoError(b, err)
-			require.Len(b, w.Text.Read(wanted.Has).Ended, len(wanted))
+			require.Len(b, w.Text.Read(nodes.Among(wanted)).Ended, len(wanted))
 			ours += time.Since(began)
 
 			began = time.Now()
 			var whole wfv1.Workflow
 			require.NoError(b, json.Unmarshal(data, &whole))
 			require.NoError(b, packer.DecompressWorkflow(&whole))
-			require.Len(b, whole.Status.Nodes, len(nodes))
+			require.Len(b, whole.Status.Nodes, len(steps))
 			argos += time.Since(began)
 		}
 		b.ReportMetric(float64(ours)/float64(b.N), "ns/op")

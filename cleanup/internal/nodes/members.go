@@ -13,8 +13,9 @@ import (
 const (
 	maxBytes     = 64 << 20
 	maxNodes     = 200_000
-	maxIDBytes   = 512
 	maxNodeBytes = 8 << 20
+	// An ID is the workflow's name, which has to fit a label, and a hash: 74 bytes at most. The decoder copies each one.
+	maxIDBytes = 128
 
 	bufferBytes = 32 << 10
 )
@@ -34,7 +35,7 @@ func eachWanted(in io.Reader, wanted Filter, take func(id string, value []byte) 
 			return fmt.Errorf("more than %d nodes", maxNodes)
 		case len(id) > maxIDBytes:
 			return fmt.Errorf("a node's ID is longer than %d bytes", maxIDBytes)
-		case !wanted(string(id)):
+		case !wanted(id):
 			return text.unmetered(decoder.Skip)
 		}
 		value, err := decoder.Raw()

@@ -47,10 +47,18 @@ type Table struct {
 }
 
 // Filter selects nodes by ID.
-type Filter func(id string) bool
+type Filter func(id []byte) bool
 
 // All selects every node.
-func All(string) bool { return true }
+func All([]byte) bool { return true }
+
+// Among selects some nodes. Unlike a call of Has, it makes no copy of each ID that it is asked about.
+func Among(ids sets.Set[string]) Filter {
+	return func(id []byte) bool {
+		_, found := ids[string(id)]
+		return found
+	}
+}
 
 type document struct {
 	Type             wfv1.NodeType  `json:"type"`
@@ -96,7 +104,7 @@ func (t Text) Read(wanted Filter) Table {
 // documents decodes as Argo does: plain nodes win, and only their fields are matched by case. Of two nodes with one ID the last counts.
 func (t Text) documents(wanted Filter) (map[string]document, error) {
 	anyPlain := false
-	noting := func(id string) bool {
+	noting := func(id []byte) bool {
 		anyPlain = true
 		return wanted(id)
 	}

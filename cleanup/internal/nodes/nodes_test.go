@@ -30,7 +30,7 @@ func object(count int, value string) string {
 	return "{" + text.String()[1:] + "}"
 }
 
-func only(ids ...string) Filter { return sets.New(ids...).Has }
+func only(ids ...string) Filter { return Among(sets.New(ids...)) }
 
 func TestOnlyTheWantedNodesAreKept(t *testing.T) {
 	text := Text{
@@ -92,7 +92,7 @@ func TestInputPastALimitIsRefusedWithoutReadingOn(t *testing.T) {
 	withMessage := func(bytes int) string { return `{"a":{"message":"` + strings.Repeat("x", bytes) + `"}}` }
 	for cause, c := range map[string]struct{ within, past string }{
 		"more than 200000 nodes":               {object(200_000, "{}"), object(200_001, "{}")},
-		"a node's ID is longer than 512 bytes": {withID(512), withID(513)},
+		"a node's ID is longer than 128 bytes": {withID(128), withID(129)},
 		"a node is larger than 8 MiB":          {withMessage(8<<20 - 100), withMessage(8<<20 + 2*bufferBytes)},
 	} {
 		wanted := only("a")

@@ -118,7 +118,7 @@ func (s *Store) beginUnpack(name types.NamespacedName) (finish func()) {
 		result.ids.Insert(s.tracked[uid].pod.NodeIDs()...)
 	}
 	return func() {
-		result.table = text.Read(result.ids.Has)
+		result.table = text.Read(nodes.Among(result.ids))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		entry.nodes, entry.unpacking = result, false
