@@ -63,6 +63,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/access
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/text
         sweep:
           files: ["!$test", "**/cleanup/internal/sweep/*"]
@@ -156,6 +157,15 @@ linters:
           files: ["!$test", "**/cleanup/{pool,internal/nodes,internal/sidecar,internal/stall,internal/text,internal/outage}/*"]
           list-mode: lax
           deny: *cleanup
+        webhook:
+          files: ["!$test", "**/cleanup/webhook/*"]
+          list-mode: lax
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/argo
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
         node-and-deletion:
           files: ["!$test", "**/cleanup/{node,deletion}/*"]
           list-mode: lax

@@ -21,6 +21,8 @@ SEED ?= 1
 WORKFLOWS ?= 300
 # A regular expression that selects the differential test's workflows by their path in Argo's module.
 ONLY ?=
+# Set to true, it runs podsweep webhook in the differential test.
+WEBHOOK ?= false
 # Where make bench writes its data and its chart, and its flags, such as -parts=stops.
 BENCH_OUT ?= bin/bench
 BENCHFLAGS ?=
@@ -84,7 +86,7 @@ e2e:
 e2e-argo4:
 	ARGO=$(or $(ARGO),$(if $(ARGO_DIR),,v4.0.5)) go test -C test/e2e/argo4 $(E2E)
 
-# Two nodes behind Konnectivity, containerd 2, nginx and HAProxy. The first run builds them, which is too slow for .ci/run.
+# Two nodes behind Konnectivity, containerd 2, nginx, HAProxy and the Cloud SQL proxy. The first run builds them, which is too slow for .ci/run.
 e2e-wide:
 	go test -C test/e2e/wide $(E2E)
 
@@ -105,7 +107,7 @@ soak:
 soak-short:
 	$(SOAK)
 
-DIFFERENTIAL = go test -C test/differential -tags e2e -v -timeout 90m -run TestDifferential -seed $(SEED) -only '$(value ONLY)' $(TESTFLAGS)
+DIFFERENTIAL = go test -C test/differential -tags e2e -v -timeout 90m -run TestDifferential -seed $(SEED) -only '$(value ONLY)' -webhook=$(WEBHOOK) $(TESTFLAGS)
 differential:
 	$(DIFFERENTIAL)
 

@@ -20,7 +20,7 @@ const (
 	StopNever StopMode = "never"
 )
 
-// Recipe says how one kind of sidecar ends. KillCommand takes only its Command; Stop and Network are for the controller.
+// Recipe says how one kind of sidecar ends. KillCommand takes only its Command; Stop and Network are for the controller, and Native for the webhook.
 type Recipe struct {
 	// Container is the exact name.
 	Container string `json:"container"`
@@ -32,6 +32,8 @@ type Recipe struct {
 	Stop  StopMode `json:"stop,omitempty"`
 	// Network says that the sidecar carries other containers' traffic, so it is stopped last.
 	Network bool `json:"network,omitempty"`
+	// Native says whether the webhook makes it a native sidecar. False overrides a built-in recipe.
+	Native *bool `json:"native,omitempty"`
 }
 
 // DefaultRecipes returns recipes for the proxies of Istio and Linkerd, whose
@@ -73,7 +75,9 @@ func matchImage(pattern, image string) bool {
 }
 
 // givesCommand is also true of a recipe that says nothing at all, so that it is refused as malformed.
-func (r Recipe) givesCommand() bool { return len(r.Command) > 0 || (r.Stop == "" && !r.Network) }
+func (r Recipe) givesCommand() bool {
+	return len(r.Command) > 0 || (r.Stop == "" && !r.Network && r.Native == nil)
+}
 
 func runsArgoexec(container *corev1.Container) bool {
 	return len(container.Command) > 0 && path.Base(container.Command[0]) == "argoexec"

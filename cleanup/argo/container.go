@@ -43,6 +43,8 @@ type Container struct {
 	State State
 	// Wrapped is true when argoexec runs the command. It then ends a sidecar by itself.
 	Wrapped bool
+	// Movable is true if the webhook could have made it a native sidecar.
+	Movable bool
 	// MayRestart is true unless the container's own restart policy, or else the pod's, is Never.
 	MayRestart bool
 	// NoExitFile is true when argoexec had no chance to write the file that wait polls for.
@@ -75,6 +77,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		c := Container{
 			Name:       spec.Name,
 			Wrapped:    subcommand(spec) == emissary,
+			Movable:    movable(spec),
 			MayRestart: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
 			NoExitFile: true,
 			Stop:       readStopRecord(pod, spec),
@@ -90,7 +93,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		case c.Wrapped && template.partial:
 			c.Role = PossibleMain
 		}
-		if c.readState(stateOf(pod, c.Name)); c.State == Running {
+		if c.readState(statusOf(pod, c.Name).State); c.State == Running {
 			c.Traits = sidecar.Of(pod, spec, recipes)
 		}
 		containers[i] = c
@@ -98,15 +101,15 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 	return containers
 }
 
-func stateOf(pod *corev1.Pod, container string) corev1.ContainerState {
+func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
 		for i := range statuses {
 			if statuses[i].Name == container {
-				return statuses[i].State
+				return statuses[i]
 			}
 		}
 	}
-	return corev1.ContainerState{}
+	return corev1.ContainerStatus{}
 }
 
 func (c *Container) readState(state corev1.ContainerState) {
@@ -120,8 +123,14 @@ func (c *Container) readState(state corev1.ContainerState) {
 		c.NoExitFile = killedByKubeletStop ||
 			slices.Contains([]string{"OOMKilled", "StartError", "ContainerCannotRun"}, exit.Reason)
 	case state.Waiting != nil:
-		if reason := state.Waiting.Reason; reason != "ContainerCreating" && reason != "PodInitializing" {
-			c.Blocked = reason
-		}
+		c.Blocked = blocked(state)
 	}
+}
+
+// blocked is the kubelet's reason for being unable to start a container, if it gives one.
+func blocked(state corev1.ContainerState) string {
+	if waiting := state.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+		return waiting.Reason
+	}
+	return ""
 }

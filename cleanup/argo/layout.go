@@ -3,6 +3,7 @@ package argo
 import (
 	"encoding/json"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,12 +45,33 @@ func isUploader(c *corev1.Container) bool {
 	return c.Name == waitName || subcommand(c) == supervisor
 }
 
+// isArgos is true for a container that runs argoexec, or that has the place of one.
+func isArgos(c *corev1.Container) bool {
+	return subcommand(c) != "" || c.Name == mainName || c.Name == waitName
+}
+
+// failsOnInitExit matches the executor's image of Argo up to 3.6.10.
+var failsOnInitExit = regexp.MustCompile(`:v?3\.([0-5]\.\d+|6\.(\d|10))([-@][^/]*)?$`)
+
+// initExitFailsStep is true if the Argo that made the pod fails a step for any init container's exit code, a native sidecar's too.
+// Where the image's tag does not give the release, 3.5 is known by its putting the template on every container.
+func initExitFailsStep(pod *corev1.Pod) bool {
+	i := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == initName })
+	if i < 0 {
+		return false
+	}
+	hasTemplate := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == templateVariable })
+	}
+	return failsOnInitExit.MatchString(pod.Spec.InitContainers[i].Image) || slices.ContainsFunc(pod.Spec.Containers, hasTemplate)
+}
+
 // unknownContainer names a running container, native sidecars included, whose part in the step podsweep cannot tell.
 func unknownContainer(pod *corev1.Pod) string {
 	for _, specs := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range specs {
 			c := &specs[i]
-			if word := subcommand(c); word != "" && !slices.Contains(knownSubcommands, word) && stateOf(pod, c.Name).Running != nil {
+			if word := subcommand(c); word != "" && !slices.Contains(knownSubcommands, word) && statusOf(pod, c.Name).State.Running != nil {
 				return c.Name
 			}
 		}

@@ -61,6 +61,8 @@ type Pod struct {
 	Retryable bool
 	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
 	UnknownContainer string
+	// HeldBy is set while a native sidecar that has not started keeps the containers from starting.
+	HeldBy *Holdup
 	// LastExit is when a container last exited, by its node's clock. For an exit with
 	// no time, or if there is none, it is the pod's last change of condition.
 	LastExit time.Time
@@ -103,6 +105,7 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		Daemon:           template.daemon,
 		Retryable:        attemptMark.MatchString(nodeName),
 		UnknownContainer: unknownContainer(pod),
+		HeldBy:           holdup(pod),
 		LastExit:         lastExit(pod),
 		StatusWritten:    statusWritten(&pod.ObjectMeta),
 		Keep:             kept(pod.Labels, pod.Annotations),

@@ -26,6 +26,8 @@ func (s situation) working() Decision {
 	switch {
 	case s.Pod.UnknownContainer != "":
 		return Decision{Reason: UnknownLayout, Containers: []string{s.Pod.UnknownContainer}}
+	case s.Pod.HeldBy != nil:
+		return s.heldByNative()
 	case s.runsOn():
 		return Decision{Reason: RunsToItsEnd}
 	case !s.Workflow.Offloaded:

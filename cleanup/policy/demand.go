@@ -108,7 +108,7 @@ func Choose(facts Facts, settings Settings, now time.Time) Choice {
 
 func (s situation) chooseDelete(d Decision) Choice {
 	switch {
-	case s.Pod.Terminating(), s.atWork() && !d.Stuck:
+	case s.Pod.Terminating(), s.atWork() && (!d.Stuck || s.Pod.HeldBy != nil):
 		return Ignore
 	case d.Reason == KeepRequested || d.Reason == Kept:
 		return Skip

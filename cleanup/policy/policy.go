@@ -79,6 +79,8 @@ type Decision struct {
 	Detail string
 	// Stuck is true when a person has to step in.
 	Stuck bool
+	// Remedy is a way out for this pod, beyond those in the reason's message.
+	Remedy string
 
 	// Next is when to decide again if no object changes first; zero if only a change can matter.
 	Next time.Time
@@ -115,7 +117,7 @@ func (s situation) decide() Decision {
 	if !stopping {
 		return s.collect()
 	}
-	stop.Stopping = true
+	stop.Stopping, stop.Remedy = true, s.webhookRemedy(stop)
 	stop = observe(stop, settings.Stop)
 	if settings.Stop == Enforce && (stop.Action != None || !stop.Stuck) {
 		return stop

@@ -54,6 +54,8 @@ const (
 	NotFinishing        Reason = "NotFinishing"
 	UnknownLayout       Reason = "UnknownLayout"
 	DelayUnknown        Reason = "DelayUnknown"
+	NativeNotStarting   Reason = "NativeNotStarting"
+	NativeStripped      Reason = "NativeStripped"
 )
 
 // Why GC acts, now or later.
@@ -131,6 +133,8 @@ var messages = map[Reason]string{
 	NotFinishing:        "A container that is left to finish by itself still runs after 30 minutes: read its log, or end it with podsweep stop --container.",
 	UnknownLayout:       "Argo runs a container here that this podsweep does not know, so it stops nothing in the pod while that runs: upgrade podsweep.",
 	DelayUnknown:        "podGC.deleteDelayDuration is a variable and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
+	NativeNotStarting:   "A native sidecar has not started, and the step's containers wait for it: read its log, and check that its startup probe does not need them.",
+	NativeStripped:      "A sidecar that podsweep's webhook moved has lost its restartPolicy, so the step's containers wait for it to exit: stop the workflow, and run podsweep doctor.",
 
 	Kept:           "podGC keeps this pod.",
 	ResultRecorded: "The step's result is recorded in its workflow.",

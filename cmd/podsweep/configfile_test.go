@@ -121,6 +121,7 @@ func TestAFaultInTheConfigIsNamed(t *testing.T) {
 		"recipes: [{stop: never}]":              "needs a container or an image",
 		"recipes: [{image: a, stop: later}]":    "want exec, kubelet or never",
 		"recipes: [{image: a, network: maybe}]": "want true or false",
+		"recipes: [{image: a, native: }]":       "want true or false",
 		`recipes: [{image: "[a", stop: never}]`: "want an image",
 		"recipes: [{image: a b, stop: never}]":  "want an image",
 		"recipes: [{image: a, stop: never, command: [b]}]":     "takes no command",
@@ -157,11 +158,14 @@ func TestAliasesCannotTakeTheConfigPastItsLimit(t *testing.T) {
 }
 
 func TestARecipeSaysHowASidecarEnds(t *testing.T) {
-	o, err := runOptionsFrom(t, `recipes: [{image: "*/collector", stop: never}, {container: mesh, stop: kubelet, network: true, command: [/quit]}]`)
+	o, err := runOptionsFrom(t, `recipes: [{image: "*/collector", stop: never}, {container: mesh, stop: kubelet, network: true, command: [/quit]},
+  {container: a, native: true}, {container: b, native: false}]`)
 	require.NoError(t, err)
 	assert.Equal(t, []executor.Recipe{
 		{Image: "*/collector", Stop: executor.StopNever},
 		{Container: "mesh", Stop: executor.StopByKubelet, Network: true, Command: []string{"/quit"}},
+		{Container: "a", Native: ptr.To(true)},
+		{Container: "b", Native: ptr.To(false)},
 	}, o.config.Recipes)
 }
 
@@ -221,7 +225,7 @@ func FuzzConfig(f *testing.F) {
 			}
 			for _, recipe := range config.recipes {
 				assert.True(t, len(validation.IsDNS1123Label(recipe.Container)) == 0 || (recipe.Container == "" && recipe.Image != ""))
-				assert.True(t, len(recipe.Command) > 0 || recipe.Stop != "" || recipe.Network)
+				assert.True(t, len(recipe.Command) > 0 || recipe.Stop != "" || recipe.Network || recipe.Native != nil)
 			}
 		}
 	})

@@ -26,8 +26,8 @@ func (c *configFile) addRecipe(node *yaml.Node) error {
 	switch {
 	case recipe.Container == "" && recipe.Image == "":
 		return fmt.Errorf("line %d: a recipe needs a container or an image to match", node.Line)
-	case len(recipe.Command) == 0 && recipe.Stop == "" && !recipe.Network:
-		return fmt.Errorf("line %d: the recipe for %q needs a command, a stop or network: true", node.Line, cmp.Or(recipe.Container, recipe.Image))
+	case len(recipe.Command) == 0 && recipe.Stop == "" && !recipe.Network && recipe.Native == nil:
+		return fmt.Errorf("line %d: the recipe for %q needs a command, a stop or network: true, unless it says native", node.Line, cmp.Or(recipe.Container, recipe.Image))
 	case len(recipe.Command) > 0 && recipe.Stop == executor.StopNever:
 		return fmt.Errorf("line %d: a recipe that says stop: never takes no command", node.Line)
 	}
@@ -61,9 +61,10 @@ func (c *configFile) setInRecipe(recipe *executor.Recipe, key, value *yaml.Node)
 			return fmt.Errorf("line %d: stop: %q is invalid: want exec, kubelet or never", value.Line, value.Value)
 		}
 	case "network":
-		if recipe.Network, err = strconv.ParseBool(value.Value); err != nil {
-			return fmt.Errorf("line %d: network: %q is invalid: want true or false", value.Line, value.Value)
-		}
+		recipe.Network, err = boolean(key, value)
+	case "native":
+		recipe.Native = new(bool)
+		*recipe.Native, err = boolean(key, value)
 	case "command":
 		return eachItem(value, func(word *yaml.Node) error {
 			if word.Kind != yaml.ScalarNode {
@@ -76,7 +77,15 @@ func (c *configFile) setInRecipe(recipe *executor.Recipe, key, value *yaml.Node)
 			return nil
 		})
 	default:
-		return unknownKey(key, []string{"container", "image", "command", "stop", "network"})
+		return unknownKey(key, []string{"container", "image", "command", "stop", "network", "native"})
 	}
-	return nil
+	return err
+}
+
+func boolean(key, value *yaml.Node) (bool, error) {
+	truth, err := strconv.ParseBool(value.Value)
+	if err != nil {
+		return false, fmt.Errorf("line %d: %s: %q is invalid: want true or false", value.Line, key.Value, value.Value)
+	}
+	return truth, nil
 }

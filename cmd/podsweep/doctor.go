@@ -22,7 +22,8 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor [POD]",
 		Short: "Check that the cluster lets podsweep work, and say how to mend what does not",
 		Long: `Check Argo's CRD, each permission, Argo's settings, exec on both protocols, and whether
-admission allows the kubelet stop. Nothing is changed.
+admission allows the kubelet stop. For a caller who may create pods, also try podsweep's
+webhook in a dry run. Nothing is changed.
 
 Exec and admission are tried on POD, or else on a workflow pod. The permissions are those of
 the account in use: pass --as to check podsweep's own.`,

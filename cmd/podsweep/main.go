@@ -79,7 +79,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:       true,
 		SilenceErrors:      true,
 	}
-	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand())
+	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand(), newWebhookCommand())
 	root.AddCommand(newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
 	root.AddCommand(newVersionCommand())
 	return root

@@ -156,10 +156,7 @@ func (p *statusPrinter) addRow(pod cleanup.PodStatus, withMessage bool) {
 }
 
 func details(pod cleanup.PodStatus) []string {
-	if pod.Detail == "" {
-		return pod.Warnings
-	}
-	return append([]string{pod.Detail}, pod.Warnings...)
+	return slices.DeleteFunc(append([]string{pod.Detail, pod.Remedy}, pod.Warnings...), func(detail string) bool { return detail == "" })
 }
 
 func when(pod cleanup.PodStatus, now time.Time) string {

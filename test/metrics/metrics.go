@@ -14,12 +14,13 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/node"
+	"github.com/podsweep/podsweep/cleanup/webhook"
 )
 
 // A Desc shows its fields only as text.
 var description = regexp.MustCompile(`^Desc{fqName: "(\w+)",.* variableLabels: {([\w,]*)}}$`)
 
-// Declared returns the label names of each metric of the controller and the node agent.
+// Declared returns the label names of each metric of the controller, the node agent and the webhook.
 var Declared = sync.OnceValues(describe)
 
 func describe() (map[string][]string, error) {
@@ -31,11 +32,16 @@ func describe() (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	hook, err := webhook.New(webhook.Options{}, logrus.New())
+	if err != nil {
+		return nil, err
+	}
 	descs := make(chan *prometheus.Desc)
 	go func() {
 		defer close(descs)
 		controller.Describe(descs)
 		agent.Describe(descs)
+		hook.Describe(descs)
 	}()
 
 	declared := map[string][]string{}

@@ -69,12 +69,16 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 	d := doctor{client: client, config: cfg, found: found}
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
 	found(d.checkSettings(ctx))
-	if cfg.Policy.Stop != policy.Enforce {
-		return
-	}
 	for _, namespace := range config.NewScope(cfg).Namespaces() {
-		mayPatch := !slices.Contains(denied, access.Pods(namespace).To("patch")[0])
-		d.checkStopping(ctx, namespace, pod, mayPatch)
+		sample, err := d.samplePod(ctx, namespace, pod)
+		switch {
+		case cfg.Policy.Stop != policy.Enforce:
+		case err != nil:
+			d.cannotCheckStopping(err, pod != "")
+		default:
+			d.checkStopping(ctx, sample, !slices.Contains(denied, access.Pods(namespace).To("patch")[0]))
+		}
+		d.checkWebhook(ctx, namespace, sample)
 	}
 }
 

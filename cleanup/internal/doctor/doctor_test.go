@@ -93,7 +93,9 @@ func TestDoctorTriesNothingOnceThePodThatItPickedHasGone(t *testing.T) {
 			})
 			var verdicts []Verdict
 			d.found = func(f Finding) { verdicts = append(verdicts, f.Verdict) }
-			d.checkStopping(t.Context(), "ns", "", true)
+			_, err := d.samplePod(t.Context(), "ns", "")
+			require.Error(t, err)
+			d.cannotCheckStopping(err, false)
 			assert.Equal(t, []Verdict{Skip, Skip}, verdicts)
 		})
 	}

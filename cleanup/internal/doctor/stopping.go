@@ -25,19 +25,18 @@ const (
 	pickAPod         = "run this again while a workflow runs, or name any running pod: podsweep doctor POD"
 )
 
-// checkStopping tries the first two steps of a stop on one pod, without effect.
-func (d doctor) checkStopping(ctx context.Context, namespace, name string, mayPatch bool) {
-	pod, err := d.samplePod(ctx, namespace, name)
-	if err != nil {
-		// Having no workflow at work is no fault. A name that is wrong is one.
-		verdict := Skip
-		if name != "" {
-			verdict = Fail
-		}
-		d.found(Finding{"Exec", verdict, err.Error(), pickAPod})
-		d.found(Finding{kubeletStopCheck, verdict, err.Error(), pickAPod})
-		return
+// cannotCheckStopping fails only for a pod that was named. Having no workflow at work is no fault.
+func (d doctor) cannotCheckStopping(err error, named bool) {
+	verdict := Skip
+	if named {
+		verdict = Fail
 	}
+	d.found(Finding{"Exec", verdict, err.Error(), pickAPod})
+	d.found(Finding{kubeletStopCheck, verdict, err.Error(), pickAPod})
+}
+
+// checkStopping tries the first two steps of a stop on one pod, without effect.
+func (d doctor) checkStopping(ctx context.Context, pod *corev1.Pod, mayPatch bool) {
 	container := slices.MaxFunc(argo.ReadPod(pod).Containers, byUseAsSample)
 	if container.State == argo.Running {
 		for _, finding := range d.checkExec(ctx, executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name, Node: pod.Spec.NodeName}) {

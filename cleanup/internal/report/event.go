@@ -35,6 +35,9 @@ func Sentence(d policy.Decision) string {
 		line += " (" + strings.Join(d.Containers, ", ") + ")"
 	}
 	line += ": " + d.Reason.Message()
+	if d.Remedy != "" {
+		line += " " + d.Remedy
+	}
 	if d.Detail != "" {
 		line += " Cause: " + d.Detail
 	}

@@ -71,7 +71,7 @@ func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry {
 
 func (r *Reporter) decisionLog(pod *argo.Pod, d policy.Decision) *logrus.Entry {
 	fields := logrus.Fields{"reason": d.Reason}
-	for key, value := range map[string]string{"action": string(d.Action), "container": strings.Join(d.Containers, ","), "detail": d.Detail} {
+	for key, value := range map[string]string{"action": string(d.Action), "container": strings.Join(d.Containers, ","), "detail": d.Detail, "remedy": d.Remedy} {
 		if value != "" {
 			fields[key] = value
 		}

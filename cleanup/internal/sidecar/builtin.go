@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,6 +13,9 @@ import (
 type known struct {
 	executor.Recipe
 	onTerm Exit
+	mesh   bool
+	// native, if set, says whether it is safe as a native sidecar in this pod.
+	native func(*corev1.Pod, *corev1.Container) bool
 	// only, if set, narrows the match.
 	only func(*corev1.Container) bool
 }
@@ -30,20 +34,20 @@ const (
 
 // builtIn is tried in order. docs/sidecars.md names the source of each, and executor.DefaultRecipes has the commands.
 var builtIn = []known{
-	{Recipe: executor.Recipe{Container: "istio-proxy", Stop: byExec, Network: true}, onTerm: ExitsZero},
+	{Recipe: executor.Recipe{Container: "istio-proxy", Stop: byExec, Network: true}, onTerm: ExitsZero, mesh: true, native: always},
 	// With its shutdown endpoint off, Linkerd's command succeeds and does nothing.
-	{Recipe: executor.Recipe{Container: "linkerd-proxy", Stop: byKubelet, Network: true}, onTerm: ExitsZero,
+	{Recipe: executor.Recipe{Container: "linkerd-proxy", Stop: byKubelet, Network: true}, onTerm: ExitsZero, mesh: true, native: withoutLinkerdCNI,
 		only: withEnv("LINKERD2_PROXY_SHUTDOWN_ENDPOINT_ENABLED", "false")},
-	{Recipe: executor.Recipe{Container: "linkerd-proxy", Stop: byExec, Network: true}, onTerm: ExitsZero},
+	{Recipe: executor.Recipe{Container: "linkerd-proxy", Stop: byExec, Network: true}, onTerm: ExitsZero, mesh: true, native: withoutLinkerdCNI},
 
 	// It revokes its token in preStop, if at all, and an exec would skip that.
-	{Recipe: executor.Recipe{Container: "vault-agent", Stop: byKubelet}, onTerm: ExitsZero, only: hasPreStop},
-	{Recipe: executor.Recipe{Container: "vault-agent", Stop: byExec}, onTerm: ExitsZero},
+	{Recipe: executor.Recipe{Container: "vault-agent", Stop: byKubelet}, onTerm: ExitsZero, native: withInjectorsConfig, only: hasPreStop},
+	{Recipe: executor.Recipe{Container: "vault-agent", Stop: byExec}, onTerm: ExitsZero, native: withInjectorsConfig},
 
 	// Version 1 of the Cloud SQL proxy exits 0 once its clients have gone. Version 2 exits 143 unless told otherwise.
-	{Recipe: executor.Recipe{Image: "*/cloudsql-docker/gce-proxy", Stop: byKubelet, Network: true}, onTerm: ExitsZero},
-	{Recipe: executor.Recipe{Image: cloudSQLImage, Stop: byKubelet, Network: true}, onTerm: ExitsZero, only: exitsZeroOnSigterm},
-	{Recipe: executor.Recipe{Image: cloudSQLImage, Stop: byKubelet, Network: true}, onTerm: ExitsNonZero},
+	{Recipe: executor.Recipe{Image: "*/cloudsql-docker/gce-proxy", Stop: byKubelet, Network: true}, onTerm: ExitsZero, native: always},
+	{Recipe: executor.Recipe{Image: cloudSQLImage, Stop: byKubelet, Network: true}, onTerm: ExitsZero, native: notOperators, only: exitsZeroOnSigterm},
+	{Recipe: executor.Recipe{Image: cloudSQLImage, Stop: byKubelet, Network: true}, onTerm: ExitsNonZero, native: notOperators},
 	{Recipe: executor.Recipe{Container: "cloud-sql-proxy", Stop: byKubelet, Network: true}},
 
 	// These exit 1 on a second TERM. The kubelet sends just one.
@@ -51,13 +55,13 @@ var builtIn = []known{
 	{Recipe: executor.Recipe{Container: "azwi-proxy", Stop: byKubelet, Network: true}, onTerm: ExitsZero},
 
 	// These drain for 30 s, which is all of the usual grace period, so they may be killed.
-	{Recipe: executor.Recipe{Container: "kuma-sidecar", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero},
-	{Recipe: executor.Recipe{Container: "consul-dataplane", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero},
-	{Recipe: executor.Recipe{Image: "*/consul-dataplane", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero},
+	{Recipe: executor.Recipe{Container: "kuma-sidecar", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero, mesh: true, native: always},
+	{Recipe: executor.Recipe{Container: "consul-dataplane", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero, mesh: true, native: always},
+	{Recipe: executor.Recipe{Image: "*/consul-dataplane", Stop: byKubelet, Network: true}, onTerm: ExitsNonZero, mesh: true, native: always},
 
 	// These flush through the network as they stop.
 	{Recipe: executor.Recipe{Image: "*/fluent-bit", Stop: byKubelet}, onTerm: ExitsZero},
-	{Recipe: executor.Recipe{Container: "otc-container", Stop: byKubelet}, onTerm: ExitsZero},
+	{Recipe: executor.Recipe{Container: "otc-container", Stop: byKubelet}, onTerm: ExitsZero, native: always},
 	{Recipe: executor.Recipe{Image: "*/opentelemetry-collector", Stop: byKubelet}, onTerm: ExitsZero},
 	{Recipe: executor.Recipe{Image: "*/opentelemetry-collector-contrib", Stop: byKubelet}, onTerm: ExitsZero},
 	{Recipe: executor.Recipe{Image: "*/opentelemetry-collector-k8s", Stop: byKubelet}, onTerm: ExitsZero},
@@ -81,4 +85,21 @@ func exitsZeroOnSigterm(c *corev1.Container) bool {
 	words := slices.Concat(c.Command, c.Args)
 	return slices.Contains(words, "--exit-zero-on-sigterm") || slices.Contains(words, "--exit-zero-on-sigterm=true") ||
 		withEnv("CSQL_PROXY_EXIT_ZERO_ON_SIGTERM", "true")(c)
+}
+
+func always(*corev1.Pod, *corev1.Container) bool { return true }
+
+// withoutLinkerdCNI holds back where Linkerd's CNI plugin sets up the pod. Before 1.5 that misses a native proxy, and traffic bypasses the mesh.
+func withoutLinkerdCNI(pod *corev1.Pod, _ *corev1.Container) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == "linkerd-init" })
+}
+
+// withInjectorsConfig holds back where Vault's agent has a config of its own, which may say exit_after_auth.
+func withInjectorsConfig(_ *corev1.Pod, c *corev1.Container) bool {
+	return slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "VAULT_CONFIG" })
+}
+
+// notOperators holds back a proxy of the Cloud SQL operator. One that does not inject it as native deletes failing pods in which it misses it.
+func notOperators(_ *corev1.Pod, c *corev1.Container) bool {
+	return !strings.HasPrefix(c.Name, "csql-")
 }

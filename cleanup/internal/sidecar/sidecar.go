@@ -13,10 +13,19 @@ import (
 	"github.com/podsweep/podsweep/executor"
 )
 
+// These annotations of a pod list containers.
 const (
-	letFinishKey      = "podsweep/let-finish"
-	killCommandPrefix = "workflows.argoproj.io/kill-cmd-"
+	// NativeKey asks the webhook to move them.
+	NativeKey = "podsweep/native"
+	// MovedKey is the webhook's note of those that it moved.
+	MovedKey = "podsweep/moved"
+	// WouldMoveKey is that note when it only observes.
+	WouldMoveKey = "podsweep/would-move"
+
+	letFinishKey = "podsweep/let-finish"
 )
+
+const killCommandPrefix = "workflows.argoproj.io/kill-cmd-"
 
 // Exit is how a container exits when it gets TERM.
 type Exit uint8
@@ -28,10 +37,25 @@ const (
 	ExitsNonZero
 )
 
+// Native says on whose word a container is to become a native sidecar.
+type Native uint8
+
+// The words.
+const (
+	NotNative Native = iota
+	// NativeByDefault is the word of a built-in recipe.
+	NativeByDefault
+	// NativeByRequest is that of the operator's recipe, or of the pod's annotation.
+	NativeByRequest
+)
+
 // Traits are what is known of how a container ends. The zero value is a container that nothing is known of.
 type Traits struct {
 	Stop    executor.StopMode
 	Network bool
+	// Mesh is true for a proxy that takes all of the pod's traffic, that of other proxies too.
+	Mesh   bool
+	Native Native
 	// Known is true when a recipe matches.
 	Known  bool
 	OnTerm Exit
@@ -42,7 +66,7 @@ type Traits struct {
 // Of looks a container up. recipes are the operator's.
 func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe) Traits {
 	recipe, found := find(container, recipes)
-	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Known: found, OnTerm: recipe.onTerm}
+	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Mesh: recipe.mesh, Native: recipe.nativeIn(pod, container), Known: found, OnTerm: recipe.onTerm}
 
 	_, annotated := pod.Annotations[killCommandPrefix+container.Name]
 	if annotated {
@@ -53,11 +77,22 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 			traits.Stop = executor.StopNever
 		}
 	}
-	names := strings.FieldsFunc(pod.Annotations[letFinishKey], func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	if slices.Contains(names, container.Name) {
+	if slices.Contains(Listed(pod, letFinishKey), container.Name) {
 		traits.Stop = executor.StopNever
 	}
+	switch {
+	case traits.Stop == executor.StopNever || recipe.Stop == executor.StopNever:
+		// The kubelet would start it again when it has finished.
+		traits.Native = NotNative
+	case slices.Contains(Listed(pod, NativeKey), container.Name):
+		traits.Native = NativeByRequest
+	}
 	return traits
+}
+
+// Listed returns the names in one of the pod's annotations, however they are separated.
+func Listed(pod *corev1.Pod, key string) []string {
+	return strings.FieldsFunc(pod.Annotations[key], func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // KillCommand returns the command that delivers TERM to a container. recipes are the operator's.
@@ -73,9 +108,25 @@ func find(container *corev1.Container, recipes []executor.Recipe) (recipe known,
 	if i := slices.IndexFunc(recipes, func(r executor.Recipe) bool { return r.Matches(container) }); i >= 0 {
 		own := recipes[i]
 		own.Network = own.Network || recipe.Network
+		if own.Stop == "" && len(own.Command) == 0 {
+			// It does not say how the sidecar ends.
+			own.Stop = recipe.Stop
+		} else {
+			recipe.native = nil
+		}
 		recipe.Recipe, found = own, true
 	}
 	return recipe, found
+}
+
+func (k known) nativeIn(pod *corev1.Pod, container *corev1.Container) Native {
+	switch {
+	case k.Native != nil && *k.Native:
+		return NativeByRequest
+	case k.Native == nil && k.native != nil && k.native(pod, container):
+		return NativeByDefault
+	}
+	return NotNative
 }
 
 // doesNothing knows the commands with which people tell Argo to leave a container alone.

@@ -48,7 +48,10 @@ func TestKnownSidecarsAreRecognised(t *testing.T) {
 		{corev1.Container{Name: "metrics-collector", Image: "example.com/katib/tfevent-metrics-collector:v0.18"}, proxy(never, UnknownExit)},
 		{corev1.Container{Name: "metrics-collector", Image: "example.com/ours:1"}, Traits{}},
 	} {
-		assert.Equal(t, c.want, traitsOf(c.container, nil), "%s %s", c.container.Name, c.container.Image)
+		got := traitsOf(c.container, nil)
+		// The tests of policy.Natives cover these.
+		got.Mesh, got.Native = false, NotNative
+		assert.Equal(t, c.want, got, "%s %s", c.container.Name, c.container.Image)
 	}
 }
 
@@ -57,6 +60,7 @@ func TestAnnotationsComeFirstAndThenTheOperatorsRecipes(t *testing.T) {
 	own := executor.Recipe{Container: "daprd", Stop: never}
 	assert.Equal(t, Traits{Stop: never, Network: true, Known: true, OnTerm: ExitsZero}, traitsOf(dapr, nil, own))
 	assert.Equal(t, Traits{Stop: byKubelet, Known: true}, traitsOf(corev1.Container{Name: "a"}, nil, executor.Recipe{Container: "a", Stop: byKubelet}))
+	assert.Equal(t, byKubelet, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Native: new(bool)}).Stop, "this recipe does not say how it ends")
 	assert.Equal(t, byExec, traitsOf(dapr, map[string]string{killCmd + "daprd": `["/quit"]`}, own).Stop)
 	assert.Equal(t, never, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Command: []string{"true"}}).Stop)
 	for list, want := range map[string]executor.StopMode{

@@ -51,6 +51,8 @@ type Pod struct {
 	Reason  policy.Reason `json:"reason"`
 	Message string        `json:"message"`
 	Detail  string        `json:"detail,omitempty"`
+	// Remedy is a way out for this pod, beyond those in Message.
+	Remedy string `json:"remedy,omitempty"`
 	// Offloaded is true when the workflow's nodes are in a database.
 	Offloaded bool `json:"nodesOffloaded,omitempty"`
 	// Warnings are what the running podsweep has reported, and no object shows.
@@ -64,7 +66,7 @@ func describe(pod *argo.Pod, d policy.Decision, events []*corev1.Event, now time
 	}
 	s := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Host, Phase: pod.Phase,
-		State: Idle, Containers: d.Containers, Reason: d.Reason, Detail: d.Detail,
+		State: Idle, Containers: d.Containers, Reason: d.Reason, Detail: d.Detail, Remedy: d.Remedy,
 	}
 	switch {
 	case d.Action != policy.None:

@@ -1,0 +1,119 @@
+package argo
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// Draft is what the webhook needs of a pod that is being created.
+type Draft struct {
+	Kind     Kind
+	Instance string
+	// MayBeDaemon is true if the template says so, or is not in the pod.
+	MayBeDaemon bool
+	// SharesProcesses is true if its containers see each other's processes.
+	SharesProcesses bool
+	// InitExitFailsStep is true if the pod shows that it comes from Argo 3.6.10 or older.
+	InitExitFailsStep bool
+	// Sidecars are the containers that are not Argo's. Those that were moved come first.
+	Sidecars []DraftSidecar
+}
+
+// DraftSidecar is a container that Argo did not put in the pod.
+type DraftSidecar struct {
+	Name   string
+	Traits sidecar.Traits
+	// Moved is true if an earlier call of the webhook has made it an init container.
+	Moved   bool
+	Movable bool
+	// StartsUnready is true if it has a readiness probe, and no startup probe.
+	StartsUnready bool
+}
+
+// ReadDraft reduces a pod that has no status yet. recipes come before the built-in ones.
+func ReadDraft(pod *corev1.Pod, recipes []executor.Recipe) Draft {
+	kind, _ := identify(pod)
+	template := readTemplate(pod)
+	draft := Draft{
+		Kind: kind, Instance: pod.Labels[instanceLabel],
+		MayBeDaemon:       template.daemon || template.partial,
+		SharesProcesses:   ptr.Deref(pod.Spec.ShareProcessNamespace, false) || pod.Spec.HostPID,
+		InitExitFailsStep: kind == StepPod && initExitFailsStep(pod),
+	}
+	add := func(c *corev1.Container, moved bool) {
+		if !isArgos(c) && !slices.ContainsFunc(draft.Sidecars, func(s DraftSidecar) bool { return s.Name == c.Name }) {
+			draft.Sidecars = append(draft.Sidecars, DraftSidecar{
+				Name: c.Name, Traits: sidecar.Of(pod, c, recipes), Moved: moved, Movable: movable(c),
+				StartsUnready: c.ReadinessProbe != nil && c.StartupProbe == nil,
+			})
+		}
+	}
+	noted := sidecar.Listed(pod, sidecar.MovedKey)
+	for i, c := range pod.Spec.InitContainers {
+		if slices.Contains(noted, c.Name) {
+			add(&pod.Spec.InitContainers[i], true)
+		}
+	}
+	for i := range pod.Spec.Containers {
+		add(&pod.Spec.Containers[i], false)
+	}
+	return draft
+}
+
+// BlankStep returns a pod with no containers that passes for a step of the named workflow, for a dry run.
+func BlankStep(workflow string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: workflow + "-", Labels: map[string]string{WorkflowLabel: workflow}, Annotations: map[string]string{nodeIDAnnotation: workflow},
+		},
+		Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever},
+	}
+}
+
+// movable leaves out a container with a restart policy of its own, which may come with rules that a native sidecar cannot have.
+func movable(c *corev1.Container) bool { return !isArgos(c) && c.RestartPolicy == nil }
+
+// Holdup is a native sidecar that has had its turn to start, and has not.
+type Holdup struct {
+	Container string
+	// Stripped is true if the webhook moved it, and it has no restart policy. It is then an init container that never ends.
+	Stripped bool
+	Restarts int32
+	// Cause is what the kubelet says of it.
+	Cause string
+}
+
+// holdup leaves out a sidecar that is still being created, as a large image takes its time.
+func holdup(pod *corev1.Pod) *Holdup {
+	if pod.Status.Phase != corev1.PodPending {
+		return nil
+	}
+	for _, c := range pod.Spec.InitContainers {
+		status := statusOf(pod, c.Name)
+		state, native := status.State, ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+		held := &Holdup{Container: c.Name, Restarts: status.RestartCount, Cause: blocked(state)}
+		switch {
+		case native && ptr.Deref(status.Started, false), !native && state.Terminated != nil && state.Terminated.ExitCode == 0:
+			continue
+		case !native && state.Running != nil && slices.Contains(sidecar.Listed(pod, sidecar.MovedKey), c.Name):
+			return &Holdup{Container: c.Name, Stripped: true}
+		case !native:
+			return nil
+		case state.Running != nil:
+			held.Cause = "its startup probe has not passed"
+		case state.Terminated != nil:
+			held.Cause = fmt.Sprint("it exited with ", state.Terminated.ExitCode)
+		case held.Cause == "":
+			return nil
+		}
+		return held
+	}
+	return nil
+}

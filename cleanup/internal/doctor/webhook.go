@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
+)
+
+const (
+	webhookCheck = "Webhook"
+	// webhookName is the one that the chart gives it.
+	webhookName  = "native.sidecars.podsweep"
+	probeSidecar = "podsweep-probe"
+)
+
+// checkWebhook has admission work on a step's pod, in a dry run. sample, which may be nil, is a real one.
+// It says nothing to a caller who can neither try the webhook nor see that there is one.
+func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *corev1.Pod) {
+	if sample != nil {
+		if namespace = sample.Namespace; argo.ReadPod(sample).Kind != argo.StepPod {
+			sample = nil
+		}
+	}
+	namespace = cmp.Or(namespace, d.config.Argo.Namespace)
+	configurations, listErr := d.client.MutatingWebhooks(ctx)
+	ours := slices.IndexFunc(configurations, func(c registrationv1.MutatingWebhookConfiguration) bool { return serves(c, namespace) })
+	if listErr == nil && ours < 0 {
+		return
+	}
+	if may, err := d.client.Allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Resource: "pods", Verb: "create"}); err != nil || !may {
+		if ours >= 0 {
+			d.found(Finding{webhookCheck, Skip, "the account may not create pods in namespace " + namespace, "run this again as someone who may: the check is a dry run"})
+		}
+		return
+	}
+
+	// Only one that is called after podsweep's can undo its work.
+	var later []string
+	for _, c := range configurations[ours+1:] {
+		later = append(later, c.Name)
+	}
+	suspects := "the mutating webhooks whose configurations sort after podsweep's"
+	if len(later) > 0 {
+		suspects += " (" + text.Some(later) + ")"
+	}
+	admitted, err := d.client.AdmittedPod(ctx, probePod(namespace, sample))
+	switch {
+	case apierrors.IsInvalid(err):
+		d.found(Finding{webhookCheck, Fail, err.Error(), "admission made the pod invalid: check " + suspects})
+	case err != nil:
+		d.found(Finding{webhookCheck, Skip, err.Error(), "run this again while a workflow runs in the namespace, so that its pod serves as the model"})
+	case slices.Contains(sidecar.Listed(admitted, sidecar.WouldMoveKey), probeSidecar):
+		d.found(Finding{webhookCheck, Warn, "it answers in namespace " + namespace + ", and only observes",
+			"to have it move sidecars, set webhook.mode=enforce, and turn off config.dryRun and config.stop=observe"})
+		d.checkArgoRelease(sample)
+	case slices.ContainsFunc(admitted.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == probeSidecar && c.RestartPolicy != nil }):
+		d.found(Finding{webhookCheck, Pass, "it made a sidecar native in namespace " + namespace + ", and admission kept that (dry run)", ""})
+		d.checkArgoRelease(sample)
+	case slices.Contains(sidecar.Listed(admitted, sidecar.MovedKey), probeSidecar):
+		d.found(Finding{webhookCheck, Fail, "it moved a sidecar, whose restartPolicy was then removed, so such a pod never starts",
+			"turn podsweep's webhook off, and upgrade " + suspects + "; or turn on the feature gate SidecarContainers"})
+	case sample == nil && (d.config.Selector != "" || ptr.Deref(d.config.Argo.InstanceID, "") != ""):
+		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that it goes by", "run this again while a workflow runs"})
+	case ours < 0:
+		d.found(Finding{webhookCheck, Skip, "none answered in namespace " + namespace, "if podsweep's webhook is installed, run this again as someone who may list mutatingwebhookconfigurations"})
+	default:
+		d.found(Finding{webhookCheck, Fail, fmt.Sprintf("%s left a pod in namespace %s as it was", configurations[ours].Name, namespace),
+			"check that its pods are ready and that the API server reaches and trusts them: their log says if it does not. If it has a selector or an instance ID, name a pod that matches"})
+	}
+}
+
+func serves(configuration registrationv1.MutatingWebhookConfiguration, namespace string) bool {
+	return slices.ContainsFunc(configuration.Webhooks, func(hook registrationv1.MutatingWebhook) bool {
+		selector, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
+		return hook.Name == webhookName && err == nil && selector.Matches(labels.Set{corev1.LabelMetadataName: namespace})
+	})
+}
+
+func (d doctor) checkArgoRelease(sample *corev1.Pod) {
+	const check = "Native sidecars"
+	if sample == nil {
+		d.found(Finding{check, Skip, "there is no workflow pod to tell Argo's release by", "run this again while a workflow runs"})
+	} else if argo.ReadDraft(sample, nil).InitExitFailsStep {
+		d.found(Finding{check, Warn, "pod " + sample.Name + " comes from Argo 3.5, or 3.6 up to 3.6.10, where a native sidecar's exit code fails the step",
+			"upgrade Argo, or make only those sidecars native that exit with 0 on TERM"})
+	}
+}
+
+// probePod takes from sample what other webhooks and policies go by: its labels, its account, and an image with its limits.
+func probePod(namespace string, sample *corev1.Pod) *corev1.Pod {
+	container := corev1.Container{Image: "podsweep", SecurityContext: &corev1.SecurityContext{
+		RunAsNonRoot: ptr.To(true), AllowPrivilegeEscalation: ptr.To(false),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}}
+	pod := argo.BlankStep("podsweep-doctor")
+	pod.Namespace, pod.Annotations[sidecar.NativeKey] = namespace, probeSidecar
+	if sample != nil {
+		maps.Copy(pod.Labels, sample.Labels)
+		model := sample.Spec.Containers[0]
+		pod.Spec.ServiceAccountName, container.Image, container.Resources = sample.Spec.ServiceAccountName, model.Image, model.Resources
+	}
+	for _, container.Name = range []string{"main", probeSidecar} {
+		pod.Spec.Containers = append(pod.Spec.Containers, container)
+	}
+	return pod
+}

@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// A native sidecar that keeps its step from starting is reported after this many restarts, or this long.
+const (
+	nativeRestarts = 2
+	nativePatience = 5 * time.Minute
+)
+
+// Natives returns the sidecars that the webhook makes native, in the order in which they are to start. The kubelet stops them in reverse.
+func Natives(pod argo.Draft) []string {
+	if pod.Kind != argo.StepPod && pod.Kind != argo.ArtifactGCPod {
+		return nil
+	}
+	// A collector that sees the other processes may wait for them to end, as Katib's does. A native sidecar would wait for it in turn.
+	wouldDeadlock := pod.SharesProcesses && slices.ContainsFunc(pod.Sidecars, func(s argo.DraftSidecar) bool { return s.Traits.Stop == executor.StopNever })
+	wanted := func(s argo.DraftSidecar) bool {
+		return s.Moved || (s.Movable && !wouldDeadlock && (requested(s) || safeByDefault(pod, s)))
+	}
+	// A native sidecar starts before an ordinary proxy and stops after it, and so has no network at either end.
+	networkStays := slices.ContainsFunc(pod.Sidecars, func(s argo.DraftSidecar) bool { return s.Traits.Network && !wanted(s) })
+	chosen := slices.DeleteFunc(slices.Clone(pod.Sidecars), func(s argo.DraftSidecar) bool {
+		return !wanted(s) || (networkStays && !s.Moved && !requested(s))
+	})
+
+	slices.SortStableFunc(chosen, func(a, b argo.DraftSidecar) int { return cmp.Compare(startRank(a.Traits), startRank(b.Traits)) })
+	var names []string
+	for _, s := range chosen {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+func requested(s argo.DraftSidecar) bool { return s.Traits.Native == sidecar.NativeByRequest }
+
+// safeByDefault follows a built-in recipe, except where Argo would do worse with a native sidecar.
+func safeByDefault(pod argo.Draft, s argo.DraftSidecar) bool {
+	exitFailsStep := pod.InitExitFailsStep && s.Traits.OnTerm != sidecar.ExitsZero
+	// Argo starts a daemon's clients once its ordinary containers are ready.
+	clientsComeEarly := pod.MayBeDaemon && s.StartsUnready
+	return s.Traits.Native == sidecar.NativeByDefault && !exitFailsStep && !clientsComeEarly
+}
+
+func startRank(t sidecar.Traits) int {
+	switch {
+	case t.Mesh:
+		return 0
+	case t.Network:
+		return 1
+	}
+	return 2
+}
+
+// webhookRemedy is for a stop that is stuck on sidecars which no signal ends well.
+func (s situation) webhookRemedy(d Decision) string {
+	if !d.Stuck || !slices.Contains([]Reason{StopWouldFailStep, KubeletStopRefused, KubeletStopDisabled, ContainerRestarts}, d.Reason) {
+		return ""
+	}
+	cured := s.containers(func(c argo.Container) bool {
+		return c.Movable && c.Traits.Stop != executor.StopNever && slices.Contains(d.Containers, c.Name)
+	})
+	if len(cured) == 0 {
+		return ""
+	}
+	return "podsweep webhook prevents this in new pods: turn it on (webhook.enabled), and annotate them " +
+		sidecar.NativeKey + ": " + strings.Join(argo.ContainerNames(cured), ",") + "."
+}
+
+// heldByNative decides on a step whose containers wait for a native sidecar.
+func (s situation) heldByNative() Decision {
+	held := s.Pod.HeldBy
+	d := s.overdue(latest(s.Pod.LastExit, s.Pod.Created).Add(nativePatience), StepWorking, NativeNotStarting)
+	switch {
+	case held.Stripped:
+		d = Decision{Reason: NativeStripped, Stuck: true}
+	case held.Restarts >= nativeRestarts:
+		d = Decision{Reason: NativeNotStarting, Stuck: true}
+	}
+	d.Containers, d.Detail = []string{held.Container}, held.Cause
+	return d
+}

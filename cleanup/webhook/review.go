@@ -1,0 +1,136 @@
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+const (
+	// maxRequestBytes is the API server's own limit, and twice what etcd stores.
+	maxRequestBytes = 3 << 20
+	// These bound memory and time, as two bytes of JSON can stand for a whole container.
+	maxCommas     = 100_000
+	maxContainers = 256
+)
+
+var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
+
+// answer allows the pod whatever happens.
+func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
+	defer prometheus.NewTimer(w.metrics.duration).ObserveDuration()
+	response := &admissionv1.AdmissionResponse{Allowed: true}
+	result, err := w.review(http.MaxBytesReader(out, in.Body, maxRequestBytes), response)
+	if err != nil {
+		result = failed
+		w.log.WithError(err).Warn("Left a pod as it was")
+	}
+	w.metrics.reviews.WithLabelValues(string(result)).Inc()
+
+	out.Header().Set("Content-Type", "application/json")
+	kind := metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
+	if err := json.NewEncoder(out).Encode(admissionv1.AdmissionReview{TypeMeta: kind, Response: response}); err != nil {
+		w.log.WithError(err).Warn("Cannot answer the API server")
+	}
+}
+
+// review gives the response its patch last, so that a fault leaves it with none.
+func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse) (_ outcome, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	request, err := readRequest(body)
+	if err != nil {
+		return failed, fmt.Errorf("read the request: %w", err)
+	}
+	response.UID = request.UID
+	if request.Operation != admissionv1.Create || request.Kind != podKind || request.SubResource != "" {
+		return unchanged, nil
+	}
+	pod, err := readPod(request.Object.Raw)
+	if err != nil {
+		return failed, fmt.Errorf("read pod %.63s/%.253s: %w", request.Namespace, request.Name, err)
+	}
+
+	draft := argo.ReadDraft(pod, w.options.Config.Recipes)
+	natives := policy.Natives(draft)
+	if len(natives) == 0 || !w.serves(request.Namespace, pod, draft) {
+		return unchanged, nil
+	}
+	change, result, done := moving, moved, "Made sidecars native"
+	if w.options.Observe {
+		change, result, done = noting, observed, "Would make sidecars native"
+	}
+	operations := change(pod, natives)
+	if len(operations) == 0 {
+		return unchanged, nil
+	}
+	encoded, err := json.Marshal(operations)
+	if err != nil {
+		return failed, fmt.Errorf("encode the patch: %w", err)
+	}
+	w.log.WithFields(logrus.Fields{
+		"namespace": request.Namespace, "pod": cmp.Or(pod.Name, pod.GenerateName), "workflow": pod.Labels[argo.WorkflowLabel],
+		"container": strings.Join(natives, ","), "dryRun": ptr.Deref(request.DryRun, false),
+	}).Info(done)
+	response.Patch, response.PatchType = encoded, ptr.To(admissionv1.PatchTypeJSONPatch)
+	return result, nil
+}
+
+func readRequest(body io.Reader) (*admissionv1.AdmissionRequest, error) {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Count(data, []byte(",")) > maxCommas {
+		return nil, fmt.Errorf("it has more than %d commas", maxCommas)
+	}
+	var review admissionv1.AdmissionReview
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &review); err != nil {
+		return nil, err
+	}
+	if review.Request == nil {
+		return nil, errors.New("it is not an AdmissionReview")
+	}
+	return review.Request, nil
+}
+
+func readPod(data []byte) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &pod); err != nil {
+		return nil, err
+	}
+	if len(pod.Spec.InitContainers)+len(pod.Spec.Containers) > maxContainers {
+		return nil, fmt.Errorf("it has more than %d containers", maxContainers)
+	}
+	return &pod, nil
+}
+
+func (w *Webhook) serves(namespace string, pod *corev1.Pod, draft argo.Draft) bool {
+	config := &w.options.Config
+	return (len(config.Namespaces) == 0 || slices.Contains(config.Namespaces, namespace)) &&
+		!slices.Contains(config.ExcludeNamespaces, namespace) &&
+		w.selector.Matches(labels.Set(pod.Labels)) &&
+		ptr.Deref(config.Argo.InstanceID, draft.Instance) == draft.Instance
+}

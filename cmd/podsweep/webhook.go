@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/webhook"
+)
+
+type webhookOptions struct {
+	settings          *runSettings
+	mode              policy.Mode
+	address           string
+	certFile, keyFile string
+}
+
+func newWebhookCommand() *cobra.Command {
+	o := webhookOptions{mode: policy.Enforce}
+	command := &cobra.Command{
+		Use:   "webhook --tls-cert-file FILE --tls-key-file FILE",
+		Short: "Make injected sidecars native as Argo's pods are created, until interrupted",
+		Long: `Serve a mutating admission webhook at /mutate. It moves the sidecars that a recipe or the
+annotation podsweep/native names to the init containers, where the kubelet ends them by itself.
+
+It never refuses a pod, and needs no access to the cluster. The chart value webhook.enabled installs it.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.settings.load(command.Flags()); err != nil {
+				return err
+			}
+			return o.run(command.Context(), o.settings.log.logger(command.ErrOrStderr()))
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.certFile, "tls-cert-file", "", "PEM `file` with the certificate; it is read again when it changes")
+	flags.StringVar(&o.keyFile, "tls-key-file", "", "PEM `file` with its key")
+	flags.StringVar(&o.address, "tls-listen", ":9443", "`address` that the API server calls")
+	flags.Var(oneOf(&o.mode, policy.Enforce, policy.Observe), "mode", "whether to move sidecars, or only note on the pod what would be moved")
+	o.settings = newRunSettings(flags)
+	flags.BoolVar(&o.settings.dryRun, "dry-run", false, "the same as --mode observe")
+	flags.Var(optional("id", &o.settings.config.Argo.InstanceID, parseLabelValue), "instance-id", "Argo instance to serve; '' for the one with no ID; all by default")
+	o.settings.borrow(flags, "namespace", "exclude-namespace", "selector", "listen", "log-level", "log-format")
+	cobra.CheckErr(command.MarkFlagRequired("tls-cert-file"))
+	cobra.CheckErr(command.MarkFlagRequired("tls-key-file"))
+	command.AddCommand(newCertifyCommand())
+	return command
+}
+
+func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
+	config := o.settings.config
+	// Where stopping is only observed, so is this other way to end a sidecar.
+	if o.settings.dryRun || config.Policy.Stop == policy.Observe {
+		o.mode = policy.Observe
+	}
+	hook, err := webhook.New(webhook.Options{Config: config, Observe: o.mode == policy.Observe}, log)
+	if err != nil {
+		return usage(err)
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", o.address)
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with --tls-listen", err)
+	}
+	defer listener.Close()
+
+	log.WithFields(logrus.Fields{
+		"address": listener.Addr().String(), "mode": o.mode, "namespaces": cmp.Or(strings.Join(config.Namespaces, ","), "(all)"), "version": version(),
+	}).Info("Starting the webhook")
+	return serve(ctx, log, o.settings.listen, hook, func(ctx context.Context) error { return hook.Serve(ctx, listener, o.certFile, o.keyFile) })
+}
+
+func newCertifyCommand() *cobra.Command {
+	var (
+		cluster               clusterOptions
+		log                   logOptions
+		configuration, secret string
+	)
+	command := &cobra.Command{
+		Use:   "certify --configuration NAME --secret NAME",
+		Short: "Give the webhook a certificate that the API server trusts",
+		Long: `Put a self-signed certificate in a Secret, unless it has a good one, and add that to the caBundle of
+a MutatingWebhookConfiguration. The chart runs this as a Job.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := restConfig(cluster.loader())
+			if err != nil {
+				return err
+			}
+			config.Timeout = 30 * time.Second
+			return webhook.Certify(command.Context(), config, configuration, secret, log.logger(command.ErrOrStderr()))
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.Var(parsed("name", &configuration, parseObjectName), "configuration", "name of the MutatingWebhookConfiguration")
+	flags.Var(parsed("name", &secret, parseObjectName), "secret", "name of the Secret, in the namespace of the webhook's Service")
+	cluster.bind(flags)
+	log.bind(flags)
+	cobra.CheckErr(command.MarkFlagRequired("configuration"))
+	cobra.CheckErr(command.MarkFlagRequired("secret"))
+	return command
+}
