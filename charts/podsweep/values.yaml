@@ -22,7 +22,7 @@ image:
 imagePullSecrets: []
 
 controller:
-  # -- Install `podsweep run`. Turn it off for a release that holds only the plugin or the node agent
+  # -- Install `podsweep run`. Turn it off for a release that holds only the webhook, the plugin or the node agent
   enabled: true
 # -- Number of replicas. One acts, and the others stand by
 replicas: 1
@@ -79,7 +79,7 @@ admissionPolicy:
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 1Gi}
-# -- Security context of the controller's pods
+# -- Security context of the controller's and the webhook's pods
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -98,24 +98,24 @@ readinessProbe: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
 podAnnotations: {}
 # -- Labels for the controller's pods
 podLabels: {}
-# -- Node selector of the controller
+# -- Node selector of the controller and the webhook
 nodeSelector: {kubernetes.io/os: linux}
-# -- Tolerations of the controller
+# -- Tolerations of the controller and the webhook
 tolerations: []
 # -- Affinity of the controller. Empty means that replicas prefer different nodes
 affinity: {}
 # -- Topology spread constraints of the controller
 topologySpreadConstraints: []
-# -- Priority class of the controller
+# -- Priority class of the controller and the webhook
 priorityClassName: ""
 pdb:
-  # -- Create a PodDisruptionBudget
+  # -- Create a PodDisruptionBudget for the controller, and one for the webhook
   enabled: true
   # -- Replicas that a drain may take at once
   maxUnavailable: 1
 
 networkPolicy:
-  # -- Let in only scrapes, and let out only what `egress` allows
+  # -- Let in only scrapes and calls of the webhook, and let out only what `egress` allows
   enabled: false
   # -- Peers that may scrape. Empty means any
   ingressFrom: []
@@ -180,6 +180,26 @@ nodeAgent:
   tolerations: [{operator: Exists}]
   # -- Priority class of the agent
   priorityClassName: ""
+
+webhook:
+  # -- Run `podsweep webhook`, which makes injected sidecars native. It follows `config`: its recipes, its scope and its dry run
+  enabled: false
+  # -- `enforce`, or `observe` to only note on each pod what would be moved
+  mode: enforce
+  # -- Number of replicas. All of them answer
+  replicas: 2
+  # -- How long the API server waits for it, before it creates the pod as it is
+  timeoutSeconds: 2
+  # -- Have cert-manager issue its certificate. Otherwise a Job does, which may update the webhook's Secret and its configuration
+  certManager: false
+  # -- Peers that may call it, under `networkPolicy.enabled`. Empty means any, as the API server's address differs between clusters
+  ingressFrom: []
+  # -- Requests and limits of the webhook and of that Job
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  # -- Annotations for their pods. The API server is in no mesh, so these keep them out of one
+  podAnnotations: {sidecar.istio.io/inject: "false", linkerd.io/inject: disabled}
 
 plugin:
   # -- Install the executor plugin

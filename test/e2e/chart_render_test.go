@@ -20,6 +20,7 @@ import (
 var chartEverything = []string{
 	"admissionPolicy.enabled=true", "config.excludeNamespaces={kube-system}", "networkPolicy.enabled=true", "serviceMonitor.enabled=true",
 	"prometheusRule.enabled=true", "dashboard.enabled=true", "nodeAgent.enabled=true", "plugin.enabled=true", "plugin.namespaces={data}",
+	"webhook.enabled=true",
 }
 
 func TestChartPassesLint(t *testing.T) {
@@ -61,7 +62,11 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		"controller.enabled=false nodeAgent.enabled=true config.stop=observe config.gc=observe": {in("*", "get,list,watch pods")},
 		pluginOnly:                              {plugin, in("data", "get,list,watch,patch pods")},
 		pluginOnly + " plugin.allowDelete=true": {plugin, in("data", "get,list,watch,patch,delete pods")},
-		"rbac.create=false":                     nil,
+		"controller.enabled=false webhook.enabled=true": {
+			in("argo", "get,update secrets podsweep-webhook"), in("*", "get,update mutatingwebhookconfigurations zzzz-podsweep.argo"),
+		},
+		"controller.enabled=false webhook.enabled=true webhook.certManager=true": nil,
+		"rbac.create=false": nil,
 	} {
 		var granted []string
 		for _, object := range renderChart(t, strings.Fields(values)...) {

@@ -66,4 +66,7 @@ controller: ""
 {{- if .Values.nodeAgent.enabled }}
 node: -node
 {{- end }}
+{{- if include "podsweep.webhook.enabled" . }}
+webhook: -webhook
+{{- end }}
 {{- end -}}

@@ -2,15 +2,30 @@
 {{- define "podsweep.podSpec" -}}
 serviceAccountName: {{ include "podsweep.serviceAccountName" . | quote }}
 automountServiceAccountToken: true
+{{ include "podsweep.placement" . }}
+volumes:
+  - name: config
+    configMap:
+      name: {{ include "podsweep.fullname" . | quote }}
+{{- end -}}
+
+{{- define "podsweep.placement" -}}
 enableServiceLinks: false
 {{- with pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
 {{ toYaml . }}
 {{- end }}
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
-volumes:
-  - name: config
-    configMap:
-      name: {{ include "podsweep.fullname" . | quote }}
+{{- end -}}
+
+{{/* Takes the selector of replicas that prefer different nodes. */}}
+{{- define "podsweep.apart" -}}
+podAntiAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    - weight: 100
+      podAffinityTerm:
+        topologyKey: kubernetes.io/hostname
+        labelSelector:
+          matchLabels: {{- . | nindent 12 }}
 {{- end -}}
 
 {{- define "podsweep.container" -}}
@@ -23,6 +38,10 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- define "podsweep.probes" -}}
 ports:
   - {name: metrics, containerPort: 9477}
+{{- include "podsweep.probesOnly" . }}
+{{- end -}}
+
+{{- define "podsweep.probesOnly" }}
 {{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
 {{ $probe }}: {{- merge (dict "httpGet" (dict "path" $path "port" "metrics")) (get $.Values $probe | default dict) | toYaml | nindent 2 }}
 {{- end }}

@@ -14,6 +14,14 @@ spec:
       {{- with $.Values.networkPolicy.ingressFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
+  {{- if eq $component "webhook" }}
+    - ports:
+        - {protocol: TCP, port: https}
+      {{- with $.Values.webhook.ingressFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+  {{- else }}
   egress: {{- toYaml $.Values.networkPolicy.egress | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- end }}

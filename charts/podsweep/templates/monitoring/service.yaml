@@ -1,4 +1,5 @@
-{{- range $component, $suffix := include "podsweep.workloads" . | fromYaml }}
+{{- /* The webhook's own Service has its metrics. */}}
+{{- range $component, $suffix := omit (include "podsweep.workloads" . | fromYaml) "webhook" }}
 ---
 apiVersion: v1
 kind: Service

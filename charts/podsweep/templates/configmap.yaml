@@ -1,4 +1,4 @@
-{{- if .Values.controller.enabled }}
+{{- if or .Values.controller.enabled (include "podsweep.webhook.enabled" .) }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "podsweep.metadata" (list . "controller" "") | nindent 2 }}
