@@ -67,6 +67,9 @@ func main() {
 		if o.has("steps") {
 			run("steps", (*bench).steps)
 		}
+		if o.has("webhook") {
+			run("webhook", (*bench).podCreation)
+		}
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)
 		}
@@ -89,7 +92,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "memory", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "webhook", "workflows", "backlog", "crowd", "memory", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")

@@ -59,6 +59,8 @@ type Cluster struct {
 
 	apiServer, kubelet *Process
 	ports              atomic.Int32
+	webhookURL         string
+	createHooks        sync.Map
 	updateHooks        sync.Map
 	postgres           func() error
 }

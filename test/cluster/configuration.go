@@ -27,6 +27,8 @@ var (
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
 		"--service-account-issuer=https://kubernetes.default.svc",
+		// There is no kube-proxy, so a webhook's Service is reached at its endpoints.
+		"--enable-aggregator-routing",
 		"--kubelet-preferred-address-types=InternalIP", "--allow-privileged",
 	}
 	schedulerFlags = []string{

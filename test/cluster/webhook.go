@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -50,13 +51,43 @@ func (c *Cluster) OnPodUpdate(ctx context.Context, namespace string, hook Update
 	return c.apiServer.Await(ctx, func() error { return c.webhookInEffect(ctx, namespace, updateProbe) })
 }
 
-func (c *Cluster) webhookInEffect(ctx context.Context, namespace, probe string) error {
+// OnPodCreate registers a mutating webhook for a namespace, and returns once it is in effect. Webhooks are
+// called in the order of their names, and this one is called again if a later one changes the pod.
+func (c *Cluster) OnPodCreate(ctx context.Context, namespace, name string, hook func(*corev1.Pod)) error {
+	var called atomic.Bool
+	c.createHooks.Store("/"+name, func(pod *corev1.Pod) {
+		called.Store(true)
+		hook(pod)
+	})
+	webhook := c.webhook("create", "true", registrationv1.Create)
+	*webhook.ClientConfig.URL += "/" + name
+	webhook.ReinvocationPolicy = ptr.To(registrationv1.IfNeededReinvocationPolicy)
+	webhook.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
+	if err := c.register(ctx, name, webhook); err != nil {
+		return err
+	}
+	return c.apiServer.Await(ctx, func() error {
+		if err := c.tryPod(ctx, namespace, nil); err != nil || called.Load() {
+			return err
+		}
+		return errNotCalled
+	})
+}
+
+var errNotCalled = errors.New("the webhook is not called yet")
+
+func (c *Cluster) tryPod(ctx context.Context, namespace string, annotations map[string]string) error {
 	_, err := c.Kube.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-", Annotations: map[string]string{probe: ""}},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-", Annotations: annotations},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: SidecarImage}}},
 	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+func (c *Cluster) webhookInEffect(ctx context.Context, namespace, probe string) error {
+	err := c.tryPod(ctx, namespace, map[string]string{probe: ""})
 	if err == nil {
-		return errors.New("the webhook is not called yet")
+		return errNotCalled
 	}
 	if strings.Contains(err.Error(), probed) {
 		return nil
@@ -74,32 +105,37 @@ func (c *Cluster) startWebhook(ctx context.Context) error {
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{c.Certificate}},
 		ErrorLog:  log.New(io.Discard, "", 0),
 	}
+	c.webhookURL = "https://" + listener.Addr().String()
 	go func() { _ = server.ServeTLS(listener, "", "") }() // It serves until the process ends.
 
 	// The conditions keep the webhooks out of the way of all other pods, and so out of benchmarks.
-	webhook := func(name, condition string, operations ...registrationv1.OperationType) registrationv1.MutatingWebhook {
-		return registrationv1.MutatingWebhook{
-			Name:                    name + ".podsweep.test",
-			AdmissionReviewVersions: []string{"v1"},
-			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
-			TimeoutSeconds:          ptr.To[int32](30),
-			ClientConfig:            registrationv1.WebhookClientConfig{URL: ptr.To("https://" + listener.Addr().String()), CABundle: c.Config.CAData},
-			MatchConditions:         []registrationv1.MatchCondition{{Name: name, Expression: condition}},
-			Rules: []registrationv1.RuleWithOperations{{
-				Operations: operations,
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-		}
-	}
 	annotated := func(key string) string {
 		return fmt.Sprintf("has(object.metadata.annotations) && %q in object.metadata.annotations", key)
 	}
-	inject := webhook("inject", annotated(InjectAnnotation)+" || "+annotated(injectProbe)+" || "+mountsArgoexec, registrationv1.Create)
-	update := webhook("update", `request.operation == "UPDATE" || `+annotated(updateProbe), registrationv1.Create, registrationv1.Update)
+	inject := c.webhook("inject", annotated(InjectAnnotation)+" || "+annotated(injectProbe)+" || "+mountsArgoexec, registrationv1.Create)
+	update := c.webhook("update", `request.operation == "UPDATE" || `+annotated(updateProbe), registrationv1.Create, registrationv1.Update)
 	update.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{hookedLabel: "true"}}
-	_, err = c.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "podsweep-test"},
-		Webhooks:   []registrationv1.MutatingWebhook{inject, update},
+	return c.register(ctx, "podsweep-test", inject, update)
+}
+
+func (c *Cluster) webhook(name, condition string, operations ...registrationv1.OperationType) registrationv1.MutatingWebhook {
+	return registrationv1.MutatingWebhook{
+		Name:                    name + ".podsweep.test",
+		AdmissionReviewVersions: []string{"v1"},
+		SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
+		TimeoutSeconds:          ptr.To[int32](30),
+		ClientConfig:            registrationv1.WebhookClientConfig{URL: ptr.To(c.webhookURL), CABundle: c.Config.CAData},
+		MatchConditions:         []registrationv1.MatchCondition{{Name: name, Expression: condition}},
+		Rules: []registrationv1.RuleWithOperations{{
+			Operations: operations,
+			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+		}},
+	}
+}
+
+func (c *Cluster) register(ctx context.Context, name string, webhooks ...registrationv1.MutatingWebhook) error {
+	_, err := c.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Webhooks: webhooks,
 	}, metav1.CreateOptions{})
 	return err
 }
@@ -110,7 +146,7 @@ func (c *Cluster) review(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not an AdmissionReview", http.StatusBadRequest)
 		return
 	}
-	patch, err := c.admit(review.Request)
+	patch, err := c.admit(r.URL.Path, review.Request)
 	review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: err == nil}
 	if err != nil {
 		review.Response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: err.Error()}
@@ -120,13 +156,15 @@ func (c *Cluster) review(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(review) // The API server reports a lost answer.
 }
 
-func (c *Cluster) admit(request *admissionv1.AdmissionRequest) (patch []byte, err error) {
+func (c *Cluster) admit(path string, request *admissionv1.AdmissionRequest) (patch []byte, err error) {
 	var old, pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return nil, err
 	}
 	asked := pod.Spec.DeepCopy()
-	switch {
+	switch hook, own := c.createHooks.Load(path); {
+	case own:
+		hook.(func(*corev1.Pod))(&pod)
 	case metav1.HasAnnotation(pod.ObjectMeta, injectProbe), metav1.HasAnnotation(pod.ObjectMeta, updateProbe):
 		err = errors.New(probed)
 	case request.Operation == admissionv1.Create:

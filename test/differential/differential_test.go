@@ -25,6 +25,7 @@ var (
 	sample       = flag.Bool("sample", false, "run one small workflow for each feature")
 	only         = flag.String("only", "", "run only the planned workflows whose path matches this regular expression")
 	argoOnly     = flag.Bool("argo-only", false, "run under Argo alone, which checks the stand-ins and compares nothing")
+	webhook      = flag.Bool("webhook", false, "run podsweep webhook beside podsweep run")
 	undisturbed  = flag.Bool("undisturbed", false, "leave out the shutdowns and the sidecars")
 	startingPods = flag.Int("starting-pods", 8, "start no trial while this many pods are starting")
 
@@ -85,6 +86,7 @@ func TestDifferential(t *testing.T) {
 	}
 	if *only == "" {
 		score.checkStandIns()
+		l.checkWebhooks()
 	}
 }
 

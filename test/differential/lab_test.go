@@ -15,6 +15,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/argoproj/argo-workflows/v3/workflow/common"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,6 +43,8 @@ type lab struct {
 	serial atomic.Int32
 	door   sync.Mutex
 
+	webhooks []*testenv.Process
+
 	podsCreated, playing atomic.Int32
 }
 
@@ -68,7 +71,24 @@ func newLab(t *testing.T, templates library) *lab {
 		l.addWay("podsweep beside Argo", templates).StartPodsweepWith(testenv.Options{Direct: true})
 		l.addWay("podsweep in place of Argo's workers", templates, "--pod-cleanup-workers=0").StartPodsweepWith(testenv.Options{Direct: true})
 	}
+	if *webhook {
+		for _, w := range l.ways[1:] {
+			l.webhooks = append(l.webhooks, w.StartWebhook())
+		}
+	}
 	return l
+}
+
+// checkWebhooks fails a run in which a webhook had no effect.
+func (l *lab) checkWebhooks() {
+	for _, webhook := range l.webhooks {
+		const reviews = "podsweep_webhook_reviews_total"
+		// One pod was the probe at its start.
+		moved := webhook.Metric(reviews, "outcome=moved") - 1
+		l.t.Logf("the webhook moved sidecars in %.0f pods", moved)
+		assert.True(l.t, moved > 0 || *undisturbed, "the webhook moves sidecars")
+		assert.Zero(l.t, webhook.Metric(reviews, "outcome=failed"))
+	}
 }
 
 func loadStandIns(t *testing.T) {

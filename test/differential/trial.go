@@ -117,7 +117,11 @@ func (t trial) workflow(name string) (*wfv1.Workflow, error) {
 		injected = append(injected, kind.container())
 	}
 	text, err := json.Marshal(injected)
-	annotations := map[string]string{cluster.InjectAnnotation: string(text)}
+	annotations := map[string]string{
+		cluster.InjectAnnotation: string(text),
+		// This counts only with the webhook. The last one's kill command keeps it where it is.
+		"podsweep/native": fmt.Sprint([]sidecar{polite, deaf, shellLess, lateNoKill}),
+	}
 	if slices.Contains(t.sidecars, lateNoKill) {
 		annotations[common.AnnotationKeyKillCmd(string(lateNoKill))] = `["true"]`
 	}

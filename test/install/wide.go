@@ -10,6 +10,7 @@ import (
 const (
 	konnectivityVersion = "v0.36.0"
 	containerd2Version  = "v2.2.10"
+	cloudSQLVersion     = "v2.28.0"
 )
 
 // Wide says where the programs are that only the two-node cluster needs.
@@ -18,6 +19,8 @@ type Wide struct {
 	Konnectivity string
 	// Containerd2 holds containerd 2 and its shim.
 	Containerd2 string
+	// CloudSQL holds cloud-sql-proxy.
+	CloudSQL string
 	// Proxies holds nginx and haproxy, which need ProxyLibraries as their LD_LIBRARY_PATH.
 	Proxies, ProxyLibraries string
 }
@@ -28,16 +31,21 @@ func AllWide(ctx context.Context) (Programs, error) {
 	if err != nil {
 		return p, err
 	}
-	return p, p.install(ctx, p.konnectivity, p.containerd2, p.proxies)
+	return p, p.install(ctx, p.konnectivity, p.containerd2, p.cloudSQL, p.proxies)
 }
 
 func (p *Programs) konnectivity(ctx context.Context) (err error) {
-	p.Wide.Konnectivity, err = p.buildCommands(ctx, "konnectivity", "sigs.k8s.io/apiserver-network-proxy", konnectivityVersion, "server", "agent")
+	p.Wide.Konnectivity, err = p.buildCommands(ctx, "konnectivity", "sigs.k8s.io/apiserver-network-proxy", konnectivityVersion, "cmd/server", "cmd/agent")
 	return err
 }
 
 func (p *Programs) containerd2(ctx context.Context) (err error) {
-	p.Wide.Containerd2, err = p.buildCommands(ctx, "containerd", "github.com/containerd/containerd/v2", containerd2Version, "containerd", "containerd-shim-runc-v2")
+	p.Wide.Containerd2, err = p.buildCommands(ctx, "containerd", "github.com/containerd/containerd/v2", containerd2Version, "cmd/containerd", "cmd/containerd-shim-runc-v2")
+	return err
+}
+
+func (p *Programs) cloudSQL(ctx context.Context) (err error) {
+	p.Wide.CloudSQL, err = p.buildCommands(ctx, "cloud-sql-proxy", "github.com/GoogleCloudPlatform/cloud-sql-proxy/v2", cloudSQLVersion, ".")
 	return err
 }
 
@@ -45,7 +53,7 @@ func (p *Programs) containerd2(ctx context.Context) (err error) {
 func (p *Programs) buildCommands(ctx context.Context, name, source, version string, commands ...string) (bin string, err error) {
 	home := filepath.Join(p.Cache, name+"-"+version)
 	bin = filepath.Join(home, "bin")
-	if holds(bin, commands...) {
+	if holds(home, "bin") {
 		return bin, nil
 	}
 	progress("building %s %s, which takes several minutes, once", name, version)
@@ -62,7 +70,7 @@ func (p *Programs) buildCommands(ctx context.Context, name, source, version stri
 		}
 		args := []string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/"}
 		for _, command := range commands {
-			args = append(args, path.Join(source, "cmd", command))
+			args = append(args, path.Join(source, command))
 		}
 		return run(ctx, dir, alone, "go", args...)
 	})
