@@ -61,18 +61,14 @@ func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse
 		}
 	}()
 	request, err := readRequest(body)
-	if err != nil {
+	if response.UID = request.UID; err != nil {
 		return failed, fmt.Errorf("read the request: %w", err)
 	}
-	response.UID = request.UID
 	if request.Operation != admissionv1.Create || request.Kind != podKind || request.SubResource != "" {
 		return unchanged, nil
 	}
-	pod, err := readPod(request.Object.Raw)
-	if err != nil {
-		return failed, fmt.Errorf("read pod %.63s/%.253s: %w", request.Namespace, request.Name, err)
-	}
 
+	pod := &request.Pod
 	draft := argo.ReadDraft(pod, w.options.Config.Recipes)
 	natives := policy.Natives(draft)
 	if len(natives) == 0 || !w.serves(request.Namespace, pod, draft) {
@@ -98,33 +94,32 @@ func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse
 	return result, nil
 }
 
-func readRequest(body io.Reader) (*admissionv1.AdmissionRequest, error) {
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return nil, err
-	}
-	if bytes.Count(data, []byte(",")) > maxCommas {
-		return nil, fmt.Errorf("it has more than %d commas", maxCommas)
-	}
-	var review admissionv1.AdmissionReview
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &review); err != nil {
-		return nil, err
-	}
-	if review.Request == nil {
-		return nil, errors.New("it is not an AdmissionReview")
-	}
-	return review.Request, nil
+// podRequest has its object decoded in the same pass, since each pod's creation waits for that.
+type podRequest struct {
+	admissionv1.AdmissionRequest
+	Pod corev1.Pod `json:"object"`
 }
 
-func readPod(data []byte) (*corev1.Pod, error) {
-	var pod corev1.Pod
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &pod); err != nil {
-		return nil, err
+// readRequest returns as much as it could read, even with an error.
+func readRequest(body io.Reader) (podRequest, error) {
+	var review struct {
+		Request podRequest `json:"request"`
 	}
-	if len(pod.Spec.InitContainers)+len(pod.Spec.Containers) > maxContainers {
-		return nil, fmt.Errorf("it has more than %d containers", maxContainers)
+	data, err := io.ReadAll(body)
+	if err == nil && bytes.Count(data, []byte(",")) > maxCommas {
+		err = fmt.Errorf("it has more than %d commas", maxCommas)
 	}
-	return &pod, nil
+	if err == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(data, &review)
+	}
+	switch spec := &review.Request.Pod.Spec; {
+	case err != nil:
+	case review.Request.UID == "":
+		err = errors.New("it is not an AdmissionReview")
+	case len(spec.InitContainers)+len(spec.Containers) > maxContainers:
+		err = fmt.Errorf("its pod has more than %d containers", maxContainers)
+	}
+	return review.Request, err
 }
 
 func (w *Webhook) serves(namespace string, pod *corev1.Pod, draft argo.Draft) bool {

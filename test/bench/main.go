@@ -69,6 +69,7 @@ func main() {
 		}
 		if o.has("webhook") {
 			run("webhook", (*bench).podCreation)
+			run("native", (*bench).nativeSteps)
 		}
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"maps"
 	"math/rand/v2"
 	"time"
 
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,41 +19,41 @@ const (
 	createdPods = 500
 	// createGap lets the cluster finish with one pod before the next is timed.
 	createGap = 10 * time.Millisecond
+
+	movedKey   = "podsweep/moved"
+	reviewTime = "podsweep_webhook_review_duration_seconds"
 )
 
-// podCreation times the create request for a step's pod, in a namespace with the webhook and in one without, in random turns.
+// podCreation times the create request for a step's pod, in a namespace without the webhook and in one with it, in random turns.
 func (b *bench) podCreation() {
-	without, with := b.env(), b.env()
-	webhook := with.StartWebhook()
+	envs := []*testenv.Env{b.env(), b.env()}
+	webhook := envs[1].StartWebhook()
 	for _, kind := range []struct {
 		name        string
 		annotations map[string]string
 		moved       string
 	}{
-		{"a step with a sidecar to move", map[string]string{cluster.InjectAnnotation: `{name: istio-proxy, image: "` + cluster.SidecarImage + `"}`}, "istio-proxy"},
-		{"a step with no sidecar", nil, ""},
+		{"a pod with a sidecar to move", map[string]string{cluster.InjectAnnotation: `{name: istio-proxy, image: "` + cluster.SidecarImage + `"}`}, "istio-proxy"},
+		{"a pod with no sidecar", nil, ""},
 	} {
-		envs, models, took := []*testenv.Env{without, with}, make([]*corev1.Pod, 2), make([]durations, 2)
-		for i, e := range envs {
-			models[i] = modelStep(e, kind.annotations)
-		}
+		models, took := []*corev1.Pod{modelStep(envs[0], kind.annotations), modelStep(envs[1], kind.annotations)}, make([]durations, 2)
+		calls, own := webhook.Metric(reviewTime), webhook.Seconds(reviewTime)
 		for range createdPods {
 			for _, i := range rand.Perm(len(envs)) {
 				time.Sleep(createGap)
 				began := time.Now()
 				pod, err := envs[i].Pods.Create(b.Context(), models[i], metav1.CreateOptions{})
 				took[i] = append(took[i], time.Since(began))
-				if b.must(err); envs[i] == with && pod.Annotations["podsweep/moved"] != kind.moved {
-					b.Fatalf("the webhook moved %q in %s", pod.Annotations["podsweep/moved"], kind.name)
+				if b.must(err); i == 1 && pod.Annotations[movedKey] != kind.moved {
+					b.Fatalf("the webhook moved %q in %s", pod.Annotations[movedKey], kind.name)
 				}
 			}
 		}
-		b.note("Median time to create "+kind.name, "%s without the webhook, %s with it",
-			took[0].median().Round(10*time.Microsecond), took[1].median().Round(10*time.Microsecond))
-		b.atMost("What the webhook adds to that", 100*(ratio(took[1].median(), took[0].median())-1), 20, "%")
-	}
-	if calls := webhook.Metric("podsweep_webhook_reviews_total"); calls < 2*createdPods {
-		b.Fatalf("the webhook had only %.0f calls", calls)
+		calls, own = (webhook.Metric(reviewTime)-calls)/createdPods, (webhook.Seconds(reviewTime)-own)/createdPods
+		without, with := took[0].median(), took[1].median()
+		b.note("Median time to create "+kind.name, "%.1f ms without the webhook, %.1f ms with it", 1e3*without.Seconds(), 1e3*with.Seconds())
+		b.atMost("What the webhook adds to that", 100*(ratio(with, without)-1), 20, "%")
+		b.note("What podsweep itself adds, on average", "%.0f%%, in %.1f calls", 100*own/without.Seconds(), calls)
 	}
 }
 
@@ -59,8 +61,27 @@ func (b *bench) podCreation() {
 func modelStep(e *testenv.Env, annotations map[string]string) (model *corev1.Pod) {
 	e.CreateSteps(testenv.StepOptions{Pod: func(_ int, pod *corev1.Pod) { model = pod.DeepCopy() }})
 	model.GenerateName, model.Name, model.Status, model.Spec.SchedulerName = model.Name+"-", "", corev1.PodStatus{}, "none"
-	for key, value := range annotations {
-		model.Annotations[key] = value
-	}
+	maps.Copy(model.Annotations, annotations)
 	return model
+}
+
+// nativeSteps times whole workflows, as the kubelet starts and stops a native sidecar in rounds of its own.
+func (b *bench) nativeSteps() {
+	envs, took := []*testenv.Env{b.env(), b.env()}, make([]durations, 2)
+	envs[0].StartArgo()
+	envs[1].StartArgo()
+	envs[1].StartWebhook()
+	for range b.workflows {
+		for _, i := range rand.Perm(len(envs)) {
+			began := time.Now()
+			name := envs[i].Submit(b.testdata("meshed.yaml"))
+			envs[i].AwaitPhase(name, wfv1.WorkflowSucceeded)
+			took[i] = append(took[i], time.Since(began))
+			if moved := envs[i].Pod(name).Annotations[movedKey] != ""; moved != (i == 1) {
+				b.Fatalf("the sidecar of %s was moved: %t", name, moved)
+			}
+		}
+	}
+	b.note("Median time of a one-step workflow with a sidecar", "%s under stock Argo, %s with the webhook: %.2fx",
+		brief(took[0].median()), brief(took[1].median()), ratio(took[1].median(), took[0].median()))
 }

@@ -161,6 +161,17 @@ series:
 	return sum
 }
 
+// Seconds is the sum of what a histogram of durations has observed.
+func (p *Process) Seconds(name string) (sum float64) {
+	p.env.t.Helper()
+	family := p.scrape()[name]
+	p.env.must(metrics.Check(name, nil, family != nil))
+	for _, metric := range family.GetMetric() {
+		sum += metric.GetHistogram().GetSampleSum()
+	}
+	return sum
+}
+
 func (p *Process) answers(path string) func() error {
 	return func() error {
 		if status, body := p.Get(path); status != http.StatusOK {
