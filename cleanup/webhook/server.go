@@ -80,7 +80,13 @@ func (w *Webhook) Serve(ctx context.Context, listener net.Listener, certFile, ke
 	failures := w.log.WriterLevel(logrus.WarnLevel)
 	defer failures.Close()
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /mutate", w.answer)
+	mux.HandleFunc("POST /mutate", func(out http.ResponseWriter, in *http.Request) {
+		if ctx.Err() != nil {
+			// This sends the API server to another replica. Closing its idle connection could cut off a call, which it does not repeat.
+			out.Header().Set("Connection", "close")
+		}
+		w.answer(out, in)
+	})
 	server := &http.Server{
 		Handler: mux, ReadTimeout: callLimit, WriteTimeout: callLimit, IdleTimeout: 5 * time.Minute, ErrorLog: stdlog.New(failures, "", 0),
 		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return w.certificate.Load(), nil }},
@@ -93,7 +99,6 @@ func (w *Webhook) Serve(ctx context.Context, listener net.Listener, certFile, ke
 	background.Go(func() { files.Run(running, 1) })
 	background.Go(func() {
 		<-running.Done()
-		server.SetKeepAlivesEnabled(false)
 		time.Sleep(drain)
 		_ = server.Close() // Its one error is the listener's, which nothing uses any more.
 	})
