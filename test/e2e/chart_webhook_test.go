@@ -18,9 +18,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -134,10 +136,39 @@ func TestChartWebhookStaysTrustedThroughAnUpgradeAndANewCertificate(t *testing.T
 		assert.Len(t, pod.Spec.Volumes, 2, "it has no token")
 	}
 
+	assertCertifyIsConfined(t, e)
+
 	stop()
 	e.Helm("uninstall", chartRelease)
 	assert.Empty(t, e.Kubectl("get", "secrets,jobs", "--selector=app.kubernetes.io/instance="+chartRelease, "--output=name"))
-	assert.NotContains(t, e.Kubectl("get", "mutatingwebhookconfigurations,clusterroles", "--output=name"), e.Namespace)
+	assert.NotContains(t, e.Kubectl("get", "mutatingwebhookconfigurations,clusterroles,validatingadmissionpolicies", "--output=name"), e.Namespace)
+}
+
+func assertCertifyIsConfined(t *testing.T, e *testenv.Env) {
+	configurations := asChartAccount(t, e, "podsweep-certify").AdmissionregistrationV1().MutatingWebhookConfigurations()
+	try := func(change func(*[]registrationv1.MutatingWebhook)) error {
+		configuration, err := configurations.Get(t.Context(), e.WebhookConfiguration(), metav1.GetOptions{})
+		require.NoError(t, err)
+		change(&configuration.Webhooks)
+		_, err = configurations.Update(t.Context(), configuration, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	type hooks = []registrationv1.MutatingWebhook
+	assert.NoError(t, try(func(h *hooks) { (*h)[0].ClientConfig.CABundle = shared.Config.CAData }))
+	for name, change := range map[string]func(*hooks){
+		"the rules":   func(h *hooks) { (*h)[0].Rules[0].Resources = []string{"secrets"} },
+		"a selector":  func(h *hooks) { (*h)[0].ObjectSelector = nil },
+		"the Service": func(h *hooks) { (*h)[0].ClientConfig.Service.Name = "other" },
+		"a URL": func(h *hooks) {
+			(*h)[0].ClientConfig = registrationv1.WebhookClientConfig{URL: ptr.To("https://127.0.0.1:1")}
+		},
+		"a new field": func(h *hooks) {
+			(*h)[0].MatchConditions = []registrationv1.MatchCondition{{Name: "never", Expression: "false"}}
+		},
+		"a second hook": func(h *hooks) { *h = append(*h, (*h)[0]); (*h)[1].Name = "second.podsweep.test" },
+	} {
+		assert.ErrorContains(t, try(change), "may change only the caBundle", name)
+	}
 }
 
 func TestChartWebhookStaysTrustedWhenItsManifestsAreAppliedAgain(t *testing.T) {
@@ -158,6 +189,15 @@ func TestChartWebhookStaysTrustedWhenItsManifestsAreAppliedAgain(t *testing.T) {
 	apply("webhook.resources.requests.cpu=30m")
 	assert.Equal(t, first, trust.await(t, e, ""))
 	assert.Len(t, strings.Fields(e.Kubectl("get", "jobs", "--output=name")), 2, "a Job ran again, and kept the certificate")
+
+	// Trust that is lost is reported, and comes back as doctor says.
+	stop()
+	e.Kubectl("delete", "mutatingwebhookconfiguration", e.WebhookConfiguration())
+	apply("webhook.resources.requests.cpu=30m")
+	assert.Regexp(t, `FAIL +Webhook .*no caBundle.*\n.*delete the Job`, e.Run("podsweep", "doctor", "-n", e.Namespace, "--argo-namespace", e.Namespace).Stdout)
+	e.Kubectl("delete", "jobs", "--all")
+	apply("webhook.resources.requests.cpu=30m")
+	e.Await("the API server to call the webhook", e.WebhookAnswers)
 }
 
 func TestChartWebhookFollowsTheReleasesScope(t *testing.T) {

@@ -50,6 +50,47 @@ automountServiceAccountToken: false
   "rules" (printf $rule "" "secrets" (include "podsweep.webhook.secret" .))) $grant) }}
 {{- include "podsweep.grant" (merge (dict "suffix" ":trust" "namespaces" list
   "rules" (printf $rule "admissionregistration.k8s.io" "mutatingwebhookconfigurations" (include "podsweep.webhook.configuration" .))) $grant) }}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- $policy := print (include "podsweep.clusterName" .) ".certify" }}
+---
+# Whoever may update the whole configuration could send every object in the cluster through a webhook of their own.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ quote $policy }}
+  labels: {{- include "podsweep.labels" (list . "certify") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        resources: [mutatingwebhookconfigurations]
+        resourceNames: [{{ include "podsweep.webhook.configuration" . | quote }}]
+        operations: [UPDATE]
+  matchConditions:
+    - name: certify
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:{{ include "podsweep.fullname" . }}-certify'
+  variables:
+    - {name: old, expression: "dyn(oldObject).webhooks[0]"}
+    - {name: new, expression: "dyn(object).webhooks[0]"}
+  validations:
+    - message: this account may change only the caBundle
+      reason: Forbidden
+      expression: >-
+        size(object.webhooks) == 1 && size(variables.new) == size(variables.old)
+        && variables.old.all(field, field == 'clientConfig' || variables.new[field] == variables.old[field])
+        && variables.new.clientConfig.?service == variables.old.clientConfig.?service
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ quote $policy }}
+  labels: {{- include "podsweep.labels" (list . "certify") | nindent 4 }}
+spec:
+  policyName: {{ quote $policy }}
+  validationActions: [Deny]
+{{- end }}
 {{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
