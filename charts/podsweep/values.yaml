@@ -29,7 +29,7 @@ replicas: 1
 leaderElection:
   # -- Act only while holding the release's Lease
   enabled: true
-# -- Serve only the namespace of the install, with a Role. Only `config.forceDeleteLostAfter` then needs a ClusterRole
+# -- Serve only the namespace of the install, with a Role. Only `config.forceDeleteLostAfter` and the webhook's Job then need a ClusterRole
 singleNamespace: false
 
 # The settings of `podsweep run`. Any other key of its config file can be added here. RBAC follows them.

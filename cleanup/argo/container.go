@@ -43,7 +43,7 @@ type Container struct {
 	State State
 	// Wrapped is true when argoexec runs the command. It then ends a sidecar by itself.
 	Wrapped bool
-	// Movable is true if the webhook could have made it a native sidecar.
+	// Movable is true if it runs, and the webhook could have made it a native sidecar whose exit code does not count.
 	Movable bool
 	// MayRestart is true unless the container's own restart policy, or else the pod's, is Never.
 	MayRestart bool
@@ -77,7 +77,6 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		c := Container{
 			Name:       spec.Name,
 			Wrapped:    subcommand(spec) == emissary,
-			Movable:    movable(spec),
 			MayRestart: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
 			NoExitFile: true,
 			Stop:       readStopRecord(pod, spec),
@@ -95,6 +94,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		}
 		if c.readState(statusOf(pod, c.Name).State); c.State == Running {
 			c.Traits = sidecar.Of(pod, spec, recipes)
+			c.Movable = movable(spec) && readInitExit(pod) != InitExitFails
 		}
 		containers[i] = c
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // This file knows how Argo lays out a step's pod. Two layouts can run side by side:
@@ -50,20 +51,44 @@ func isArgos(c *corev1.Container) bool {
 	return subcommand(c) != "" || c.Name == mainName || c.Name == waitName
 }
 
-// failsOnInitExit matches the executor's image of Argo up to 3.6.10.
-var failsOnInitExit = regexp.MustCompile(`:v?3\.([0-5]\.\d+|6\.(\d|10))([-@][^/]*)?$`)
+// InitExit says what Argo makes of an init container that exits with an error, as a native sidecar may.
+type InitExit uint8
 
-// initExitFailsStep is true if the Argo that made the pod fails a step for any init container's exit code, a native sidecar's too.
-// Where the image's tag does not give the release, 3.5 is known by its putting the template on every container.
-func initExitFailsStep(pod *corev1.Pod) bool {
+// The answers. A pod gives none if its executor's image has no version.
+const (
+	InitExitUnknown InitExit = iota
+	// InitExitFails the step, up to Argo 3.6.10.
+	InitExitFails
+	InitExitIgnored
+)
+
+var (
+	versionTag   = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
+	lastToFailIt = version.MustParseGeneric("3.6.10")
+)
+
+func readInitExit(pod *corev1.Pod) InitExit {
 	i := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == initName })
 	if i < 0 {
-		return false
+		return InitExitIgnored
 	}
-	hasTemplate := func(c corev1.Container) bool {
+	// Only up to 3.5 is the template on every container as well.
+	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == templateVariable })
+	}) {
+		return InitExitFails
 	}
-	return failsOnInitExit.MatchString(pod.Spec.InitContainers[i].Image) || slices.ContainsFunc(pod.Spec.Containers, hasTemplate)
+	tag := versionTag.FindStringSubmatch(pod.Spec.InitContainers[i].Image)
+	if tag == nil {
+		return InitExitUnknown
+	}
+	switch release, err := version.ParseGeneric(tag[1]); {
+	case err != nil || release.Major() < 3:
+		return InitExitUnknown
+	case release.GreaterThan(lastToFailIt):
+		return InitExitIgnored
+	}
+	return InitExitFails
 }
 
 // unknownContainer names a running container, native sidecars included, whose part in the step podsweep cannot tell.

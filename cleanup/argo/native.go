@@ -3,6 +3,7 @@ package argo
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +21,7 @@ type Draft struct {
 	MayBeDaemon bool
 	// SharesProcesses is true if its containers see each other's processes.
 	SharesProcesses bool
-	// InitExitFailsStep is true if the pod shows that it comes from Argo 3.6.10 or older.
-	InitExitFailsStep bool
+	InitExit        InitExit
 	// Sidecars are the containers that are not Argo's. Those that were moved come first.
 	Sidecars []DraftSidecar
 }
@@ -35,6 +35,8 @@ type DraftSidecar struct {
 	Movable bool
 	// StartsUnready is true if it has a readiness probe, and no startup probe.
 	StartsUnready bool
+	// HoldsStart is true if later containers would wait for its startup probe or its postStart hook.
+	HoldsStart bool
 }
 
 // ReadDraft reduces a pod that has no status yet. recipes come before the built-in ones.
@@ -43,15 +45,17 @@ func ReadDraft(pod *corev1.Pod, recipes []executor.Recipe) Draft {
 	template := readTemplate(pod)
 	draft := Draft{
 		Kind: kind, Instance: pod.Labels[instanceLabel],
-		MayBeDaemon:       template.daemon || template.partial,
-		SharesProcesses:   ptr.Deref(pod.Spec.ShareProcessNamespace, false) || pod.Spec.HostPID,
-		InitExitFailsStep: kind == StepPod && initExitFailsStep(pod),
+		MayBeDaemon:     template.daemon || template.partial,
+		SharesProcesses: ptr.Deref(pod.Spec.ShareProcessNamespace, false) || pod.Spec.HostPID,
+	}
+	if kind == StepPod {
+		draft.InitExit = readInitExit(pod)
 	}
 	add := func(c *corev1.Container, moved bool) {
 		if !isArgos(c) && !slices.ContainsFunc(draft.Sidecars, func(s DraftSidecar) bool { return s.Name == c.Name }) {
 			draft.Sidecars = append(draft.Sidecars, DraftSidecar{
 				Name: c.Name, Traits: sidecar.Of(pod, c, recipes), Moved: moved, Movable: movable(c),
-				StartsUnready: c.ReadinessProbe != nil && c.StartupProbe == nil,
+				StartsUnready: c.ReadinessProbe != nil && c.StartupProbe == nil, HoldsStart: c.StartupProbe != nil || hasPostStart(c),
 			})
 		}
 	}
@@ -80,12 +84,18 @@ func BlankStep(workflow string) *corev1.Pod {
 // movable leaves out a container with a restart policy of its own, which may come with rules that a native sidecar cannot have.
 func movable(c *corev1.Container) bool { return !isArgos(c) && c.RestartPolicy == nil }
 
+func hasPostStart(c *corev1.Container) bool {
+	return c.Lifecycle != nil && c.Lifecycle.PostStart != nil
+}
+
 // Holdup is a native sidecar that has had its turn to start, and has not.
 type Holdup struct {
 	Container string
 	// Stripped is true if the webhook moved it, and it has no restart policy. It is then an init container that never ends.
 	Stripped bool
 	Restarts int32
+	// Started is zero unless it runs.
+	Started time.Time
 	// Cause is what the kubelet says of it.
 	Cause string
 }
@@ -107,9 +117,12 @@ func holdup(pod *corev1.Pod) *Holdup {
 		case !native:
 			return nil
 		case state.Running != nil:
-			held.Cause = "its startup probe has not passed"
+			held.Started, held.Cause = state.Running.StartedAt.Time, "its startup probe has not passed"
 		case state.Terminated != nil:
 			held.Cause = fmt.Sprint("it exited with ", state.Terminated.ExitCode)
+		case held.Cause == "" && state.Waiting != nil && hasPostStart(&c):
+			// The kubelet writes no status while that hook runs.
+			held.Cause = "its postStart hook has not returned, or its image is still being pulled"
 		case held.Cause == "":
 			return nil
 		}

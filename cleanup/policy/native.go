@@ -43,12 +43,14 @@ func Natives(pod argo.Draft) []string {
 
 func requested(s argo.DraftSidecar) bool { return s.Traits.Native == sidecar.NativeByRequest }
 
-// safeByDefault follows a built-in recipe, except where Argo would do worse with a native sidecar.
+// safeByDefault follows a built-in recipe, except where Argo might do worse with a native sidecar.
 func safeByDefault(pod argo.Draft, s argo.DraftSidecar) bool {
-	exitFailsStep := pod.InitExitFailsStep && s.Traits.OnTerm != sidecar.ExitsZero
 	// Argo starts a daemon's clients once its ordinary containers are ready.
 	clientsComeEarly := pod.MayBeDaemon && s.StartsUnready
-	return s.Traits.Native == sidecar.NativeByDefault && !exitFailsStep && !clientsComeEarly
+	// An unknown sidecar may be a proxy that this one needs in order to start, and would itself start only afterwards.
+	mayDeadlock := s.HoldsStart && !s.Traits.Mesh &&
+		slices.ContainsFunc(pod.Sidecars, func(other argo.DraftSidecar) bool { return !other.Traits.Known })
+	return s.Traits.Native == sidecar.NativeByDefault && pod.InitExit != argo.InitExitFails && !clientsComeEarly && !mayDeadlock
 }
 
 func startRank(t sidecar.Traits) int {
@@ -72,14 +74,15 @@ func (s situation) webhookRemedy(d Decision) string {
 	if len(cured) == 0 {
 		return ""
 	}
-	return "podsweep webhook prevents this in new pods: turn it on (webhook.enabled), and annotate them " +
+	return "podsweep webhook can prevent this in new pods: if docs/sidecars.md shows that to be safe, set webhook.enabled and annotate them " +
 		sidecar.NativeKey + ": " + strings.Join(argo.ContainerNames(cured), ",") + "."
 }
 
 // heldByNative decides on a step whose containers wait for a native sidecar.
 func (s situation) heldByNative() Decision {
 	held := s.Pod.HeldBy
-	d := s.overdue(latest(s.Pod.LastExit, s.Pod.Created).Add(nativePatience), StepWorking, NativeNotStarting)
+	since := latest(held.Started, latest(s.Pod.LastExit, s.Pod.Created))
+	d := s.overdue(since.Add(nativePatience), StepWorking, NativeNotStarting)
 	switch {
 	case held.Stripped:
 		d = Decision{Reason: NativeStripped, Stuck: true}

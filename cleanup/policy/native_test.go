@@ -35,6 +35,7 @@ func TestNatives(t *testing.T) {
 	var (
 		istio, logs = named("istio-proxy"), named("logs")
 		cloudSQL    = with(corev1.Container{Name: "sql", Image: cloudSQLImage})
+		gated       = with(corev1.Container{Name: "sql", Image: cloudSQLImage, StartupProbe: &corev1.Probe{}})
 		probed      = with(corev1.Container{Name: "istio-proxy", ReadinessProbe: &corev1.Probe{}})
 		daemon      = edit(func(a *admission) { a.Spec.InitContainers[0].Env = template(`{"daemon": true}`) })
 		argo35      = edit(func(a *admission) { a.Spec.Containers[0].Env = template("{}") })
@@ -70,10 +71,13 @@ func TestNatives(t *testing.T) {
 		"a daemon's clients still wait for a proxy":  {[]edit{daemon, probed}, ""},
 		"a startup probe makes them wait too":        {[]edit{daemon, with(corev1.Container{Name: "istio-proxy", ReadinessProbe: &corev1.Probe{}, StartupProbe: &corev1.Probe{}})}, "istio-proxy"},
 		"a step has no clients":                      {[]edit{probed}, "istio-proxy"},
+		"a startup probe may need an unknown proxy":  {[]edit{named("envoy"), gated}, ""},
+		"a known one starts before it":               {[]edit{gated, istio}, "istio-proxy sql"},
 		"Argo 3.5 would fail the step on 143":        {[]edit{argo35, cloudSQL}, ""},
 		"so would 3.6.10":                            {[]edit{executorImage("example.com/argoexec:v3.6.10-nonroot@sha256:00"), cloudSQL}, ""},
 		"3.6.11 would not":                           {[]edit{executorImage("example.com/argoexec:v3.6.11"), cloudSQL}, "sql"},
-		"an exit with 0 is safe there":               {[]edit{argo35, istio}, "istio-proxy"},
+		"a build of one's own is known by its tag":   {[]edit{executorImage("example.com:5000/argoexec:3.6.5_corp1"), cloudSQL}, ""},
+		"one that exits with 0 may yet be killed":    {[]edit{argo35, istio}, ""},
 		"a person's word holds there":                {[]edit{argo35, cloudSQL, asked("sql")}, "sql"},
 		"Linkerd's CNI plugin may miss its proxy":    {[]edit{named("linkerd-proxy")}, ""},
 		"its init container does not":                {[]edit{named("linkerd-proxy"), linkerdInit}, "linkerd-proxy"},
@@ -93,6 +97,7 @@ func TestNatives(t *testing.T) {
 
 func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	late := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(stopEpoch.Add(time.Hour))}}
 	waiting := func(reason string) corev1.ContainerState {
 		return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
 	}
@@ -106,6 +111,7 @@ func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 	}{
 		"it gets time to start":               {initDone, corev1.ContainerStatus{State: running, RestartCount: 1}, false, nativePatience - time.Second, StepWorking},
 		"but not for ever":                    {initDone, corev1.ContainerStatus{State: running}, false, nativePatience, NativeNotStarting},
+		"the time of its pull does not count": {initDone, corev1.ContainerStatus{State: late}, false, time.Hour, StepWorking},
 		"restarts end the wait":               {initDone, corev1.ContainerStatus{State: waiting("CrashLoopBackOff"), RestartCount: 2}, false, 0, NativeNotStarting},
 		"its image may be missing":            {initDone, corev1.ContainerStatus{State: waiting("ImagePullBackOff")}, false, time.Hour, NativeNotStarting},
 		"or only be large":                    {initDone, corev1.ContainerStatus{State: waiting("PodInitializing")}, false, time.Hour, StepWorking},
@@ -133,6 +139,15 @@ func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 		s.Demand = &Demand{Delete: true}
 		assert.Equal(t, Ignore, Choose(s.Facts, s.Settings, now), name)
 	}
+}
+
+func TestAPostStartHookThatNeverReturnsHoldsThePod(t *testing.T) {
+	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, Spec: corev1.PodSpec{InitContainers: []corev1.Container{{
+		Name: "proxy", RestartPolicy: ptr.To(corev1.ContainerRestartPolicyAlways), Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{}},
+	}}}}
+	assert.Nil(t, argo.ReadPod(pod).HeldBy, "no kubelet has seen it")
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "proxy", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}}}
+	assert.Contains(t, argo.ReadPod(pod).HeldBy.Cause, "postStart")
 }
 
 func TestTheWebhookIsOfferedOnlyForASidecarThatItCanMove(t *testing.T) {

@@ -54,6 +54,9 @@ func moving(pod *corev1.Pod, natives []string) (p patch) {
 	if slices.ContainsFunc(natives, func(name string) bool {
 		return slices.Contains(inits.names, name) && slices.Contains(containers.names, name)
 	}) {
+		for i, c := range pod.Spec.Containers {
+			p.dropRepeats(listOf(containers.at(i)+"/volumeMounts", c.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath }))
+		}
 		p.dropRepeats(inits, containers)
 		p.dropRepeats(listOf("/spec/volumes", pod.Spec.Volumes, func(v corev1.Volume) string { return v.Name }))
 	}

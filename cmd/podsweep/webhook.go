@@ -57,8 +57,8 @@ It never refuses a pod, and needs no access to the cluster. The chart value webh
 
 func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
 	config := o.settings.config
-	// Where stopping is only observed, so is this other way to end a sidecar.
-	if o.settings.dryRun || config.Policy.Stop == policy.Observe {
+	// That is a dry run, however it is spelt.
+	if config.Policy.Stop != policy.Enforce && config.Policy.GC != policy.Enforce {
 		o.mode = policy.Observe
 	}
 	hook, err := webhook.New(webhook.Options{Config: config, Observe: o.mode == policy.Observe}, log)

@@ -21,7 +21,7 @@ import (
 // These tests put other webhooks around podsweep's. The prefixes say whether they are called before it or after.
 const beforeOurs, afterOurs = "aaaa", "zzzzz"
 
-// injector adds a sidecar with its init container and its volume, unless it finds the sidecar where it looks.
+// injector adds a sidecar with its init container and a volume for main, unless it finds the sidecar where it looks.
 func injector(name string, looksAtInitContainers bool) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		spec, seen := &pod.Spec, pod.Spec.Containers
@@ -29,6 +29,8 @@ func injector(name string, looksAtInitContainers bool) func(*corev1.Pod) {
 			seen = slices.Concat(seen, spec.InitContainers)
 		}
 		if !slices.ContainsFunc(seen, func(c corev1.Container) bool { return c.Name == name }) {
+			main := &spec.Containers[len(spec.Containers)-1]
+			main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/" + name})
 			spec.Containers = slices.Insert(spec.Containers, 0, corev1.Container{Name: name, Image: cluster.SidecarImage})
 			spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: name + "-init", Image: cluster.SidecarImage})
 			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -126,8 +128,11 @@ func TestWebhookIsCheckedByDoctor(t *testing.T) {
 	}
 	assert.NotContains(t, doctor(0), "Webhook")
 	webhook := e.StartWebhook()
-	var strips atomic.Bool
+	var strips, injects atomic.Bool
 	e.OnPodCreate(afterOurs, func(pod *corev1.Pod) {
+		if injects.Load() {
+			injector("istio-proxy", false)(pod)
+		}
 		if strips.Load() {
 			stripRestartPolicy(pod)
 		}
@@ -142,6 +147,11 @@ func TestWebhookIsCheckedByDoctor(t *testing.T) {
 	reader := newCLIUser(t, e, cliRules())
 	reader.account.Grant(metav1.NamespaceAll, testenv.Rules{testenv.Allow("mutatingwebhookconfigurations.admissionregistration.k8s.io", "list")})
 	assert.Regexp(t, `SKIP +Webhook +the account may not create pods`, reader.run(0, "doctor").Stdout)
+
+	// This is the one kind of injector that podsweep has no answer to: it has the last word, and injects again.
+	injects.Store(true)
+	assert.Regexp(t, `FAIL +Webhook .*Duplicate value: "istio-proxy".*\n +remedy: .*sort after`, doctor(1))
+	injects.Store(false)
 
 	strips.Store(true)
 	e.StartArgo()

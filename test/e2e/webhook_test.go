@@ -99,6 +99,19 @@ func TestWebhookEndsSidecarsThatNoSignalEndsWell(t *testing.T) {
 	assert.NotContains(t, e.Bucket.Keys(), "answer.txt")
 }
 
+// Argo reads a failed pod's init containers first. docs/sidecars.md states this limit.
+func TestWebhookDoesNotHideThatMainFailed(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo()
+	e.StartWebhook("--config", "testdata/webhook/recipes.yaml")
+	name := e.Submit(meshed, withSidecars(`{name: proxy, image: "podsweep.test/sidecar:1", args: [-exit-code=1]}`), func(w *wfv1.Workflow) {
+		w.Spec.Templates[0].Container.Command = []string{"sh", "-c", "touch /tmp/answer; exit 7"}
+	})
+	node := e.AwaitPhase(name, wfv1.WorkflowFailed).Status.Nodes[name]
+	assert.Equal(t, "7", *node.Outputs.ExitCode)
+	assert.Contains(t, node.Message, "(exit code 1)")
+}
+
 func TestWebhookKeepsTheMeshUpForTheUploadAndTheLastFlush(t *testing.T) {
 	t.Parallel()
 	options := testenv.ArgoOptions{ThroughMesh: true}

@@ -101,6 +101,15 @@ func TestDoctorTriesNothingOnceThePodThatItPickedHasGone(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatRefusesTheProbeIsNoFaultOfTheWebhook(t *testing.T) {
+	refusal := apierrors.NewForbidden(corev1.Resource("pods"), "probe", assert.AnError)
+	// A ValidatingAdmissionPolicy does this to it.
+	refusal.ErrStatus.Reason, refusal.ErrStatus.Code = metav1.StatusReasonInvalid, http.StatusUnprocessableEntity
+	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Message: "only our registry"}}
+	assert.False(t, spoilt(refusal))
+	assert.True(t, spoilt(apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "probe", field.ErrorList{field.Duplicate(field.NewPath("spec", "initContainers").Index(1).Child("name"), "proxy")})))
+}
+
 func TestAMissingConfigMapFailsOnlyWhereItPausesDeletion(t *testing.T) {
 	d := doctorOf(t, func(w http.ResponseWriter, _ *http.Request) {
 		answerWith(w, http.StatusOK, corev1.ConfigMapList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}})

@@ -3,9 +3,11 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -59,13 +61,13 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 	}
 	admitted, err := d.client.AdmittedPod(ctx, probePod(namespace, sample))
 	switch {
-	case apierrors.IsInvalid(err):
+	case spoilt(err):
 		d.found(Finding{webhookCheck, Fail, err.Error(), "admission made the pod invalid: check " + suspects})
 	case err != nil:
 		d.found(Finding{webhookCheck, Skip, err.Error(), "run this again while a workflow runs in the namespace, so that its pod serves as the model"})
 	case slices.Contains(sidecar.Listed(admitted, sidecar.WouldMoveKey), probeSidecar):
 		d.found(Finding{webhookCheck, Warn, "it answers in namespace " + namespace + ", and only observes",
-			"to have it move sidecars, set webhook.mode=enforce, and turn off config.dryRun and config.stop=observe"})
+			"to have it move sidecars, set webhook.mode=enforce, in a release that is not a dry run"})
 		d.checkArgoRelease(sample)
 	case slices.ContainsFunc(admitted.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == probeSidecar && c.RestartPolicy != nil }):
 		d.found(Finding{webhookCheck, Pass, "it made a sidecar native in namespace " + namespace + ", and admission kept that (dry run)", ""})
@@ -77,10 +79,20 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that it goes by", "run this again while a workflow runs"})
 	case ours < 0:
 		d.found(Finding{webhookCheck, Skip, "none answered in namespace " + namespace, "if podsweep's webhook is installed, run this again as someone who may list mutatingwebhookconfigurations"})
+	case len(configurations[ours].Webhooks[0].ClientConfig.CABundle) == 0:
+		d.found(Finding{webhookCheck, Fail, configurations[ours].Name + " has no caBundle, so the API server does not trust the webhook",
+			"check cert-manager, or have the chart's certify Job run again: upgrade the release, or delete the Job and apply the manifests"})
 	default:
 		d.found(Finding{webhookCheck, Fail, fmt.Sprintf("%s left a pod in namespace %s as it was", configurations[ours].Name, namespace),
 			"check that its pods are ready and that the API server reaches and trusts them: their log says if it does not. If it has a selector or an instance ID, name a pod that matches"})
 	}
+}
+
+// spoilt is true if the pod became invalid in a way that moving a sidecar can lead to. A policy's refusal is Invalid too, and names no field.
+func spoilt(err error) bool {
+	var status *apierrors.StatusError
+	return errors.As(err, &status) && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "spec.initContainers") })
 }
 
 func serves(configuration registrationv1.MutatingWebhookConfiguration, namespace string) bool {
@@ -94,9 +106,17 @@ func (d doctor) checkArgoRelease(sample *corev1.Pod) {
 	const check = "Native sidecars"
 	if sample == nil {
 		d.found(Finding{check, Skip, "there is no workflow pod to tell Argo's release by", "run this again while a workflow runs"})
-	} else if argo.ReadDraft(sample, nil).InitExitFailsStep {
+		return
+	}
+	switch argo.ReadDraft(sample, nil).InitExit {
+	case argo.InitExitFails:
 		d.found(Finding{check, Warn, "pod " + sample.Name + " comes from Argo 3.5, or 3.6 up to 3.6.10, where a native sidecar's exit code fails the step",
-			"upgrade Argo, or make only those sidecars native that exit with 0 on TERM"})
+			"upgrade Argo. Until then no built-in recipe moves a sidecar: name only those that exit with 0 on TERM, within the grace period"})
+	case argo.InitExitUnknown:
+		d.found(Finding{check, Warn, "the executor's image in pod " + sample.Name + " has no version, so Argo's release is taken to be 3.6.11 or later",
+			"if it is older, upgrade Argo or put its version in the image's tag"})
+	case argo.InitExitIgnored:
+		d.found(Finding{check, Pass, "the Argo that made pod " + sample.Name + " ignores their exit codes", ""})
 	}
 }
 

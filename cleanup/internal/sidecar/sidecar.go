@@ -66,7 +66,7 @@ type Traits struct {
 // Of looks a container up. recipes are the operator's.
 func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe) Traits {
 	recipe, found := find(container, recipes)
-	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Mesh: recipe.mesh, Native: recipe.nativeIn(pod, container), Known: found, OnTerm: recipe.onTerm}
+	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Mesh: recipe.mesh, Native: native(pod, container, recipe, recipes), Known: found, OnTerm: recipe.onTerm}
 
 	_, annotated := pod.Annotations[killCommandPrefix+container.Name]
 	if annotated {
@@ -105,7 +105,7 @@ func find(container *corev1.Container, recipes []executor.Recipe) (recipe known,
 	if i := slices.IndexFunc(builtIn, func(k known) bool { return k.matches(container) }); i >= 0 {
 		recipe, found = builtIn[i], true
 	}
-	if i := slices.IndexFunc(recipes, func(r executor.Recipe) bool { return r.Matches(container) }); i >= 0 {
+	if i := slices.IndexFunc(recipes, func(r executor.Recipe) bool { return !saysOnlyNative(r) && r.Matches(container) }); i >= 0 {
 		own := recipes[i]
 		own.Network = own.Network || recipe.Network
 		if own.Stop == "" && len(own.Command) == 0 {
@@ -119,11 +119,17 @@ func find(container *corev1.Container, recipes []executor.Recipe) (recipe known,
 	return recipe, found
 }
 
-func (k known) nativeIn(pod *corev1.Pod, container *corev1.Container) Native {
-	switch {
-	case k.Native != nil && *k.Native:
+// saysOnlyNative is true for a recipe that is for the webhook alone, and so hides no other.
+func saysOnlyNative(r executor.Recipe) bool {
+	return r.Native != nil && len(r.Command) == 0 && r.Stop == "" && !r.Network
+}
+
+// native goes by the first of the operator's recipes that says, and else by the recipe that was found.
+func native(pod *corev1.Pod, container *corev1.Container, found known, recipes []executor.Recipe) Native {
+	switch i := slices.IndexFunc(recipes, func(r executor.Recipe) bool { return r.Native != nil && r.Matches(container) }); {
+	case i >= 0 && *recipes[i].Native:
 		return NativeByRequest
-	case k.Native == nil && k.native != nil && k.native(pod, container):
+	case i < 0 && found.native != nil && found.native(pod, container):
 		return NativeByDefault
 	}
 	return NotNative

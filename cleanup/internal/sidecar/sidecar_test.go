@@ -60,13 +60,22 @@ func TestAnnotationsComeFirstAndThenTheOperatorsRecipes(t *testing.T) {
 	own := executor.Recipe{Container: "daprd", Stop: never}
 	assert.Equal(t, Traits{Stop: never, Network: true, Known: true, OnTerm: ExitsZero}, traitsOf(dapr, nil, own))
 	assert.Equal(t, Traits{Stop: byKubelet, Known: true}, traitsOf(corev1.Container{Name: "a"}, nil, executor.Recipe{Container: "a", Stop: byKubelet}))
-	assert.Equal(t, byKubelet, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Native: new(bool)}).Stop, "this recipe does not say how it ends")
+	assert.Equal(t, byKubelet, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Network: true}).Stop, "this recipe does not say how it ends")
 	assert.Equal(t, byExec, traitsOf(dapr, map[string]string{killCmd + "daprd": `["/quit"]`}, own).Stop)
 	assert.Equal(t, never, traitsOf(dapr, nil, executor.Recipe{Container: "daprd", Command: []string{"true"}}).Stop)
 	for list, want := range map[string]executor.StopMode{
 		"daprd": never, "a,daprd": never, " a , daprd,\n": never, `["a", "daprd"]`: never, "daprd-2,my-daprd": byKubelet, "": byKubelet,
 	} {
 		assert.Equal(t, want, traitsOf(dapr, map[string]string{letFinishKey: list}).Stop, list)
+	}
+}
+
+func TestARecipeThatSaysOnlyNativeChangesNothingElse(t *testing.T) {
+	logs := corev1.Container{Name: "logs"}
+	for _, native := range []bool{false, true} {
+		first := executor.Recipe{Container: "logs", Native: &native}
+		assert.False(t, traitsOf(logs, nil, first).Known, "it keeps the wait of a sidecar with no shell")
+		assert.Equal(t, Traits{Stop: never, Known: true}, traitsOf(logs, nil, first, executor.Recipe{Container: "logs", Stop: never}))
 	}
 }
 

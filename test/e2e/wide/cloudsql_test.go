@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
@@ -37,7 +38,7 @@ func TestTheRealCloudSQLProxyEndsWell(t *testing.T) {
 	t.Run("with the webhook", func(t *testing.T) {
 		e := testenv.New(t, shared)
 		e.OnPodUpdate(func(old, pod *corev1.Pod) error {
-			if pod.Spec.Containers[len(pod.Spec.Containers)-1].Image != old.Spec.Containers[len(old.Spec.Containers)-1].Image {
+			if !equality.Semantic.DeepEqual(old.Spec, pod.Spec) {
 				return errors.New("only signed images")
 			}
 			return nil
