@@ -50,10 +50,12 @@ func noting(pod *corev1.Pod, natives []string) (p patch) {
 func moving(pod *corev1.Pod, natives []string) (p patch) {
 	name := func(c corev1.Container) string { return c.Name }
 	inits, containers := listOf("/spec/initContainers", pod.Spec.InitContainers, name), listOf("/spec/containers", pod.Spec.Containers, name)
-	// An injector that is called again, and misses its sidecar among the containers, injects it again. The pod would be invalid.
-	if slices.ContainsFunc(natives, func(name string) bool {
-		return slices.Contains(inits.names, name) && slices.Contains(containers.names, name)
-	}) {
+	if all := slices.Concat(inits.names, containers.names); sets.New(all...).Len() < len(all) {
+		// An injector that is called again, and misses its sidecar among the containers, injects it again.
+		// Any other clash of names is not podsweep's doing, and is for the API server to refuse.
+		if !sets.New(containers.names...).Intersection(sets.New(inits.names...)).HasAny(sidecar.Listed(pod, sidecar.MovedKey)...) {
+			return nil
+		}
 		for i, c := range pod.Spec.Containers {
 			p.dropRepeats(listOf(containers.at(i)+"/volumeMounts", c.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath }))
 		}
@@ -70,9 +72,8 @@ func moving(pod *corev1.Pod, natives []string) (p patch) {
 	}
 	for _, native := range natives {
 		// This also gives the policy back to one that another webhook has stripped since the last call.
-		if !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-			return c.Name == native && ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-		}) {
+		was := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == native })
+		if was < 0 || ptr.Deref(pod.Spec.InitContainers[was].RestartPolicy, "") != corev1.ContainerRestartPolicyAlways {
 			p.add(inits.at(slices.Index(inits.names, native))+"/restartPolicy", `"Always"`)
 		}
 	}

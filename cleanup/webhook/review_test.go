@@ -92,6 +92,12 @@ func TestAnArtifactGCPodMayHaveNoAnnotations(t *testing.T) {
 		"spec": {"containers": [{"name": "main"}, `+istio+`]}}`), `"annotations":{"podsweep/moved":"istio-proxy"}`)
 }
 
+func TestAClashOfNamesThatItDidNotCauseIsLeft(t *testing.T) {
+	w, _ := newWebhook(t, Options{})
+	clashing := step("", `"initContainers": [{"name": "istio-proxy"}], "containers": [{"name": "main"}, `+istio+`]`)
+	assert.Equal(t, clashing, admit(t, w, clashing))
+}
+
 func TestObservingOnlyNotes(t *testing.T) {
 	w, _ := newWebhook(t, Options{Observe: true})
 	got := admit(t, w, meshedStep)
@@ -150,8 +156,9 @@ func FuzzReview(f *testing.F) {
 	f.Add([]byte(creation(meshedStep)))
 	f.Add([]byte(creation("null")))
 	f.Add([]byte(creation(step("", `"initContainers": [{"name": "init", "env": [{"name": "ARGO_TEMPLATE", "value": "{\"daemon\": true}"}]}], "containers": [null, `+istio+`]`))))
+	w, lines := newWebhook(f, Options{})
 	f.Fuzz(func(t *testing.T, body []byte) {
-		w, lines := newWebhook(t, Options{})
+		lines.Reset()
 		ask(t, w, bytes.NewReader(body))
 		for _, line := range lines.AllEntries() {
 			require.NotContains(t, fmt.Sprint(line.Data["error"]), "runtime/debug.Stack")
@@ -165,6 +172,7 @@ func FuzzPatch(f *testing.F) {
 	f.Add("", "mAx", "x", "", "")
 	f.Add("ixAi", "AxmB", "x", "A,x", "vwv")
 	f.Add("Axi", "m", "", "x,A", "v")
+	f.Add("xx", "m", "", "x", "")
 	known := strings.NewReplacer("A", "istio-proxy", "B", "daprd", "m", "main")
 	list := func(letters string) (containers []corev1.Container) {
 		for _, letter := range letters {

@@ -114,7 +114,7 @@ func TestChartWebhookStaysTrustedThroughAnUpgradeAndANewCertificate(t *testing.T
 	layout, _ := admittedStep(t, e, proxied)
 	assert.Equal(t, "| main proxy logs", layout)
 
-	withRecipe := append(webhookAlone, "config.recipes[0].container=proxy", "config.recipes[0].native=true", "networkPolicy.enabled=true")
+	withRecipe := slices.Concat(webhookAlone, []string{"config.recipes[0].container=proxy", "config.recipes[0].native=true", "networkPolicy.enabled=true"})
 	installChart(t, e, withRecipe...)
 	awaitCertifyJobs(e)
 	assert.Equal(t, first, trust.await(t, e, ""))
