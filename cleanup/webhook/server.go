@@ -91,6 +91,9 @@ func (w *Webhook) Serve(ctx context.Context, listener net.Listener, certFile, ke
 		Handler: mux, ReadTimeout: callLimit, WriteTimeout: callLimit, IdleTimeout: 5 * time.Minute, ErrorLog: stdlog.New(failures, "", 0),
 		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return w.certificate.Load(), nil }},
 	}
+	// The API server speaks nothing else to a Service.
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
 
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -33,7 +33,7 @@ func (b *bench) podCreation() {
 		annotations map[string]string
 		moved       string
 	}{
-		{"a pod with a sidecar to move", map[string]string{cluster.InjectAnnotation: `{name: istio-proxy, image: "` + cluster.SidecarImage + `"}`}, "istio-proxy"},
+		{"a pod with a sidecar to move", map[string]string{"podsweep/native": "proxy", cluster.InjectAnnotation: `{name: proxy, image: "` + cluster.SidecarImage + `"}`}, "proxy"},
 		{"a pod with no sidecar", nil, ""},
 	} {
 		models, took := []*corev1.Pod{modelStep(envs[0], kind.annotations), modelStep(envs[1], kind.annotations)}, make([]durations, 2)
