@@ -67,10 +67,6 @@ func main() {
 		if o.has("steps") {
 			run("steps", (*bench).steps)
 		}
-		if o.has("webhook") {
-			run("webhook", (*bench).podCreation)
-			run("native", (*bench).nativeSteps)
-		}
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)
 		}
@@ -79,6 +75,10 @@ func main() {
 		}
 		if o.has("crowd") {
 			run("crowd", (*bench).crowds)
+		}
+		if o.has("webhook") {
+			run("webhook", (*bench).podCreation)
+			run("native", (*bench).nativeSteps)
 		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("gc") {
@@ -93,7 +93,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "webhook", "workflows", "backlog", "crowd", "memory", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "webhook", "memory", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")
