@@ -41,7 +41,6 @@ func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
 	response := &admissionv1.AdmissionResponse{Allowed: true}
 	result, err := w.review(http.MaxBytesReader(out, in.Body, maxRequestBytes), response)
 	if err != nil {
-		result = failed
 		w.log.WithError(err).Warn("Left a pod as it was")
 	}
 	w.metrics.reviews.WithLabelValues(string(result)).Inc()
@@ -54,10 +53,10 @@ func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
 }
 
 // review gives the response its patch last, so that a fault leaves it with none.
-func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse) (_ outcome, err error) {
+func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse) (result outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			result, err = failed, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	request, err := readRequest(body)

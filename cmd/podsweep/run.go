@@ -75,13 +75,17 @@ func (o *runOptions) complete(flags *pflag.FlagSet) (err error) {
 			return err
 		}
 	}
-	modes := &o.config.Policy
 	if o.dryRun {
-		*modes = modes.Observing()
+		o.config.Policy = o.config.Policy.Observing()
 	}
 	// A Lease is a write, and observers cannot get in each other's way.
-	o.elect = o.elect && (modes.Stop == policy.Enforce || modes.GC == policy.Enforce)
+	o.elect = o.elect && o.enforces()
 	return nil
+}
+
+// enforces is false for a dry run, however it is spelt.
+func (o *runOptions) enforces() bool {
+	return o.config.Policy.Stop == policy.Enforce || o.config.Policy.GC == policy.Enforce
 }
 
 func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {

@@ -57,8 +57,7 @@ It never refuses a pod, and needs no access to the cluster. The chart value webh
 
 func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
 	config := o.settings.config
-	// That is a dry run, however it is spelt.
-	if config.Policy.Stop != policy.Enforce && config.Policy.GC != policy.Enforce {
+	if !o.settings.enforces() {
 		o.mode = policy.Observe
 	}
 	hook, err := webhook.New(webhook.Options{Config: config, Observe: o.mode == policy.Observe}, log)

@@ -69,6 +69,7 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 	d := doctor{client: client, config: cfg, found: found}
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
 	found(d.checkSettings(ctx))
+	configurations, listErr := client.MutatingWebhooks(ctx)
 	for _, namespace := range config.NewScope(cfg).Namespaces() {
 		sample, err := d.samplePod(ctx, namespace, pod)
 		switch {
@@ -78,7 +79,7 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 		default:
 			d.checkStopping(ctx, sample, !slices.Contains(denied, access.Pods(namespace).To("patch")[0]))
 		}
-		d.checkWebhook(ctx, namespace, sample)
+		d.checkWebhook(ctx, namespace, sample, configurations, listErr == nil)
 	}
 }
 

@@ -30,17 +30,16 @@ const (
 )
 
 // checkWebhook has admission work on a step's pod, in a dry run. sample, which may be nil, is a real one.
-// It says nothing to a caller who can neither try the webhook nor see that there is one.
-func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *corev1.Pod) {
+// It says nothing to a caller who can neither try the webhook nor see that there is one. listed is false if configurations could not be read.
+func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *corev1.Pod, configurations []registrationv1.MutatingWebhookConfiguration, listed bool) {
 	if sample != nil {
 		if namespace = sample.Namespace; argo.ReadPod(sample).Kind != argo.StepPod {
 			sample = nil
 		}
 	}
 	namespace = cmp.Or(namespace, d.config.Argo.Namespace)
-	configurations, listErr := d.client.MutatingWebhooks(ctx)
 	ours := slices.IndexFunc(configurations, func(c registrationv1.MutatingWebhookConfiguration) bool { return serves(c, namespace) })
-	if listErr == nil && ours < 0 {
+	if listed && ours < 0 {
 		return
 	}
 	if may, err := d.client.Allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Resource: "pods", Verb: "create"}); err != nil || !may {
