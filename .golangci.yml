@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, compat]
+  build-tags: [e2e, compat, upgrade]
 
 linters:
   default: standard
@@ -77,6 +77,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/stall
+            - github.com/podsweep/podsweep/cleanup/internal/control
         act:
           files: ["!$test", "**/cleanup/internal/act/*"]
           list-mode: lax
@@ -90,6 +91,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/stall
+            - github.com/podsweep/podsweep/cleanup/internal/control
         report:
           files: ["!$test", "**/cleanup/internal/report/*"]
           list-mode: lax
@@ -101,6 +103,8 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/store
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/stall
+            - github.com/podsweep/podsweep/cleanup/internal/control
+            - github.com/podsweep/podsweep/cleanup/internal/team
         store:
           files: ["!$test", "**/cleanup/internal/store/*"]
           list-mode: lax
@@ -112,8 +116,19 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/outage
             - github.com/podsweep/podsweep/cleanup/internal/nodes
-        access-and-lead:
-          files: ["!$test", "**/cleanup/internal/{access,lead}/*"]
+            - github.com/podsweep/podsweep/cleanup/internal/team
+        access:
+          files: ["!$test", "**/cleanup/internal/access/*"]
+          list-mode: lax
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/policy
+            - github.com/podsweep/podsweep/cleanup/pool
+            - github.com/podsweep/podsweep/cleanup/internal/control
+            - github.com/podsweep/podsweep/cleanup/internal/config
+            - github.com/podsweep/podsweep/cleanup/internal/kube
+        control-and-lead:
+          files: ["!$test", "**/cleanup/internal/{control,lead}/*"]
           list-mode: lax
           deny: *cleanup
           allow:
@@ -121,6 +136,8 @@ linters:
             - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/lead
+            - github.com/podsweep/podsweep/cleanup/internal/text
         config:
           files: ["!$test", "**/cleanup/internal/config/*"]
           list-mode: lax
@@ -129,6 +146,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/text
         kube:
           files: ["!$test", "**/cleanup/internal/kube/*"]
           list-mode: lax
@@ -145,6 +163,8 @@ linters:
           allow:
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
+            - github.com/podsweep/podsweep/cleanup/internal/team
+            - github.com/podsweep/podsweep/cleanup/internal/text
         argo:
           files: ["!$test", "**/cleanup/argo/*"]
           list-mode: lax
@@ -153,6 +173,13 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/text
             - github.com/podsweep/podsweep/cleanup/internal/nodes
+            - github.com/podsweep/podsweep/cleanup/internal/team
+        team:
+          files: ["!$test", "**/cleanup/internal/team/*"]
+          list-mode: lax
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/text
         leaves:
           files: ["!$test", "**/cleanup/{pool,internal/nodes,internal/sidecar,internal/stall,internal/text,internal/outage}/*"]
           list-mode: lax

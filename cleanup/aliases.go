@@ -1,7 +1,10 @@
 package cleanup
 
 import (
+	"time"
+
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/doctor"
 	"github.com/podsweep/podsweep/cleanup/internal/lead"
 	"github.com/podsweep/podsweep/cleanup/internal/status"
@@ -14,6 +17,10 @@ type (
 	Config = config.Config
 	// ArgoConfig says where the settings of Argo's controller come from.
 	ArgoConfig = config.Argo
+	// StateConfig says where the ConfigMap is that holds the pause.
+	StateConfig = config.State
+	// DeleteCap limits the deletes that Argo itself would not make.
+	DeleteCap = config.Cap
 	// Lease names the Lease that replicas compete for.
 	Lease = lead.Lease
 
@@ -32,6 +39,11 @@ type (
 	StoppedContainer = stop.Container
 	// StopProgress hears of a stop as it runs.
 	StopProgress = stop.Progress
+
+	// PauseRequest is a pause or a resume.
+	PauseRequest = control.Request
+	// PauseAnswer is the state of an install that has confirmed one.
+	PauseAnswer = control.Answer
 
 	// Finding is the result of one of Doctor's checks.
 	Finding = doctor.Finding
@@ -76,3 +88,9 @@ func DefaultConfig() Config { return config.Default() }
 // Printable escapes whatever in raw could move a terminal's cursor, start a new
 // line or reorder what is shown. Use it on all text that comes from the cluster.
 func Printable(raw string) string { return text.Printable(raw) }
+
+// ParseDuration reads a duration as podsweep's flags and annotations do: as Go does, and with days, as in 1d12h.
+func ParseDuration(raw string) (time.Duration, error) { return text.ParseDuration(raw) }
+
+// FormatDuration writes what ParseDuration reads, and "off" for nil.
+func FormatDuration(d *time.Duration) string { return text.Duration(d) }

@@ -5,7 +5,8 @@
 //  3. internal/sweep takes each pod whose facts have changed or whose time has come, and passes its decision on.
 //  4. internal/act turns the decision into jobs, which pool runs so that stalled ones cannot starve the rest.
 //  5. Each job decides afresh, and then writes through internal/kube or execs through executor.
-//  6. internal/report tells of decisions and attempts, in the log, in Events and in metrics.
+//  6. internal/control halts those jobs under a pause, and counts deletes against the cap.
+//  7. internal/report tells of decisions and attempts, in the log, in Events and in metrics.
 //
 // Status and Stop run the same sweep under another Config, as the plugin does.
 package cleanup
@@ -20,6 +21,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/access"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/doctor"
 	"github.com/podsweep/podsweep/cleanup/internal/lead"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
@@ -123,7 +125,7 @@ func (c *Controller) Pods() (states []PodState, ok bool) {
 	}
 	views, ok := s.Store.Views()
 	for _, v := range views {
-		if v.Decision.Reason != policy.OtherInstance {
+		if !v.Decision.OutOfScope() {
 			states = append(states, PodState{Pod: v.Pod, Decision: v.Outlook()})
 		}
 	}
@@ -153,6 +155,11 @@ func (c *Controller) Status(ctx context.Context, names []string, show func(Statu
 // result for each, by name. With no results, an error means that no pod was touched.
 func (c *Controller) Stop(ctx context.Context, names []string, demand policy.Demand, progress StopProgress) ([]StopResult, error) {
 	return stop.Run(ctx, c.restConfig, c.config, c.log, names, demand, progress)
+}
+
+// Pause pauses or resumes the controller that runs in the cluster, and returns once that has confirmed it.
+func (c *Controller) Pause(ctx context.Context, request PauseRequest) (PauseAnswer, error) {
+	return control.Send(ctx, c.cluster.Client, request)
 }
 
 // Doctor checks whether the cluster lets the Config work, and changes nothing.

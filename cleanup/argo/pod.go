@@ -14,10 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/executor"
 )
-
-const keepKey = "podsweep/keep"
 
 // attemptMark is in the name of each node at or below a retry strategy. A loop's mark is "(0:item)".
 var attemptMark = regexp.MustCompile(`\(\d+\)`)
@@ -75,6 +74,8 @@ type Pod struct {
 	Released bool
 
 	Keep bool
+	// Team is what the pod's podsweep/* annotations ask for, or nil.
+	Team *team.Settings
 	// GC is the rule as the pod's own annotation has it, for when the workflow is gone.
 	GC PodGC
 
@@ -108,10 +109,11 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		HeldBy:           holdup(pod),
 		LastExit:         lastExit(pod),
 		StatusWritten:    statusWritten(&pod.ObjectMeta),
-		Keep:             kept(pod.Labels, pod.Annotations),
+		Team:             team.Read(&pod.ObjectMeta),
 		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
+	p.Keep = p.Team.Keeps()
 	if template.partial {
 		p.nodeName = nodeName
 	}
@@ -172,8 +174,4 @@ func isArgo(owner metav1.OwnerReference, kind string) bool {
 
 func isArtifactGCTask(owner metav1.OwnerReference) bool {
 	return isArgo(owner, workflow.WorkflowArtifactGCTaskKind)
-}
-
-func kept(labels, annotations map[string]string) bool {
-	return labels[keepKey] == "true" || annotations[keepKey] == "true"
 }

@@ -27,7 +27,7 @@ const (
 )
 
 // StopRecord is how far the stop of one container has come. It is kept in a pod
-// annotation, which is the only state that podsweep has.
+// annotation.
 type StopRecord struct {
 	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet.
 	Term          time.Time `json:"term,omitzero"`

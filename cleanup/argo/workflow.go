@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/internal/nodes"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 )
 
 // Workflow is what podsweep keeps of a Workflow. It is never changed once made.
@@ -24,6 +25,8 @@ type Workflow struct {
 	Created         time.Time
 	Instance        string
 	Keep            bool
+	// Team is what the workflow's podsweep/* annotations ask for, or nil.
+	Team *team.Settings
 	// AwaitsPods is true for a workflow that was deleted in the foreground: it goes once its pods have.
 	AwaitsPods bool
 
@@ -114,9 +117,10 @@ func SplitWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		ResourceVersion: meta.ResourceVersion,
 		Created:         meta.CreationTimestamp.Time,
 		Instance:        meta.Labels[instanceLabel],
-		Keep:            kept(meta.Labels, meta.Annotations),
+		Team:            team.Read(meta),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
+	w.Keep = w.Team.Keeps()
 	if fault == nil {
 		fault = w.readBody(&document)
 	}

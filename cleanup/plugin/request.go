@@ -17,6 +17,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 const (
@@ -132,9 +133,9 @@ func parseStep(data json.RawMessage) (request, error) {
 			return request{}, fmt.Errorf("unknown pod phase %.80q in phases: want Pending, Running, Succeeded or Failed", phase)
 		}
 	}
-	if text := document.Timeout; text != nil {
-		if r.timeout, err = time.ParseDuration(*text); err != nil || r.timeout < shortestTimeout || r.timeout > longestTimeout {
-			return request{}, fmt.Errorf("timeout %.80q is not a duration from %s to %s", *text, shortestTimeout, longestTimeout)
+	if given := document.Timeout; given != nil {
+		if r.timeout, err = text.ParseDuration(*given); err != nil || r.timeout < shortestTimeout || r.timeout > longestTimeout {
+			return request{}, fmt.Errorf("timeout %.80q is not a duration from %s to %s", *given, shortestTimeout, longestTimeout)
 		}
 	}
 	return r, nil

@@ -79,36 +79,41 @@ func (s situation) unrecorded() Decision {
 	return s.overdue(s.podEnd().Add(patience), NotRecorded, ResultOverdue)
 }
 
-// rule applies podGC to a recorded step pod. A pod that is bound to be deleted
+// rule decides on a recorded step pod. A pod that podGC is bound to delete
 // does not stay, and so is spared the write of a label.
 func (s situation) rule() (d Decision, stays bool) {
-	gc, workflow := s.Workflow.GC, s.Workflow
 	switch {
 	case s.kept():
 		return Decision{Reason: KeepRequested}, true
 	case s.demand().Delete:
 		return s.deleteAt(time.Time{}, Requested), false
+	}
+	d, bound := s.podGC()
+	if !bound {
+		return s.retention(), true
+	}
+	// A pod's own retention period can bring podGC's delete forward, and cannot put it off.
+	if own, _ := s.ownRetention(); own.Reason == Retention && d.Action == None && (own.Action != None || earliest(own.Next, d.Next).Equal(own.Next)) {
+		return own, false
+	}
+	return d, false
+}
+
+func (s situation) podGC() (d Decision, bound bool) {
+	switch gc, workflow := s.Workflow.GC, s.Workflow; {
 	case !s.selected():
 	case gc.Strategy == wfv1.PodGCOnPodCompletion,
 		gc.Strategy == wfv1.PodGCOnPodSuccess && s.Pod.Phase == corev1.PodSucceeded:
-		return s.afterDelay(s.deleteAfterPod), false
+		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAfterPod(delay, PodGC) }), true
 	case gc.Strategy == wfv1.PodGCOnPodSuccess && !s.Pod.Terminal():
-		return Decision{Reason: AwaitingPodEnd}, false
+		return Decision{Reason: AwaitingPodEnd}, true
 	case gc.ByWorkflow() && !workflow.Completed():
-		return Decision{Reason: AwaitingWorkflowEnd}, false
+		return Decision{Reason: AwaitingWorkflowEnd}, true
 	case gc.Strategy == wfv1.PodGCOnWorkflowCompletion,
 		gc.Strategy == wfv1.PodGCOnWorkflowSuccess && workflow.Phase == wfv1.WorkflowSucceeded:
-		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAfterWorkflow(delay, PodGC) }), false
+		return s.afterDelay(func(delay time.Duration) Decision { return s.deleteAfterWorkflow(delay, PodGC) }), true
 	}
-
-	retain := s.settings.RetainFailed
-	if workflow.Phase == wfv1.WorkflowSucceeded {
-		retain = s.settings.RetainSucceeded
-	}
-	if retain == nil || !workflow.Completed() {
-		return Decision{Reason: Kept}, true
-	}
-	return s.deleteAfterWorkflow(*retain, Retention), true
+	return Decision{}, false
 }
 
 // makeWay deletes a pod that Argo is waiting to replace. It is never labelled, as Argo would then take it for gone.
@@ -164,12 +169,12 @@ func (s situation) afterDelay(decide func(delay time.Duration) Decision) Decisio
 }
 
 // deleteAfterPod reads the workflow again once a delay is over, as a watch may have missed that it is to be kept.
-func (s situation) deleteAfterPod(delay time.Duration) Decision {
+func (s situation) deleteAfterPod(delay time.Duration, reason Reason) Decision {
 	due := s.podEnd().Add(delay)
 	if delay == 0 {
-		return s.deleteAt(due, PodGC)
+		return s.deleteAt(due, reason)
 	}
-	return s.confirmed(s.deleteAt(due, PodGC), latest(due, s.Seen))
+	return s.confirmed(s.deleteAt(due, reason), latest(due, s.Seen))
 }
 
 // deleteAfterWorkflow reads the workflow again once the delay is over, as it may have been retried meanwhile.

@@ -224,7 +224,7 @@ func TestGCOfTheFinalizerOfALivePod(t *testing.T) {
 func TestGCRetention(t *testing.T) {
 	succeeded := func(s *situation) { s.settings.RetainSucceeded = ptr.To(time.Minute) }
 	failed := func(s *situation) { s.settings.RetainFailed = ptr.To(2 * time.Minute) }
-	afterSuccess, afterFailure := gcDelete(Retention, gcFinished.Add(time.Minute)), gcDelete(Retention, gcFinished.Add(2*time.Minute))
+	afterSuccess, afterFailure := retained(gcFinished.Add(time.Minute), "1m, set by the operator"), retained(gcFinished.Add(2*time.Minute), "2m, set by the operator")
 	gcRun(t, []gcCase{
 		{"it goes by the workflow's success, not the pod's failure", gcGiven(succeeded, failed, gcFailed, gcWorkflowSucceeded), afterSuccess},
 		{"it goes by the workflow's failure, not the pod's success", gcGiven(succeeded, failed, gcWorkflowFailed), afterFailure},

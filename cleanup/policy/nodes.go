@@ -15,7 +15,7 @@ func NeedsNodes(pod *argo.Pod, workflow *argo.Workflow) bool {
 
 // pendingNode turns a wait into a read if the pod's node has not been looked up. Until then it counts as not ended, which is safe.
 func (s situation) pendingNode(d Decision) Decision {
-	if s.NodeDue.IsZero() || d.Reason == OtherInstance {
+	if s.NodeDue.IsZero() || d.OutOfScope() {
 		return d
 	}
 	d.Stuck = false

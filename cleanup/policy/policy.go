@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 )
 
 // Facts are what is known of one pod.
@@ -26,6 +27,8 @@ type Facts struct {
 	// if it was then gone or not Ready.
 	HostRead time.Time
 	HostLost bool
+	// Namespace is the pod's, or nil if it is not read.
+	Namespace *team.Namespace
 }
 
 // OwnWorkflow is Workflow, or nil if that only shares the name of the pod's.
@@ -98,16 +101,24 @@ func (d Decision) HeldBack() bool {
 	return d.Stopping && slices.Contains(heldBackReasons, d.Reason)
 }
 
+// OutOfScope reports whether the pod is left to another podsweep, or to none.
+func (d Decision) OutOfScope() bool {
+	return d.Reason == OtherInstance || d.Reason == NamespaceNotSelected
+}
+
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
 	s := newSituation(facts, settings, now)
-	return s.pendingNode(s.decide())
+	return settings.Brake.apply(s.pendingNode(s.decide()))
 }
 
 func (s situation) decide() Decision {
 	settings := s.settings
 	if s.Pod.Kind == argo.Foreign {
 		return Decision{Reason: NotArgoPod}
+	}
+	if s.Namespace != nil && !s.Namespace.Selected {
+		return Decision{Reason: NamespaceNotSelected}
 	}
 	if settings.Demand == nil && s.Instance() != settings.Argo.InstanceID {
 		return Decision{Reason: OtherInstance}

@@ -72,21 +72,24 @@ const (
 
 // Why there is nothing to do.
 const (
-	StepWorking         Reason = "StepWorking"
-	RunsToItsEnd        Reason = "RunsToItsEnd"
-	NotRecorded         Reason = "NotRecorded"
-	NodesOffloaded      Reason = "NodesOffloaded"
-	AwaitingPodEnd      Reason = "AwaitingPodEnd"
-	AwaitingWorkflowEnd Reason = "AwaitingWorkflowEnd"
-	KeepRequested       Reason = "KeepRequested"
-	DeletionPaused      Reason = "DeletionPaused"
-	Terminating         Reason = "Terminating"
-	Orphaned            Reason = "Orphaned"
-	NoWorkflow          Reason = "NoWorkflow"
-	LeftToArgo          Reason = "LeftToArgo"
-	GCOff               Reason = "GCOff"
-	OtherInstance       Reason = "OtherInstance"
-	NotArgoPod          Reason = "NotArgoPod"
+	StepWorking          Reason = "StepWorking"
+	RunsToItsEnd         Reason = "RunsToItsEnd"
+	NotRecorded          Reason = "NotRecorded"
+	NodesOffloaded       Reason = "NodesOffloaded"
+	AwaitingPodEnd       Reason = "AwaitingPodEnd"
+	AwaitingWorkflowEnd  Reason = "AwaitingWorkflowEnd"
+	KeepRequested        Reason = "KeepRequested"
+	DeletionPaused       Reason = "DeletionPaused"
+	Terminating          Reason = "Terminating"
+	Orphaned             Reason = "Orphaned"
+	NoWorkflow           Reason = "NoWorkflow"
+	LeftToArgo           Reason = "LeftToArgo"
+	GCOff                Reason = "GCOff"
+	OtherInstance        Reason = "OtherInstance"
+	NotArgoPod           Reason = "NotArgoPod"
+	NamespaceNotSelected Reason = "NamespaceNotSelected"
+	Paused               Reason = "Paused"
+	CapReached           Reason = "CapReached"
 )
 
 // Message says the reason in one sentence, with the remedy if there is one.
@@ -107,7 +110,7 @@ var messages = map[Reason]string{
 	BadKillCommand:    "The container's kill command is malformed, so the next step is taken: mend it.",
 	SavingOutputs:     "The wait or supervisor container may still be saving outputs, so it and the sidecars are left alone.",
 	WaitUnreachable:   "The wait container is waiting for an exit code that will never come, and exec cannot reach it.",
-	WaitTimedOut:      "The wait container outlived --wait-container-timeout.",
+	WaitTimedOut:      "The wait container outlived --wait-container-timeout (Helm: config.waitContainerTimeout).",
 	RefusalLifted:     "Admission now allows the image patch that it had refused.",
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
@@ -116,15 +119,15 @@ var messages = map[Reason]string{
 	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks.",
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
-	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop is off: turn it on, or give the container a kill command that works.",
+	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop (Helm: config.kubeletStop) is off: turn it on, or give the container a kill command that works.",
 	KubeletStopIgnored:  "The container outlived the image patch: check the kubelet and the runtime on its node.",
 	ContainerRestarts:   "TERM did not end the container, and its restart policy rules out the image patch: use Never, or give it a kill command that works.",
 
 	KubeletUnresponsive: "The container outlived the pod's deadline: check the kubelet and the runtime on its node.",
-	WaitStillRunning:    "The wait container has run for long after the step's work: read its log, or set --wait-container-timeout.",
+	WaitStillRunning:    "The wait container has run for long after the step's work: read its log, or set --wait-container-timeout (Helm: config.waitContainerTimeout).",
 	SidecarCannotStart:  "The step's work is done but a container cannot start: mend its image or configuration, or stop the workflow; a delete would run the step again.",
 	WorkflowUnreadable:  "The workflow cannot be read, so its pods are not collected: mend or delete it.",
-	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node; if that is lost, stop the workflow and see --force-delete-lost-after.",
+	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node; if that is lost, stop the workflow and see --force-delete-lost-after (Helm: config.forceDeleteLostAfter).",
 	ResultOverdue:       "Argo has not recorded the step's result long after its containers exited: check Argo's controller.",
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
@@ -145,19 +148,22 @@ var messages = map[Reason]string{
 	HostLost:       "The pod is past its deletion deadline, and its node is gone or not Ready.",
 	StepRestarting: "The pod failed before its work began, and Argo restarts the step once it is gone.",
 
-	StepWorking:         "The step has not ended.",
-	RunsToItsEnd:        "The step or its workflow has ended, but Argo lets this pod's work run to its end, and so does podsweep.",
-	NotRecorded:         "Argo has yet to record the step's result, or the wait container to exit.",
-	NodesOffloaded:      "The workflow's nodes are offloaded to a database or cannot be read, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
-	AwaitingPodEnd:      "podGC depends on how the pod ends.",
-	AwaitingWorkflowEnd: "The pod stays until its workflow has completed.",
-	KeepRequested:       "podsweep/keep is set on the pod or its workflow.",
-	DeletionPaused:      "Deletion is paused until Argo's settings are known.",
-	Terminating:         "The pod is being deleted.",
-	Orphaned:            "The pod was orphaned on purpose.",
-	NoWorkflow:          "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",
-	LeftToArgo:          "Argo reads and removes its artifact-GC pods itself.",
-	GCOff:               "No stop is due, and pod GC is off.",
-	OtherInstance:       "The pod belongs to another Argo instance.",
-	NotArgoPod:          "Argo's controller did not make this pod.",
+	StepWorking:          "The step has not ended.",
+	RunsToItsEnd:         "The step or its workflow has ended, but Argo lets this pod's work run to its end, and so does podsweep.",
+	NotRecorded:          "Argo has yet to record the step's result, or the wait container to exit.",
+	NodesOffloaded:       "The workflow's nodes are offloaded to a database or cannot be read, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
+	AwaitingPodEnd:       "podGC depends on how the pod ends.",
+	AwaitingWorkflowEnd:  "The pod stays until its workflow has completed.",
+	KeepRequested:        "podsweep/keep is set on the pod, its workflow or its namespace.",
+	DeletionPaused:       "Deletion is paused until Argo's settings are known.",
+	Terminating:          "The pod is being deleted.",
+	Orphaned:             "The pod was orphaned on purpose.",
+	NoWorkflow:           "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",
+	LeftToArgo:           "Argo reads and removes its artifact-GC pods itself.",
+	GCOff:                "No stop is due, and pod GC is off.",
+	OtherInstance:        "The pod belongs to another Argo instance.",
+	NotArgoPod:           "Argo's controller did not make this pod.",
+	NamespaceNotSelected: "The labels of the pod's namespace do not match --namespace-selector (Helm: config.namespaceSelector).",
+	Paused:               "podsweep is paused until someone runs podsweep resume.",
+	CapReached:           "Deletes have reached --max-deletes (Helm: config.maxDeletes), and wait until someone runs podsweep resume.",
 }

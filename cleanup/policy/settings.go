@@ -34,6 +34,12 @@ type Settings struct {
 	// ForceDeleteLostAfter is how long past its deadline a Terminating pod on a lost node is forced.
 	ForceDeleteLostAfter *time.Duration
 
+	// TeamSettings lets the podsweep/* annotations of a Namespace, a Workflow or a pod change the modes and the retention periods.
+	TeamSettings bool
+
+	// Brake is what a person, or the cap on deletes, has paused.
+	Brake Brake
+
 	Argo argo.Settings
 	// Paused says why Argo's settings are in doubt. While it is set, GC deletes nothing.
 	Paused string

@@ -17,7 +17,7 @@ type situation struct {
 func newSituation(facts Facts, settings Settings, now time.Time) situation {
 	facts.Workflow = facts.OwnWorkflow()
 	facts.Pod = facts.Pod.Resolved(facts.Workflow)
-	return situation{Facts: facts.believed(now), settings: settings, now: now}
+	return situation{Facts: facts.believed(now), settings: settings, now: now}.withTeamModes()
 }
 
 func (s situation) demand() Demand {
@@ -82,8 +82,6 @@ func (s situation) deletable() bool {
 func (s situation) selected() bool {
 	return s.Workflow.GC.Selector == nil || s.Workflow.GC.Selector.Matches(s.Pod.Labels)
 }
-
-func (s situation) kept() bool { return s.Pod.Keep || (s.Workflow != nil && s.Workflow.Keep) }
 
 func (s situation) containers(match func(argo.Container) bool) []argo.Container {
 	var found []argo.Container

@@ -56,7 +56,7 @@ func (s situation) stopWouldFailStep(c argo.Container) bool {
 func (s situation) labelWouldHide() bool {
 	gc := s.settings.GC
 	// Observing both halves shows what enforcing both would do.
-	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.delayUnknown()
+	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.settings.Brake.GC && !s.delayUnknown()
 	return !ours && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
 }
 

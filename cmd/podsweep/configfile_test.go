@@ -52,7 +52,7 @@ func TestVersion1OfTheConfigOpensWholeHoweverItWasSaved(t *testing.T) {
 				DeleteDelay: ptr.To(30 * time.Second), DeleteGrace: ptr.To(20 * time.Second),
 			},
 			Policy: policy.Settings{
-				Stop: policy.Observe, GC: policy.Off, WaitTimeout: ptr.To(2 * time.Hour),
+				Stop: policy.Observe, GC: policy.Off, TeamSettings: true, WaitTimeout: ptr.To(2 * time.Hour),
 				RetainSucceeded: ptr.To(time.Hour), RetainFailed: ptr.To(72 * time.Hour), ForceDeleteLostAfter: ptr.To(10 * time.Minute),
 			},
 			Exec:    executor.Options{Timeout: 5 * time.Second, Protocol: executor.WebSocket},
@@ -95,14 +95,27 @@ func TestFlagsWinOverTheFileAndTheFileOverTheDefaults(t *testing.T) {
 	assert.Equal(t, cleanup.DefaultConfig(), o.config)
 }
 
+func TestDurationsTakeDaysAndOff(t *testing.T) {
+	o, err := runOptionsFrom(t, "retainFailed: 1d12h\nretainSucceeded: 0s\nforceDeleteLostAfter: off\nwaitContainerTimeout: 1h\nmaxDeletes: 500 / 7d", "--wait-container-timeout=off")
+	require.NoError(t, err)
+	s := o.config.Policy
+	assert.Equal(t, []*time.Duration{ptr.To(36 * time.Hour), ptr.To[time.Duration](0), nil, nil}, []*time.Duration{s.RetainFailed, s.RetainSucceeded, s.ForceDeleteLostAfter, s.WaitTimeout})
+	assert.Equal(t, cleanup.DeleteCap{Deletes: 500, Per: 7 * 24 * time.Hour}, o.config.MaxDeletes)
+}
+
 func TestAFaultInTheConfigIsNamed(t *testing.T) {
 	for file, want := range map[string]string{
 		"qps: 5\nworkres: 3":                    `line 2: unknown key "workres": did you mean workers?`,
 		"exec-timeout: 3s":                      "did you mean execTimeout?",
-		"namespace: a":                          "did you mean namespaces?",
+		"namespace: a":                          "did you mean namespaces or",
 		"zzzzzz: 1":                             "the keys are version, recipes, kubeconfig",
 		"execTimeout: 10":                       `line 1: execTimeout: "10" is invalid: want a duration with its unit`,
-		"retainFailed: 7d":                      "such as 30s, 5m or 72h",
+		"retainFailed: 7 days":                  "such as 30s, 5m, 12h, 7d or 1d12h, or off",
+		"execTimeout: off":                      "want a duration with its unit",
+		"maxDeletes: 500":                       "N/DURATION such as 500/1h",
+		"maxDeletes: 0/1h":                      "one delete and one second at least",
+		"stateConfigMap: a/b/c":                 "want an object name",
+		"namespaceSelector: a b":                "want a label selector",
 		"stop: false":                           "want one of enforce, observe, off",
 		"dryRun: yes":                           "want true or false",
 		"dryRun:":                               "dryRun has no value",

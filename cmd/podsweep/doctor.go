@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -43,7 +42,8 @@ the account in use: pass --as to check podsweep's own.`,
 	bindModes(flags, &config.Policy)
 	bindArgo(flags, &config.Argo)
 	bindExec(flags, &config.Exec)
-	o.settings.borrow(flags, "kubelet-stop", "force-delete-lost-after", "leader-elect", "leader-elect-namespace", "leader-elect-name")
+	o.settings.borrow(flags, "kubelet-stop", "force-delete-lost-after", "leader-elect", "leader-elect-namespace", "leader-elect-name",
+		"namespace-selector", "max-deletes", "state-configmap")
 	o.kubectl.bind(command)
 	return command
 }
@@ -63,9 +63,10 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	settings.placeIn(o.ownNamespace())
 	var lease *cleanup.Lease
 	if settings.elect {
-		lease = &cleanup.Lease{Namespace: cmp.Or(settings.lease.Namespace, o.ownNamespace()), Name: settings.lease.Name}
+		lease = &settings.lease
 	}
 	controller, err := o.kubectl.controller(command, settings.config)
 	if err != nil {
@@ -83,7 +84,7 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	return err
 }
 
-// ownNamespace is where podsweep run would keep its Lease: with the service account that it runs as.
+// ownNamespace is where podsweep run would keep its Lease and its ConfigMap: with the service account that it runs as.
 func (o *doctorOptions) ownNamespace() string {
 	if account, ok := strings.CutPrefix(o.kubectl.overrides.AuthInfo.Impersonate, "system:serviceaccount:"); ok {
 		namespace, _, _ := strings.Cut(account, ":")

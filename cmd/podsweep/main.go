@@ -81,6 +81,6 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand(), newWebhookCommand())
 	root.AddCommand(newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newPauseCommand(), newResumeCommand(), newVersionCommand())
 	return root
 }

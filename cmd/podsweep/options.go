@@ -13,6 +13,7 @@ import (
 func bindScope(flags *pflag.FlagSet, c *cleanup.Config) {
 	flags.VarP(namespaces(&c.Namespaces), "namespace", "n", "serve only these namespaces (repeatable); all by default")
 	bindExcluded(flags, &c.ExcludeNamespaces)
+	flags.Var(parsed("selector", &c.NamespaceSelector, parseSelector), "namespace-selector", "serve only namespaces whose labels match")
 	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "serve only pods whose labels match")
 }
 
@@ -31,17 +32,23 @@ func bindArgo(flags *pflag.FlagSet, c *cleanup.ArgoConfig) {
 func bindModes(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.Var(oneOf(&s.Stop, policy.Enforce, policy.Observe, policy.Off), "stop", "whether to stop leftover containers, or only log what would be stopped")
 	flags.Var(oneOf(&s.GC, policy.Enforce, policy.Observe, policy.Off), "gc", "whether to label and delete finished pods, or only log what would be")
+	flags.BoolVar(&s.TeamSettings, "team-settings", s.TeamSettings, "let podsweep/* annotations make a mode milder, and set retention periods")
 }
 
 func bindStopping(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.BoolVar(&s.KubeletStop, "kubelet-stop", s.KubeletStop, "when TERM fails, have the kubelet stop the container by patching its image")
-	flags.Var(optional("duration", &s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait or supervisor container that runs this long after its TERM, even in an upload; off by default")
+	flags.Var(orOff(&s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait or supervisor container that runs this long after its TERM, even in an upload; off by default")
 }
 
 func bindRetention(flags *pflag.FlagSet, s *policy.Settings) {
-	flags.Var(optional("duration", &s.RetainSucceeded, parseDuration), "retain-succeeded", "delete the pods that podGC keeps this long after their workflow succeeded; off by default")
-	flags.Var(optional("duration", &s.RetainFailed, parseDuration), "retain-failed", "the same, after it failed or errored; off by default")
-	flags.Var(optional("duration", &s.ForceDeleteLostAfter, parseDuration), "force-delete-lost-after", "force a Terminating pod this long past its deadline if its node is gone or not Ready; off by default")
+	flags.Var(orOff(&s.RetainSucceeded, parseDuration), "retain-succeeded", "delete the pods that podGC keeps this long after their workflow succeeded, as in 7d, or at once with 0s; off by default")
+	flags.Var(orOff(&s.RetainFailed, parseDuration), "retain-failed", "the same, after it failed or errored; off by default")
+	flags.Var(orOff(&s.ForceDeleteLostAfter, parseDuration), "force-delete-lost-after", "force a Terminating pod this long past its deadline if its node is gone or not Ready; off by default")
+}
+
+func bindControl(flags *pflag.FlagSet, c *cleanup.Config) {
+	flags.Var(unshown("N/duration", &c.MaxDeletes, parseCap), "max-deletes", "pause deletes by retention, by force and of leftovers after this many in this time, as in 500/1h; off by default")
+	flags.Var(unshown("[namespace/]name", &c.State, parseConfigMap), "state-configmap", "ConfigMap for the pause, which must exist; by default one is made, if the account may")
 }
 
 func bindExec(flags *pflag.FlagSet, o *executor.Options) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -59,6 +60,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	bindModes(flags, &o.config.Policy)
 	bindStopping(flags, &o.config.Policy)
 	bindRetention(flags, &o.config.Policy)
+	bindControl(flags, &o.config)
 	bindArgo(flags, &o.config.Argo)
 	bindExec(flags, &o.config.Exec)
 	bindPace(flags, &o.config)
@@ -88,28 +90,36 @@ func (o *runOptions) enforces() bool {
 	return o.config.Policy.Stop == policy.Enforce || o.config.Policy.GC == policy.Enforce
 }
 
+// placeIn gives the Lease and the ConfigMap podsweep's own namespace, unless they have one.
+func (o *runOptions) placeIn(own string) {
+	o.lease.Namespace = cmp.Or(o.lease.Namespace, own)
+	o.config.State.Namespace = cmp.Or(o.config.State.Namespace, o.lease.Namespace)
+}
+
 func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {
 	loader := o.cluster.loader()
 	cluster, err := restConfig(loader)
 	if err != nil {
 		return err
 	}
+	own, _, err := loader.Namespace()
+	if err != nil {
+		return fmt.Errorf("find podsweep's own namespace: %w", err)
+	}
+	o.placeIn(own)
 	controller, err := cleanup.New(cluster, o.config, log)
 	if err != nil {
 		return usage(err)
 	}
 	var lease *cleanup.Lease
 	if o.elect {
-		own, _, err := loader.Namespace()
-		if err != nil {
-			return fmt.Errorf("find the Lease's namespace: %w: set --leader-elect-namespace", err)
-		}
 		// The host's name is only a courtesy to whoever reads the Lease.
 		host, _ := os.Hostname()
-		lease = &cleanup.Lease{Namespace: cmp.Or(o.lease.Namespace, own), Name: o.lease.Name, Identity: host + "_" + string(uuid.NewUUID())}
+		lease = &cleanup.Lease{Namespace: o.lease.Namespace, Name: o.lease.Name, Identity: host + "_" + string(uuid.NewUUID())}
 	}
 
-	log.WithFields(o.scope()).WithFields(logrus.Fields{"cluster": cluster.Host, "version": version()}).Info("Starting podsweep")
+	log.WithFields(o.scope()).WithFields(o.deleting()).WithFields(logrus.Fields{"cluster": cluster.Host, "version": version()}).Info("Starting podsweep")
+	o.warnOfZeroRetention(log)
 	go boundGarbage(ctx)
 	return serve(ctx, log, o.listen, controller, func(ctx context.Context) error {
 		if err := controller.Await(ctx, lease); err != nil {
@@ -129,6 +139,9 @@ func (o *runOptions) scope() logrus.Fields {
 	if len(c.ExcludeNamespaces) > 0 {
 		fields["excludeNamespaces"] = strings.Join(c.ExcludeNamespaces, ",")
 	}
+	if c.NamespaceSelector != "" {
+		fields["namespaceSelector"] = c.NamespaceSelector
+	}
 	if c.Selector != "" {
 		fields["selector"] = c.Selector
 	}
@@ -136,4 +149,27 @@ func (o *runOptions) scope() logrus.Fields {
 		fields["instanceID"] = *c.Argo.InstanceID
 	}
 	return fields
+}
+
+// deleting is every setting that makes podsweep delete a pod, or limits that.
+func (o *runOptions) deleting() logrus.Fields {
+	c := &o.config
+	fields := logrus.Fields{
+		"retainSucceeded": cleanup.FormatDuration(c.Policy.RetainSucceeded), "retainFailed": cleanup.FormatDuration(c.Policy.RetainFailed),
+		"forceDeleteLostAfter": cleanup.FormatDuration(c.Policy.ForceDeleteLostAfter), "teamSettings": c.Policy.TeamSettings,
+		"maxDeletes": c.MaxDeletes.String(), "gcDeleteDelay": "(Argo's)",
+	}
+	if c.Argo.DeleteDelay != nil {
+		fields["gcDeleteDelay"] = cleanup.FormatDuration(c.Argo.DeleteDelay)
+	}
+	return fields
+}
+
+func (o *runOptions) warnOfZeroRetention(log logrus.FieldLogger) {
+	s := &o.config.Policy
+	for key, period := range map[string]*time.Duration{"retainSucceeded": s.RetainSucceeded, "retainFailed": s.RetainFailed} {
+		if period != nil && *period == 0 && s.GC.On() {
+			log.WithField("setting", key).Warn("A retention period of 0s deletes pods as soon as their workflow ends; off keeps them")
+		}
+	}
 }

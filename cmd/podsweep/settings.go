@@ -43,7 +43,7 @@ func (s *runSettings) confined(flags *pflag.FlagSet, kubectl *kubectlOptions, wo
 		return cleanup.Config{}, err
 	}
 	config := s.config
-	config.Workflow, config.Selector = workflow, selector
+	config.Workflow, config.Selector, config.NamespaceSelector = workflow, selector, ""
 	err := kubectl.scope(&config)
 	return config, err
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podsweep/podsweep/cleanup"
 )
 
 // value is a flag that checks itself as it is set, so that the command line and the config file share one check.
@@ -35,15 +37,31 @@ func parsed[T any](kind string, target *T, parse func(string) (T, error)) pflag.
 	}}
 }
 
+// unshown has no default for help to show.
+func unshown[T any](kind string, target *T, parse func(string) (T, error)) pflag.Value {
+	return value{kind: kind, show: func() string { return "" }, set: parsed(kind, target, parse).Set}
+}
+
 // optional leaves the target nil until the flag is given.
 func optional[T any](kind string, target **T, parse func(string) (T, error)) pflag.Value {
-	return value{kind: kind, show: func() string { return "" }, set: func(text string) error {
+	return unshown(kind, target, func(text string) (*T, error) {
 		v, err := parse(text)
-		if err == nil {
-			*target = &v
+		return &v, err
+	})
+}
+
+// orOff is a duration whose feature is off until it is given.
+func orOff(target **time.Duration, parse func(string) (time.Duration, error)) pflag.Value {
+	return unshown("duration", target, func(text string) (*time.Duration, error) {
+		if isOff(text) {
+			return nil, nil
 		}
-		return err
-	}}
+		d, err := parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%w, or off", err)
+		}
+		return &d, nil
+	})
 }
 
 func oneOf[T ~string](target *T, choices ...T) pflag.Value {
@@ -106,11 +124,37 @@ func parseSelector(text string) (string, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
-		return 0, errors.New("want a duration with its unit, such as 30s, 5m or 72h")
+	return cleanup.ParseDuration(strings.TrimSpace(text))
+}
+
+// isOff also takes false, which is what Helm and other readers of YAML 1.1 make of a bare off.
+func isOff(text string) bool {
+	return slices.Contains([]string{"off", "false"}, strings.ToLower(strings.TrimSpace(text)))
+}
+
+func parseCap(text string) (cleanup.DeleteCap, error) {
+	if isOff(text) {
+		return cleanup.DeleteCap{}, nil
 	}
-	return d, nil
+	count, period, _ := strings.Cut(text, "/")
+	deletes, countErr := strconv.ParseInt(strings.TrimSpace(count), 10, 32)
+	per, periodErr := parseDuration(period)
+	if countErr != nil || periodErr != nil || deletes < 1 || per < time.Second {
+		return cleanup.DeleteCap{}, errors.New("want off, or N/DURATION such as 500/1h, with one delete and one second at least")
+	}
+	return cleanup.DeleteCap{Deletes: int(deletes), Per: per}, nil
+}
+
+// parseConfigMap reads NAME or NAMESPACE/NAME.
+func parseConfigMap(text string) (cleanup.StateConfig, error) {
+	namespace, name, qualified := strings.Cut(text, "/")
+	if !qualified {
+		namespace, name = "", text
+	} else if _, err := parseNamespace(namespace); err != nil || name == "" {
+		return cleanup.StateConfig{}, errors.New("want NAME or NAMESPACE/NAME")
+	}
+	_, err := parseObjectName(name)
+	return cleanup.StateConfig{Namespace: namespace, Name: name}, err
 }
 
 func parseTimeout(text string) (time.Duration, error) {

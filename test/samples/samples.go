@@ -46,6 +46,8 @@ func API(pods []corev1.Pod, workflowFields string, other http.Handler) http.Hand
 			_ = json.NewEncoder(w).Encode(corev1.PodList{
 				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: pods,
 			})
+		case r.URL.Path == "/api/v1/namespaces":
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "NamespaceList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": "ns"}}]}`)
 		case r.URL.Path == "/apis/argoproj.io/v1alpha1/workflows":
 			fmt.Fprintf(w, `{"metadata": {"resourceVersion": "1"}, "items": [{%s "metadata": {"namespace": "ns", "name": "flow", "uid": "flow"}}]}`, workflowFields)
 		default:

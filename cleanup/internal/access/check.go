@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,17 +36,19 @@ type Checker struct {
 }
 
 // Check fails unless the cluster has Argo's CRD, and grants what the Config needs and whatever else is given.
+// A namespace in which nothing is granted has most likely been deleted. It is reported, and fails the check only if all are like it.
 func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permission) error {
 	remedy := "grant that to the account"
 	if len(cfg.Namespaces) == 0 {
-		remedy += ", or name the namespaces that it may serve with --namespace"
+		remedy += ", or name the namespaces that it may serve with --namespace (Helm: config.namespaces)"
 	}
 	scope := config.NewScope(cfg)
 	namespaces := scope.Namespaces()
 	// A review is a POST, and a controller that only observes sends none.
 	if config.Writes(cfg) {
-		if err := c.Require(ctx, remedy, c.reviewMany(append(ToRun(cfg), also...), namespaces[1:])); err != nil {
-			return err
+		missing, err := c.askAll(ctx, c.reviewMany(append(ToRun(cfg), also...), namespaces[1:]))
+		if namespaces, missing = c.withoutClosed(namespaces, missing); err != nil || len(missing) > 0 {
+			return cmp.Or(err, refusal(missing, remedy))
 		}
 		// What a probe adds to the reviews, such as whether the CRD is there, is the same for every namespace.
 		namespaces = namespaces[:1]
@@ -54,25 +57,57 @@ func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permissio
 	for _, namespace := range namespaces {
 		probes = append(probes, ProbeWatch(Pods(namespace), scope.Pods(c.Client, namespace)), c.probeWorkflows(scope, namespace))
 	}
-	return c.Require(ctx, remedy, probes)
+	missing, err := c.askAll(ctx, probes)
+	_, missing = c.withoutClosed(namespaces, missing)
+	return cmp.Or(err, refusal(missing, remedy))
+}
+
+// withoutClosed leaves out the namespaces in which neither pods nor workflows may be listed, and what is missing to serve them.
+func (c Checker) withoutClosed(namespaces []string, missing []Permission) ([]string, []Permission) {
+	closed := func(namespace string) bool {
+		return slices.Contains(missing, Pods(namespace).To("list")[0]) && slices.Contains(missing, workflows(namespace).To("list")[0])
+	}
+	open := slices.DeleteFunc(slices.Clone(namespaces), closed)
+	if len(open) == 0 {
+		return namespaces, missing
+	}
+	for _, namespace := range namespaces {
+		if closed(namespace) {
+			c.Log.WithField("namespace", namespace).WithField("remedy", "grant its Role, or take it out of --namespace (Helm: config.namespaces)").
+				Warn("Going on without a namespace that is deleted or forbidden")
+		}
+	}
+	return open, slices.DeleteFunc(slices.Clone(missing), func(p Permission) bool {
+		return closed(p.Namespace) && p.Resource != "leases" && p.Resource != "configmaps"
+	})
 }
 
 // Require fails with all the permissions that are missing, and the remedy.
 func (c Checker) Require(ctx context.Context, remedy string, questions []Question) error {
-	var missing []string
+	missing, err := c.askAll(ctx, questions)
+	return cmp.Or(err, refusal(missing, remedy))
+}
+
+func (c Checker) askAll(ctx context.Context, questions []Question) (missing []Permission, _ error) {
 	for _, q := range questions {
 		denied, err := c.ask(ctx, q)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, p := range denied {
-			missing = append(missing, p.String())
-		}
+		missing = append(missing, denied...)
 	}
-	if len(missing) > 0 {
-		return fmt.Errorf("missing permission to %s: %s", strings.Join(missing, ", "), remedy)
+	return missing, nil
+}
+
+func refusal(missing []Permission, remedy string) error {
+	if len(missing) == 0 {
+		return nil
 	}
-	return nil
+	names := make([]string, len(missing))
+	for i, p := range missing {
+		names[i] = p.String()
+	}
+	return fmt.Errorf("missing permission to %s: %s", strings.Join(names, ", "), remedy)
 }
 
 // ask retries one question by itself: on an overloaded server, a long row of them would never all succeed at once.

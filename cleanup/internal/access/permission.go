@@ -8,6 +8,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -78,9 +79,34 @@ func ToReadSettings(c config.Config) []Permission {
 	return Permission{Namespace: c.Argo.Namespace, Resource: "configmaps", Name: c.Argo.ConfigMap}.To("list", "watch")
 }
 
+// ToControl returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
+func ToControl(c config.Config) []Permission {
+	name := control.Name(c)
+	if name.Name == "" || (c.State.Name == "" && c.MaxDeletes.Deletes == 0) {
+		return nil
+	}
+	return Permission{Namespace: name.Namespace, Resource: "configmaps", Name: name.Name}.To("list", "watch", "patch")
+}
+
+// ToReadNamespaces returns what it takes to follow the labels and annotations of Namespaces. Only a namespace selector cannot do without.
+func ToReadNamespaces(c config.Config) (needed []Permission) {
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		p := Permission{Namespace: namespace, Resource: "namespaces", Name: namespace}
+		if namespace == "" {
+			needed = append(needed, p.To("list", "watch")...)
+		} else {
+			needed = append(needed, p.To("get", "watch")...)
+		}
+	}
+	return needed
+}
+
 // ToRun returns what the configured features cannot do without.
 func ToRun(c config.Config) []Permission {
-	var needed []Permission
+	needed := ToControl(c)
+	if c.NamespaceSelector != "" {
+		needed = append(needed, ToReadNamespaces(c)...)
+	}
 	for _, namespace := range config.NewScope(c).Namespaces() {
 		needed = append(needed, Pods(namespace).To("list", "watch")...)
 		needed = append(needed, workflows(namespace).To("get", "list", "watch")...)

@@ -1,5 +1,5 @@
 // Package act is the controller's one door for execs and for writes to pods. It turns a decision into jobs for the pool.
-// A job decides afresh at each attempt, so one that is no longer wanted just ends.
+// A job decides afresh at each attempt, so one that is no longer wanted just ends. The pause and the cap are enforced here.
 package act
 
 import (
@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
@@ -36,6 +37,7 @@ type Actor struct {
 	Store   *store.Store
 	Jobs    *kube.Jobs
 	Report  *report.Reporter
+	Control *control.Control
 
 	backlog backlog
 }
@@ -44,6 +46,8 @@ type Actor struct {
 type task struct {
 	taskID
 	due time.Time
+	// stopping says which half the task is of. The same action may later be wanted by the other, which a pause treats apart.
+	stopping bool
 }
 
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
@@ -52,7 +56,7 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	if d.Observed {
 		return nil
 	}
-	t := task{taskID{v.Pod.UID, d.Action}, d.Due}
+	t := task{taskID{v.Pod.UID, d.Action}, d.Due, d.Stopping}
 	if t.due.IsZero() {
 		t.due = time.Now()
 	}
@@ -61,6 +65,9 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	submit := func(run func(context.Context, task) error) error {
 		job := job
 		job.Run = func(ctx context.Context) error { return run(ctx, t) }
+		if !d.Action.IsRead() {
+			job.Run = a.unlessPaused(t, run)
+		}
 		return lasting(a.Jobs.Submit(key, job))
 	}
 
@@ -96,11 +103,23 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		return submit(a.deadline)
 	case policy.Label, policy.RemoveFinalizer, policy.Delete, policy.ForceDelete:
 		if d.Stopping {
-			return submit(a.write)
+			return submit(a.writer())
 		}
 		return lasting(a.queue(v.Pod.Namespace, t))
 	}
 	return fmt.Errorf("action %q is unknown, which is a bug in podsweep", d.Action)
+}
+
+// unlessPaused ends a job that a pause holds back. Its pod is decided on again when that is over.
+func (a *Actor) unlessPaused(t task, run func(context.Context, task) error) func(context.Context) error {
+	work := control.GC
+	if t.stopping {
+		work = control.Stops
+	}
+	return func(ctx context.Context) error {
+		_, err := a.Control.Pass(ctx, work, func(ctx context.Context) error { return run(ctx, t) })
+		return err
+	}
 }
 
 // lasting returns the error of a job that needs a person. An exec that keeps failing needs none: step 2 follows.
@@ -115,7 +134,7 @@ func lasting(status pool.Status) error {
 // wanted decides afresh, since a job may have waited long for its turn.
 func (a *Actor) wanted(t task) (store.View, bool) {
 	v, ok := a.Store.View(t.uid)
-	return v, ok && v.Decision.Action == t.action && !v.Decision.Observed
+	return v, ok && v.Decision.Action == t.action && v.Decision.Stopping == t.stopping && !v.Decision.Observed
 }
 
 // readLive reads the pod and decides on that. It returns no pod if this UID is gone.

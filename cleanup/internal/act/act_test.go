@@ -168,3 +168,48 @@ func TestAnImagePatchThatConflictsIsRepeatedWithoutItsDryRun(t *testing.T) {
 	assert.Contains(t, r.settled(t)[2], argo.StoppedImages("")[0])
 	assert.Equal(t, []bool{true, false, false}, dryRuns)
 }
+
+// The store still wants each action, as it would in the moment after a pause.
+func TestWorkThatIsQueuedWhenAPauseBeginsSendsNothing(t *testing.T) {
+	withRecord := func(record argo.StopRecord) corev1.Pod {
+		pod := samples.PodWithLeftover(0, "node")
+		key, value, err := record.Annotation(pod.UID, "proxy")
+		require.NoError(t, err)
+		pod.Annotations[key], pod.Labels[argo.CompletedLabel] = value, "true"
+		return pod
+	}
+	long := time.Now().Add(-time.Hour)
+	for action, c := range map[policy.Action]struct {
+		pod      corev1.Pod
+		workflow string
+	}{
+		policy.Term:            {samples.PodWithLeftover(0, "node"), ""},
+		policy.KubeletStop:     {withRecord(argo.StopRecord{Term: long}), ""},
+		policy.Deadline:        {withRecord(argo.StopRecord{Term: long, Refused: long}), completed},
+		policy.Label:           {finishedPod(), completed},
+		policy.RemoveFinalizer: {finishedPod(argo.StatusFinalizer), completed + podGC},
+		policy.Delete:          {finishedPod(), completed + podGC},
+	} {
+		r := newRig(t, c.pod, c.workflow, policy.Enforce)
+		v := r.view()
+		require.Equal(t, action, v.Decision.Action)
+		ownHalf := policy.Brake{Stop: v.Decision.Stopping, GC: !v.Decision.Stopping}
+		r.Control.Set(ownHalf)()
+		require.NoError(t, r.Submit(v))
+		assert.Empty(t, r.settled(t), action)
+
+		r.Control.Set(policy.Brake{Stop: !ownHalf.Stop, GC: !ownHalf.GC})()
+		require.NoError(t, r.Submit(v))
+		assert.NotEmpty(t, r.settled(t), action)
+	}
+}
+
+func TestAPauseInTheMiddleOfAJobLetsNoFurtherRequestOut(t *testing.T) {
+	r := newRig(t, samples.PodWithLeftover(0, "node"), "", policy.Off)
+	r.answerWith(func(*http.Request, *corev1.Pod) *apierrors.StatusError {
+		r.Control.Set(policy.Brake{Stop: true})
+		return nil
+	})
+	require.NoError(t, r.Submit(r.view()))
+	assert.Empty(t, r.settled(t))
+}

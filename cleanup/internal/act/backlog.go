@@ -1,7 +1,6 @@
 package act
 
 import (
-	"context"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -76,7 +75,7 @@ func (a *Actor) admit(namespace string, l *line) {
 		})
 		a.Jobs.Submit(t.key(), pool.Job{
 			Lane: pool.API, Namespace: namespace, Due: t.due,
-			Run: func(ctx context.Context) error { return a.write(ctx, t) },
+			Run: a.unlessPaused(t, a.writer()),
 			After: func() {
 				makeRoom()
 				a.Store.Touch(t.uid)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
@@ -45,6 +46,7 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 	r := &rig{pod: pod, answer: func(*http.Request, *corev1.Pod) *apierrors.StatusError { return nil }}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/api/v1/namespaces/ns/pods/0", r.servePod)
+	mux.HandleFunc("/api/v1/namespaces/ns/events", func(http.ResponseWriter, *http.Request) {})
 	mux.Handle(execserver.Pattern, &execserver.Handler{Run: func(e execserver.Exec, _, _ io.Writer) error {
 		r.note("exec " + e.Container)
 		return nil
@@ -68,10 +70,10 @@ func newActor(t *testing.T, gc policy.Mode, api http.Handler) *Actor {
 	require.NoError(t, err)
 	log, _ := logtest.NewNullLogger()
 	facts, jobs, metrics := store.New(client, cfg, log, func(types.UID) {}), pool.New[kube.JobKey](1), report.NewMetrics()
-	stalls := &stall.Paths{}
+	stalls, hold := &stall.Paths{}, control.New(client, cfg, log)
 	actor := &Actor{
 		Client: client, Executor: exec, BriefExecutor: exec, Stalls: stalls,
-		Store: facts, Jobs: jobs, Report: report.New(client, facts, jobs, stalls, metrics, log),
+		Store: facts, Jobs: jobs, Control: hold, Report: report.New(client, facts, jobs, stalls, &hold.Gate, metrics, log),
 	}
 
 	var running sync.WaitGroup

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
@@ -27,20 +29,47 @@ func (a *Actor) current(t task) (store.View, bool) {
 	return v, !behind
 }
 
-func (a *Actor) write(ctx context.Context, t task) error {
-	if t.action == policy.Delete || t.action == policy.ForceDelete {
-		return a.delete(ctx, t)
+// writer returns the attempts of one job.
+func (a *Actor) writer() func(context.Context, task) error {
+	var paid charge
+	return func(ctx context.Context, t task) error {
+		if t.action == policy.Delete || t.action == policy.ForceDelete {
+			return a.delete(ctx, t, &paid)
+		}
+		return a.release(ctx, t)
 	}
-	return a.release(ctx, t)
 }
 
-func (a *Actor) delete(ctx context.Context, t task) error {
+// charge is what a job has paid to the cap: once, however many attempts it takes.
+type charge struct {
+	refund func()
+	// sent is true once an attempt may have deleted the pod.
+	sent bool
+}
+
+func (c *charge) giveBackUnlessSent() {
+	if c.refund != nil && !c.sent {
+		c.refund()
+	}
+}
+
+func (a *Actor) delete(ctx context.Context, t task, paid *charge) (err error) {
 	v, ok := a.current(t)
+	if ok && v.Decision.Capped() && paid.refund == nil {
+		if paid.refund, err = a.Control.Charge(ctx); errors.Is(err, control.ErrCapReached) {
+			return nil
+		} else if err != nil {
+			return a.finish(ctx, t, v.Pod, v.Decision, report.Failed, err)
+		}
+	}
 	if !ok {
+		paid.giveBackUnlessSent()
 		return nil
 	}
 	found, err := a.Client.DeletePod(ctx, kube.RefOfFacts(v.Pod), kube.Deletion{Grace: v.Decision.Grace, Force: t.action == policy.ForceDelete})
+	paid.sent = paid.sent || found || (err != nil && !apierrors.IsConflict(err))
 	if err == nil {
+		paid.giveBackUnlessSent()
 		a.Store.MarkOutdated(v)
 	}
 	return a.finish(ctx, t, v.Pod, v.Decision, report.OutcomeOf(found, err), err)

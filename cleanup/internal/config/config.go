@@ -2,9 +2,11 @@
 package config
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -15,6 +17,8 @@ type Config struct {
 	// Namespaces are watched one by one, so that a Role in each is enough. None means all.
 	Namespaces        []string
 	ExcludeNamespaces []string
+	// NamespaceSelector is a label selector on Namespaces.
+	NamespaceSelector string
 	// Selector is a label selector on pods.
 	Selector string
 	// Workflow, if set, confines the controller to the workflow of that name.
@@ -23,8 +27,11 @@ type Config struct {
 	Filter func(*argo.Pod) bool
 
 	Argo Argo
-	// Policy's Argo and Paused are filled in by the controller.
+	// Policy's Argo, Paused and Brake are filled in by the controller.
 	Policy policy.Settings
+	State  State
+	// MaxDeletes needs State.
+	MaxDeletes Cap
 
 	Exec executor.Options
 	// Recipes are tried before the built-in ones.
@@ -48,11 +55,33 @@ type Argo struct {
 	DeleteGrace *time.Duration
 }
 
+// State says where the ConfigMap is that holds the pause and the count of the cap, and in which the controller publishes its settings.
+type State struct {
+	// Namespace is empty for a controller that has none.
+	Namespace string
+	// A ConfigMap that is named must exist, and nothing is done until it has been read.
+	// Without a name, one is derived from the scope, and is made and read as far as the account may.
+	Name string
+}
+
+// Cap limits the deletes that Argo itself would not make. The zero value is no limit.
+type Cap struct {
+	Deletes int
+	Per     time.Duration
+}
+
+func (c Cap) String() string {
+	if c.Deletes == 0 {
+		return "off"
+	}
+	return strconv.Itoa(c.Deletes) + "/" + text.Duration(&c.Per)
+}
+
 // Default serves every namespace, and enforces both stops and GC.
 func Default() Config {
 	return Config{
 		Argo:    Argo{Namespace: "argo"},
-		Policy:  policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, KubeletStop: true},
+		Policy:  policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, KubeletStop: true, TeamSettings: true},
 		Exec:    executor.Options{Timeout: 10 * time.Second, Protocol: executor.Auto},
 		Workers: 32,
 		QPS:     50,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -25,6 +26,20 @@ func (s Scope) Namespaces() []string {
 		return []string{""}
 	}
 	return sets.List(sets.New(s.config.Namespaces...).Delete(s.config.ExcludeNamespaces...))
+}
+
+// ReadsNamespaces is false for a stop on demand, on which nothing that a Namespace says has a bearing.
+func (s Scope) ReadsNamespaces() bool {
+	return s.config.Policy.Demand == nil || s.config.Policy.Demand.Delete
+}
+
+// NamespaceSelector selects nothing if the Config's does not parse.
+func (s Scope) NamespaceSelector() labels.Selector {
+	selector, err := labels.Parse(s.config.NamespaceSelector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
 }
 
 // Pods is the source of the pods in one of the Namespaces. Serves has the last word on each.

@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -23,6 +24,7 @@ type Settings struct {
 	log     logrus.FieldLogger
 	changed func()
 	current atomic.Pointer[policy.Settings]
+	brake   atomic.Pointer[policy.Brake]
 
 	// Only Follow's goroutine uses these.
 	candidates map[string]configMap
@@ -61,9 +63,18 @@ func (s *Settings) unread() string {
 // Get returns the settings in force. Until they are known, no decision may rest on them.
 func (s *Settings) Get() (settings policy.Settings, known bool) {
 	if current := s.current.Load(); current != nil {
-		return *current, true
+		settings, known = *current, true
+	} else {
+		settings = *pause(s.config.Policy, s.unread())
 	}
-	return *pause(s.config.Policy, s.unread()), false
+	settings.Brake = ptr.Deref(s.brake.Load(), policy.Brake{})
+	return settings, known
+}
+
+// SetBrake puts a pause, or its end, in force.
+func (s *Settings) SetBrake(brake policy.Brake) {
+	s.brake.Store(&brake)
+	s.changed()
 }
 
 // pause is the one place that sets Paused. With GC off there is nothing to pause.
@@ -85,7 +96,7 @@ func ReadOnce(ctx context.Context, client *kube.Client, config Config) (settings
 	s.replace(listed)
 	chosen := s.choose()
 	if err != nil {
-		chosen.err = fmt.Errorf("%w: check --argo-namespace, and grant list and watch on configmaps there", err)
+		chosen.err = fmt.Errorf("%w: check --argo-namespace (Helm: config.argoNamespace), and grant list and watch on configmaps there", err)
 	}
 	if chosen.err != nil {
 		return *s.merge(chosen.err.Error()), "", chosen.err
@@ -171,11 +182,11 @@ func (s *Settings) choose() configMap {
 	}
 	switch {
 	case len(names) == 0 && given.ConfigMap != "":
-		return configMap{err: fmt.Errorf("there is no ConfigMap %s/%s: check --argo-namespace and --argo-configmap", given.Namespace, given.ConfigMap)}
+		return configMap{err: fmt.Errorf("there is no ConfigMap %s/%s: check --argo-namespace and --argo-configmap (Helm: config.argoNamespace, config.argoConfigMap)", given.Namespace, given.ConfigMap)}
 	case len(names) == 0:
-		return configMap{err: fmt.Errorf("namespace %q has no ConfigMap whose name ends in %s, or with argo-helm's labels: set --argo-namespace or --argo-configmap", given.Namespace, argo.ConfigMapName)}
+		return configMap{err: fmt.Errorf("namespace %q has no ConfigMap whose name ends in %s, or with argo-helm's labels: set --argo-namespace or --argo-configmap (Helm: config.argoNamespace, config.argoConfigMap)", given.Namespace, argo.ConfigMapName)}
 	case len(names) > 1:
-		return configMap{err: fmt.Errorf("namespace %q has the ConfigMaps %s: choose one with --argo-configmap", given.Namespace, strings.Join(names, " and "))}
+		return configMap{err: fmt.Errorf("namespace %q has the ConfigMaps %s: choose one with --argo-configmap (Helm: config.argoConfigMap)", given.Namespace, strings.Join(names, " and "))}
 	}
 	chosen := s.candidates[names[0]]
 	if chosen.err != nil {
@@ -235,7 +246,7 @@ func (s *Settings) merge(doubt string) *policy.Settings {
 		merged.Argo.DeleteGrace = given.DeleteGrace
 	}
 	if doubt != "" && merged.Demand == nil && (given.InstanceID == nil || given.DeleteDelay == nil) {
-		return pause(merged, doubt+", or give both --instance-id and --gc-delete-delay")
+		return pause(merged, doubt+", or give both --instance-id and --gc-delete-delay (Helm: config.instanceID, config.gcDeleteDelay)")
 	}
 	return &merged
 }

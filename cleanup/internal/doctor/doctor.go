@@ -68,6 +68,7 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 
 	d := doctor{client: client, config: cfg, found: found}
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
+	d.checkNamespaces(ctx)
 	found(d.checkSettings(ctx))
 	configurations, listErr := client.MutatingWebhooks(ctx)
 	for _, namespace := range config.NewScope(cfg).Namespaces() {
@@ -98,6 +99,15 @@ func (d doctor) checkPermissions(ctx context.Context, needed []access.Permission
 		}
 	}
 	return denied
+}
+
+// checkNamespaces only warns, as podsweep works without. A namespace selector makes the same permissions required.
+func (d doctor) checkNamespaces(ctx context.Context) {
+	for _, review := range (access.Checker{Client: d.client}).Review(access.ToReadNamespaces(d.config)...) {
+		if missing, _ := review(ctx); len(missing) > 0 && d.config.NamespaceSelector == "" {
+			d.found(Finding{PermissionCheck, Warn, "may not " + missing[0].String() + ", so the podsweep/* annotations of Namespaces do not count", missing[0].Remedy()})
+		}
+	}
 }
 
 func (d doctor) checkSettings(ctx context.Context) Finding {

@@ -114,7 +114,7 @@ func (d doctor) checkExec(ctx context.Context, target executor.Target) []Finding
 			findings[i].Verdict = Warn
 		}
 		if findings[i].Verdict != Pass && findings[other].Verdict == Pass {
-			findings[i].Remedy += fmt.Sprintf("; or set --exec-protocol=%s, which works", protocols[other])
+			findings[i].Remedy += fmt.Sprintf("; or set --exec-protocol=%s (Helm: config.execProtocol), which works", protocols[other])
 		}
 	}
 	return findings
@@ -156,7 +156,7 @@ func (d doctor) checkAdmission(ctx context.Context, pod *corev1.Pod, container s
 		return Finding{kubeletStopCheck, Skip, podWent, pickAPod}
 	case errors.Is(err, act.ErrRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),
-			"exempt images that end in @stopped from that admission policy, on updates of pods, or give each sidecar a kill command that works and set --kubelet-stop=false"}
+			"exempt images that end in @stopped from that admission policy, on updates of pods, or give each sidecar a kill command that works and set --kubelet-stop=false (Helm: config.kubeletStop)"}
 	case err != nil:
 		return Finding{kubeletStopCheck, Fail, err.Error(), "check the admission webhooks on pods, and run this again"}
 	}

@@ -40,7 +40,7 @@ type Client struct {
 // New returns a client whose requests and execs share one rate limit. A qps of zero lifts it. New makes no request.
 func New(cluster *rest.Config, qps float32, burst int) (*Client, error) {
 	limited := rest.CopyConfig(cluster)
-	limited.RateLimiter = pool.NewLimiter(qps, burst)
+	limited.RateLimiter = haltingLimiter{pool.NewLimiter(qps, burst)}
 	config := rest.CopyConfig(limited)
 	// This would cut watches short. Each request sets its own.
 	config.Timeout = 0

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +24,8 @@ const (
 	steadyWatch = 5 * time.Second
 	// longestRelist is short because nothing is seen until the next list.
 	longestRelist = 15 * time.Second
+	// askAgain is how soon an optional permission is found to have been granted.
+	askAgain = time.Minute
 	// reconnect replaces the reflector's gaps, which grow to a minute, while connections are refused.
 	reconnect = 2 * time.Second
 
@@ -69,10 +72,14 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 		if store.listed.After(started) && time.Since(store.listed) > steadyWatch {
 			delays.Reset()
 		}
+		delay := min(delays.NextBackOff(), longestRelist)
+		if s.optional && apierrors.IsForbidden(err) {
+			delay = askAgain
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(delays.NextBackOff(), longestRelist)):
+		case <-time.After(delay):
 		}
 	}
 }

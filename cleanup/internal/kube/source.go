@@ -38,9 +38,10 @@ func (s Scope) request(client rest.Interface, resource string, options metav1.Li
 
 // Source lists and watches one resource, reducing each object to a T as it arrives.
 type Source[T any] struct {
-	name  string
-	turns pageTurns
-	page  func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error)
+	name     string
+	turns    pageTurns
+	optional bool
+	page     func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error)
 	// watch yields events whose objects are *item[T], or *metav1.Status for errors.
 	watch func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
@@ -77,18 +78,22 @@ func coreSource[T, O any, P interface {
 			return meta, err
 		},
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			events, err := scope.request(c.core, resource, options).Watch(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return mapWatch(ctx, events, func(event watch.Event) watch.Event {
-				if object, ok := event.Object.(P); ok {
-					event.Object = newItem(reduce(object), object.GetResourceVersion())
-				}
-				return event
-			}), nil
+			return reducedWatch(ctx, scope.request(c.core, resource, options), reduce)
 		},
 	}
+}
+
+func reducedWatch[T any, P metav1.Object](ctx context.Context, request *rest.Request, reduce func(P) T) (watch.Interface, error) {
+	events, err := request.Watch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return mapWatch(ctx, events, func(event watch.Event) watch.Event {
+		if object, ok := event.Object.(P); ok {
+			event.Object = newItem(reduce(object), object.GetResourceVersion())
+		}
+		return event
+	}), nil
 }
 
 // mapWatch is watch.Filter without its leak: that one blocks for good on an event
@@ -119,6 +124,12 @@ func (s Source[T]) Trimming(trim func(T)) Source[T] {
 			add(object)
 		})
 	}
+	return s
+}
+
+// Optional is for a source that podsweep can do without. Follow then asks far less often while it is forbidden.
+func (s Source[T]) Optional() Source[T] {
+	s.optional = true
 	return s
 }
 

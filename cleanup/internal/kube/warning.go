@@ -69,19 +69,33 @@ func CauseOf(event *corev1.Event) string {
 	return cmp.Or(event.Annotations[causeAnnotation], event.Message)
 }
 
-// Warn has the pool create the Event. It gives up after a few attempts: a namespace that is being deleted refuses Events for good.
+// CreateEvent reports whether the Event is new.
+func (c *Client) CreateEvent(ctx context.Context, event *corev1.Event) (created bool, err error) {
+	err = once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return false, fmt.Errorf("create an Event for %s %s/%s: %w", event.InvolvedObject.Kind, event.Namespace, event.InvolvedObject.Name, err)
+	}
+	return err == nil, nil
+}
+
+// Warn has the pool create the Event.
 func (c *Client) Warn(jobs *Jobs, w Warning, log logrus.FieldLogger) {
-	event, attempts := w.Event(), 0
-	jobs.Submit(JobKey{Pod: w.Pod.UID, Subject: event.Name}, pool.Job{Lane: pool.API, Namespace: event.Namespace, Run: func(ctx context.Context) error {
-		err := once(c.core.Post()).Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
-		if err == nil || apierrors.IsAlreadyExists(err) {
-			return nil
-		}
-		err = fmt.Errorf("create an Event for pod %s: %w", w.Pod, err)
-		if attempts++; attempts < warningAttempts {
+	event := w.Event()
+	SubmitEvent(jobs, event, func(ctx context.Context) error {
+		_, err := c.CreateEvent(ctx, event)
+		return err
+	}, func(err error) { log.WithError(err).Warn("Dropped an Event") })
+}
+
+// SubmitEvent has the pool call create. It gives up after a few attempts: a namespace that is being deleted refuses Events for good.
+func SubmitEvent(jobs *Jobs, event *corev1.Event, create func(context.Context) error, dropped func(error)) {
+	attempts := 0
+	jobs.Submit(JobKey{Subject: event.Name}, pool.Job{Lane: pool.API, Namespace: event.Namespace, Run: func(ctx context.Context) error {
+		err := create(ctx)
+		if attempts++; err == nil || attempts < warningAttempts {
 			return err
 		}
-		log.WithError(err).Warn("Dropping an Event")
+		dropped(err)
 		return nil
 	}})
 }

@@ -42,9 +42,10 @@ type Lease struct {
 func Named(lease Lease, c config.Config) Lease {
 	// The instance with no ID is not the instance that the ConfigMap names, and no ID has a space in it.
 	instance := ptr.Deref(c.Argo.InstanceID, "as configured")
-	shard := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
+	settings := fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
 		config.NewScope(c).Namespaces(), sets.List(sets.New(c.ExcludeNamespaces...)), c.Selector,
-		instance, c.Argo.Namespace, c.Argo.ConfigMap, c.Policy.Stop, c.Policy.GC))
+		instance, c.Argo.Namespace, c.Argo.ConfigMap, c.Policy.Stop, c.Policy.GC)
+	shard := sha256.Sum256(append(settings, c.NamespaceSelector...))
 	lease.Name = cmp.Or(lease.Name, fmt.Sprintf("podsweep-%x", shard[:5]))
 	return lease
 }

@@ -31,6 +31,17 @@ const (
 // observed takes an outcome's place for an action that was not attempted.
 const observed = "observed"
 
+// done says that an action was taken. Each has "pod" where an Event puts the pods.
+var done = map[policy.Action]string{
+	policy.Term:            "Sent TERM to a container of pod",
+	policy.KubeletStop:     "Asked the kubelet to stop a container of pod",
+	policy.Deadline:        "Set a deadline on pod",
+	policy.Label:           "Labelled pod as completed",
+	policy.RemoveFinalizer: "Removed Argo's finalizer from pod",
+	policy.Delete:          "Deleted pod",
+	policy.ForceDelete:     "Force-deleted pod",
+}
+
 // OutcomeOf is the outcome of a write.
 func OutcomeOf(found bool, err error) Outcome {
 	switch {
@@ -54,7 +65,7 @@ type Attempt struct {
 	Err     error
 }
 
-// Attempt tells of one, unless a shutdown cut it short.
+// Attempt tells of one, unless a shutdown or a pause cut it short.
 func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 	if a.Err != nil && ctx.Err() != nil {
 		return
@@ -65,14 +76,22 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 	switch a.Outcome {
 	case Done:
 		r.metrics.lateness.WithLabelValues(string(d.Action)).Observe(max(time.Since(a.Due), 0).Seconds())
-		log.Info(d.Reason.Message())
+		log.Info(done[d.Action])
 		if d.Action == policy.KubeletStop || d.Action == policy.Deadline || d.Action == policy.ForceDelete {
 			r.Event(a.Pod, d)
 		}
+		r.record(ctx, a)
 	case Gone:
-		log.Debug("The pod is already gone")
-	case Undeliverable, Refused:
-		log.WithFields(execFields(a.Err)).WithError(a.Err).Warn("Giving up on this step")
+		log.Debug("Found the pod already gone")
+	case Undeliverable:
+		// A container with no shell is routine. An exec that stalls or breaks needs a look.
+		level, failure := logrus.WarnLevel, new(executor.Error)
+		if errors.As(a.Err, &failure) && failure.Class == executor.Permanent {
+			level = logrus.InfoLevel
+		}
+		log.WithFields(execFields(a.Err)).WithError(a.Err).Log(level, "Could not send TERM by exec")
+	case Refused:
+		log.WithError(a.Err).Warn("Could not ask the kubelet to stop a container: admission refused the image patch")
 	case Conflict, Failed:
 		logFailure(ctx, log, a.Err)
 	}
@@ -101,7 +120,7 @@ func logFailure(ctx context.Context, log *logrus.Entry, err error) {
 	switch {
 	case ctx.Err() != nil:
 	case apierrors.IsConflict(err):
-		log.WithError(err).Debug("The pod has changed; deciding again")
+		log.WithError(err).Debug("Found the pod changed; deciding again")
 	default:
 		log.WithFields(execFields(err)).WithError(err).Warn("Attempt failed; retrying with backoff")
 	}

@@ -2,30 +2,71 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"strings"
+	"time"
 
+	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
-// EventSource is the component that the controller's Events come from.
-const EventSource = "podsweep"
+const (
+	// EventSource is the component that the controller's Events come from.
+	EventSource = "podsweep"
+	// stuck takes the place of an action in an Event.
+	stuck policy.Action = "Stuck"
+	// pausedRetry is how often an Event that a pause holds back looks whether it is over. That takes no request.
+	pausedRetry = 5 * time.Second
 
-// Event records an escalation or, for a decision with no action, that the pod is stuck.
+	kubeletStopRemark = "An InvalidImageName or image pull Event on the pod is expected, and harmless."
+)
+
+// Event records an escalation on the pod or, for a decision with no action, that it is stuck.
 func (r *Reporter) Event(pod *argo.Pod, d policy.Decision) {
-	r.client.Warn(r.jobs, newWarning(pod, d), r.podLog(pod))
+	event := newWarning(pod, d).Event()
+	r.submit(event, r.podLog(pod), func(ctx context.Context) error {
+		created, err := r.client.CreateEvent(ctx, event)
+		// A pod is found stuck again at each start. Its own Event tells whether the workflow has heard of it.
+		if created && d.Action == policy.None {
+			r.send(r.tallies.add(pod, d))
+		}
+		return err
+	})
+}
+
+// submit has the pool call create, whenever no pause forbids it.
+func (r *Reporter) submit(event *corev1.Event, log logrus.FieldLogger, create func(context.Context) error) {
+	kube.SubmitEvent(r.jobs, event, func(ctx context.Context) error {
+		passed, err := r.gate.Pass(ctx, control.Events, create)
+		if !passed {
+			time.AfterFunc(pausedRetry, func() { r.submit(event, log, create) })
+		}
+		return err
+	}, func(err error) {
+		r.outbox.set(event, false)
+		log.WithError(err).Warn("Dropped an Event")
+	})
 }
 
 func newWarning(pod *argo.Pod, d policy.Decision) kube.Warning {
-	d.Action = cmp.Or(d.Action, "Stuck")
+	d.Action = cmp.Or(d.Action, stuck)
 	return kube.Warning{
 		Pod: kube.RefOfFacts(pod), Source: corev1.EventSource{Component: EventSource},
 		Action: string(d.Action), Reason: string(d.Reason), Subject: strings.Join(d.Containers, ","),
-		Message: Sentence(d), Cause: d.Detail,
+		Message: Sentence(withRemark(d)), Cause: d.Detail,
 	}
+}
+
+func withRemark(d policy.Decision) policy.Decision {
+	if d.Action == policy.KubeletStop {
+		d.Remedy = strings.TrimSpace(d.Remedy + " " + kubeletStopRemark)
+	}
+	return d
 }
 
 // Sentence puts a decision in one line, which starts with its action or else its reason. It may hold text from the cluster.
@@ -34,7 +75,11 @@ func Sentence(d policy.Decision) string {
 	if len(d.Containers) > 0 {
 		line += " (" + strings.Join(d.Containers, ", ") + ")"
 	}
-	line += ": " + d.Reason.Message()
+	return line + ": " + why(d)
+}
+
+func why(d policy.Decision) string {
+	line := d.Reason.Message()
 	if d.Remedy != "" {
 		line += " " + d.Remedy
 	}

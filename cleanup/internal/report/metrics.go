@@ -1,9 +1,12 @@
 package report
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
@@ -16,7 +19,7 @@ type Metrics struct {
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
 
-	active, paused, pods, stuck, queued, oldest, calls, stalled *prometheus.Desc
+	active, paused, pods, stuck, queued, oldest, calls, stalled, mode, braked, observed *prometheus.Desc
 }
 
 // NewMetrics returns counters that last from one sweep to the next.
@@ -44,14 +47,17 @@ func NewMetrics() *Metrics {
 			}, []string{"scope", "resource"}),
 		},
 
-		active:  gauge("podsweep_leader", "1 while this replica is the one that acts."),
-		paused:  gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
-		pods:    gauge("podsweep_pods", "Workflow pods in the cache."),
-		stuck:   gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
-		queued:  gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
-		oldest:  gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
-		calls:   gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
-		stalled: gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
+		active:   gauge("podsweep_leader", "1 while this replica is the one that acts."),
+		paused:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
+		pods:     gauge("podsweep_pods", "Workflow pods in the cache."),
+		stuck:    gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
+		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
+		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
+		calls:    gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		mode:     gauge("podsweep_mode", "Always 1. The half is stop or gc, and its mode is enforce, observe or off.", "half", "mode"),
+		braked:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
+		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work of a half in observe mode has stayed undone.", "half"),
+		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
 }
 
@@ -60,7 +66,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.Watches.Up, m.Watches.Silent} {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled} {
+	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.braked, m.observed} {
 		out <- desc
 	}
 }
@@ -82,9 +88,19 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 	m.Watches.Up.Collect(out)
 	settings, _ := active.store.Settings()
 	gauge(m.paused, oneIf(settings.Paused != ""))
-	pods, stuck := active.store.Count()
-	gauge(m.pods, float64(pods))
-	for reason, n := range stuck {
+	gauge(m.braked, oneIf(settings.Brake.Stop), "stop")
+	gauge(m.braked, oneIf(settings.Brake.GC), "gc")
+	gauge(m.braked, oneIf(settings.Brake.Cap), "cap")
+	census := active.store.Count()
+	// What a team has chosen to observe is not the operator's concern.
+	half := func(name string, mode policy.Mode, observedFor time.Duration) {
+		gauge(m.mode, 1, name, string(mode))
+		gauge(m.observed, oneIf(mode == policy.Observe)*observedFor.Seconds(), name)
+	}
+	half("stop", settings.Stop, census.ObservedStop)
+	half("gc", settings.GC, census.ObservedGC)
+	gauge(m.pods, float64(census.Pods))
+	for reason, n := range census.Stuck {
 		gauge(m.stuck, float64(n), string(reason))
 	}
 	for _, node := range active.stalls.Stalled() {

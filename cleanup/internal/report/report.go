@@ -6,8 +6,11 @@ import (
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
@@ -23,26 +26,38 @@ type Reporter struct {
 	store   *store.Store
 	jobs    *kube.Jobs
 	stalls  *stall.Paths
+	gate    *control.Gate
 	metrics *Metrics
 	log     logrus.FieldLogger
+
+	tallies *tallies
+	outbox  outbox
+	// toldBad holds the names of the Events about annotations.
+	toldBad *lru.Cache
 }
 
-// New returns a reporter whose Events wait their turn in jobs.
-func New(client *kube.Client, facts *store.Store, jobs *kube.Jobs, stalls *stall.Paths, metrics *Metrics, log logrus.FieldLogger) *Reporter {
-	return &Reporter{client: client, store: facts, jobs: jobs, stalls: stalls, metrics: metrics, log: log}
+// New returns a reporter whose Events wait their turn in jobs, and at the gate.
+func New(client *kube.Client, facts *store.Store, jobs *kube.Jobs, stalls *stall.Paths, gate *control.Gate, metrics *Metrics, log logrus.FieldLogger) *Reporter {
+	r := &Reporter{
+		client: client, store: facts, jobs: jobs, stalls: stalls, gate: gate, metrics: metrics, log: log,
+		outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
+	}
+	r.tallies = newTallies(r.send)
+	return r
 }
 
 // Decision tells of a pod's outlook when it differs from the last.
 func (r *Reporter) Decision(v store.View) {
+	settings, _ := r.store.Settings()
+	r.badAnnotations(v, settings)
 	d := v.Outlook()
 	told := store.Told{Reason: d.Reason, Stuck: d.Stuck}
 	if d.Observed {
-		told.Observed = d.Action
+		told.Observed, told.Stopping = d.Action, d.Stopping
 	}
 	if !r.store.Tell(v, told) {
 		return
 	}
-	settings, _ := r.store.Settings()
 	log := r.decisionLog(v.Pod, d)
 	switch {
 	case d.Observed && settings.Demand != nil:
@@ -50,16 +65,16 @@ func (r *Reporter) Decision(v store.View) {
 		log.Debug(d.Reason.Message())
 	case d.Observed:
 		r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), observed).Inc()
-		log.WithField("outcome", observed).Info("Would act: " + d.Reason.Message())
+		log.WithField("outcome", observed).Info("Would act, but only observes. " + d.Reason.Message())
 	case d.Stuck:
-		log.Warn("Pod is stuck: " + d.Reason.Message())
+		log.Warn("Found a stuck pod. " + d.Reason.Message())
 		if (d.Stopping && settings.Stop == policy.Enforce) || (!d.Stopping && settings.GC == policy.Enforce) {
 			d.Action = policy.None
 			r.Event(v.Pod, d)
 		}
 	case d.Reason == policy.NoShell:
 		// Its detail is the recipe that would spare the wait.
-		log.Info(d.Reason.Message())
+		log.Info("Left a container running for now. " + d.Reason.Message())
 	default:
 		log.Debug(d.Reason.Message())
 	}

@@ -31,7 +31,7 @@ func TestADryRunSaysWhatItWouldDoAndThePlanOfADemandDoesNot(t *testing.T) {
 	for demand, lines := range map[*policy.Demand]int{nil: 1, {Delete: true}: 0} {
 		log, logged := logtest.NewNullLogger()
 		facts := store.New(nil, config.Config{Policy: policy.Settings{Demand: demand}}, log, nil)
-		New(nil, facts, nil, nil, NewMetrics(), log).Decision(store.View{
+		New(nil, facts, nil, nil, nil, NewMetrics(), log).Decision(store.View{
 			Facts: policy.Facts{Pod: &argo.Pod{}}, Decision: policy.Decision{Action: policy.Delete, Reason: policy.Requested, Observed: true},
 		})
 		assert.Len(t, logged.AllEntries(), lines)

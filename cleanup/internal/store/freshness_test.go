@@ -32,6 +32,7 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 			return &argo.Workflow{Namespace: name.Namespace, Name: name.Name, UID: uid, ResourceVersion: strconv.Itoa(v)}
 		}
 		c := New(nil, config.Default(), nil, func(types.UID) {})
+		c.watched[""].namespacesDenied = true
 		c.putPod(&argo.Pod{Namespace: name.Namespace, Workflow: name.Name, UID: "pod"})
 		watched := 0
 		list := func(*rapid.T) {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
@@ -56,6 +57,9 @@ func share(pod, sibling *argo.Pod) {
 	}
 	if slices.Equal(pod.Finalizers, sibling.Finalizers) {
 		pod.Finalizers = sibling.Finalizers
+	}
+	if ptr.Equal(pod.Team, sibling.Team) {
+		pod.Team = sibling.Team
 	}
 	shareText(&pod.WorkflowUID, sibling.WorkflowUID)
 	shareText(&pod.Phase, sibling.Phase)

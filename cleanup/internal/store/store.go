@@ -13,6 +13,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -25,6 +26,8 @@ type Store struct {
 	// touch asks for a new decision on a pod.
 	touch    func(types.UID)
 	toUnpack workqueue.TypedInterface[types.NamespacedName]
+
+	sayDenied sync.Once
 
 	mu        sync.Mutex
 	watched   map[string]*watches
@@ -43,6 +46,9 @@ type watches struct {
 	refused bool
 	// version is how far the watch on workflows has come.
 	version uint64
+
+	namespaces                         map[string]*team.Namespace
+	namespacesListed, namespacesDenied bool
 }
 
 type tracked struct {
@@ -84,6 +90,9 @@ func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch f
 // Settings returns those in force, and whether they are known yet.
 func (s *Store) Settings() (policy.Settings, bool) { return s.settings.Get() }
 
+// SetBrake has every pod decided on again, under a pause or after it.
+func (s *Store) SetBrake(brake policy.Brake) { s.settings.SetBrake(brake) }
+
 // WorkflowOf returns the name of a pod's workflow.
 func WorkflowOf(pod *argo.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow}
@@ -102,7 +111,7 @@ func (s *Store) Listed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ws := range s.watched {
-		listed = listed && ws.listed
+		listed = listed && s.complete(ws)
 	}
 	if listed && !s.whole {
 		for _, entry := range s.workflows {
@@ -115,23 +124,40 @@ func (s *Store) Listed() bool {
 	return listed
 }
 
-// Count returns the number of pods, and of stuck ones by reason.
-func (s *Store) Count() (int, map[policy.Reason]int) {
+// Census counts what has been told of the pods.
+type Census struct {
+	Pods  int
+	Stuck map[policy.Reason]int
+	// ObservedStop and ObservedGC are how long the oldest work of each half has been only observed.
+	ObservedStop, ObservedGC time.Duration
+}
+
+// Count takes a census.
+func (s *Store) Count() Census {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stuck := map[policy.Reason]int{}
+	census, now := Census{Pods: len(s.tracked), Stuck: map[policy.Reason]int{}}, time.Now()
 	for _, t := range s.tracked {
 		if t.told.Stuck {
-			stuck[t.told.Reason]++
+			census.Stuck[t.told.Reason]++
+		}
+		switch {
+		case t.told.Observed == policy.None:
+		case t.told.Stopping:
+			census.ObservedStop = max(census.ObservedStop, now.Sub(t.notes.observedSince))
+		default:
+			census.ObservedGC = max(census.ObservedGC, now.Sub(t.notes.observedSince))
 		}
 	}
-	return len(s.tracked), stuck
+	return census
 }
 
 func (s *Store) refused(namespace string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watched[namespace].refused = true
+	if ws := s.watched[namespace]; ws != nil {
+		ws.refused = true
+	}
 }
 
 // Settled is true when the settings are known, every namespace has had its answer, and at least one is served.
@@ -143,10 +169,10 @@ func (s *Store) Settled() bool {
 	defer s.mu.Unlock()
 	served := false
 	for _, ws := range s.watched {
-		if !ws.listed && !ws.refused {
+		if !s.complete(ws) && !ws.refused {
 			return false
 		}
-		served = served || ws.listed
+		served = served || s.complete(ws)
 	}
 	return served
 }
@@ -154,8 +180,17 @@ func (s *Store) Settled() bool {
 func (s *Store) touchAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for uid := range s.tracked {
-		s.touch(uid)
+	s.touchWhere(func(string) bool { return true })
+}
+
+// touchWhere touches the pods of some namespaces. The caller holds the lock.
+func (s *Store) touchWhere(matches func(namespace string) bool) {
+	for name, entry := range s.workflows {
+		if matches(name.Namespace) {
+			for uid := range entry.pods {
+				s.touch(uid)
+			}
+		}
 	}
 }
 

@@ -44,6 +44,7 @@ func listing(w *kube.Workflow, began time.Time) kube.Listing[*kube.Workflow] {
 
 func newStore(t *testing.T, nodes ...string) *Store {
 	s := New(nil, config.Default(), nil, func(types.UID) {})
+	s.watched[""].namespacesDenied = true
 	t.Cleanup(s.toUnpack.ShutDown)
 	for _, node := range nodes {
 		s.putPod(podOf(node))

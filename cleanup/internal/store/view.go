@@ -32,6 +32,7 @@ type notes struct {
 	hostRead      time.Time
 	hostLost      bool
 	failure       error
+	observedSince time.Time
 	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
 	ahead     []time.Time
 	aheadSeen time.Time
@@ -49,9 +50,10 @@ type Told struct {
 	Reason   policy.Reason
 	Observed policy.Action
 	Stuck    bool
+	Stopping bool
 }
 
-// View has nothing for a pod until the settings are known and the workflows of its namespace have been listed.
+// View has nothing for a pod until the settings and its Namespace are known, and the workflows there have been listed.
 func (s *Store) View(uid types.UID) (View, bool) {
 	settings, known := s.settings.Get()
 	v, found := s.facts(uid)
@@ -85,10 +87,14 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 	if t == nil || !s.watchesOf(t.pod.Namespace).listed {
 		return View{}, false
 	}
+	namespace, answered := s.namespaceOf(t.pod.Namespace)
+	if !answered {
+		return View{}, false
+	}
 	entry := s.workflows[WorkflowOf(t.pod)]
 	n := ptr.Deref(t.notes, notes{})
 	facts := policy.Facts{
-		Pod: t.pod, Seen: t.seen,
+		Pod: t.pod, Seen: t.seen, Namespace: namespace,
 		WorkflowRead: entry.read,
 		HostRead:     n.hostRead, HostLost: n.hostLost,
 	}
@@ -136,6 +142,9 @@ func (s *Store) Tell(v View, told Told) (news bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tracked[v.Pod.UID]; t != nil {
+		if told.Observed != policy.None && t.told.Observed == policy.None {
+			t.notesToWrite().observedSince = time.Now()
+		}
 		if t.told = told; t.notes != nil || v.notes.failure != nil {
 			t.notesToWrite().failure = v.notes.failure
 		}

@@ -39,24 +39,33 @@ func (s *Store) Follow(ctx context.Context, metrics WatchMetrics) {
 	running.Go(func() { s.settings.Follow(ctx, s.client) })
 	for _, namespace := range s.scope.Namespaces() {
 		running.Go(func() { s.follow(ctx, namespace, metrics) })
+		if s.scope.ReadsNamespaces() {
+			running.Go(func() { s.followNamespaces(ctx, namespace, s.Connected(metrics, namespace, "namespaces")) })
+		}
+	}
+}
+
+// Connected returns the handler of that name for one watch, which has no series until it is first called.
+func (s *Store) Connected(metrics WatchMetrics, namespace, resource string) func(error) {
+	log := s.log.WithFields(logrus.Fields{"namespace": namespace, "resource": resource})
+	note := sync.OnceValue(func() func(error) { return outage.Log(log, metrics.Up.WithLabelValues(namespace, resource), "Watch") })
+	silent := metrics.Silent.WithLabelValues(namespace, resource)
+	return func(err error) {
+		if apierrors.IsForbidden(err) {
+			s.refused(namespace)
+		}
+		if s.heard(namespace, resource, err) {
+			silent.Inc()
+		}
+		note()(err)
 	}
 }
 
 // follow lists workflows after pods, so that their list is itself the live read that those pods need.
 func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetrics) {
 	connected := func(resource string) func(error) {
-		log := s.log.WithFields(logrus.Fields{"namespace": namespace, "resource": resource})
-		note := outage.Log(log, metrics.Up.WithLabelValues(namespace, resource), "Watch")
-		silent := metrics.Silent.WithLabelValues(namespace, resource)
-		return func(err error) {
-			if apierrors.IsForbidden(err) {
-				s.refused(namespace)
-			}
-			if s.heard(namespace, resource, err) {
-				silent.Inc()
-			}
-			note(err)
-		}
+		metrics.Up.WithLabelValues(namespace, resource).Set(0)
+		return s.Connected(metrics, namespace, resource)
 	}
 	var workflows sync.WaitGroup
 	defer workflows.Wait()

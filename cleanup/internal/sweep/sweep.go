@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/internal/act"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
@@ -49,6 +51,12 @@ func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
 	if len(config.NewScope(cfg).Namespaces()) == 0 {
 		return Cluster{}, errors.New("every namespace to serve is also excluded")
 	}
+	if _, err := labels.Parse(cfg.NamespaceSelector); err != nil {
+		return Cluster{}, fmt.Errorf("the namespace selector: %w", err)
+	}
+	if limit := cfg.MaxDeletes; limit != (config.Cap{}) && (limit.Deletes < 1 || limit.Per < time.Second) {
+		return Cluster{}, errors.New("a cap needs one delete and one second at least")
+	}
 	client, err := kube.New(restConfig, cfg.QPS, cfg.Burst)
 	if err != nil {
 		return Cluster{}, err
@@ -68,7 +76,8 @@ type Sweep struct {
 	Jobs   *kube.Jobs
 	Report *report.Reporter
 
-	actor *act.Actor
+	actor   *act.Actor
+	control *control.Control
 	// queue holds the pods to decide on, now or at their next check.
 	queue       workqueue.TypedDelayingInterface[types.UID]
 	watches     store.WatchMetrics
@@ -81,14 +90,15 @@ func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 	facts := store.New(cluster.Client, cfg, log, queue.Add)
 	jobs := pool.New[kube.JobKey](cfg.Workers)
 	stalls := &stall.Paths{}
-	reporter := report.New(cluster.Client, facts, jobs, stalls, cluster.Metrics, log)
+	hold := control.New(cluster.Client, cfg, log)
+	reporter := report.New(cluster.Client, facts, jobs, stalls, &hold.Gate, cluster.Metrics, log)
 	return &Sweep{
 		Store: facts, Jobs: jobs, Report: reporter,
 		actor: &act.Actor{
 			Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
-			Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter,
+			Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter, Control: hold,
 		},
-		queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
+		control: hold, queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
 	}
 }
 
@@ -96,7 +106,19 @@ func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 func (s *Sweep) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.Jobs.Run(ctx) })
-	running.Go(func() { s.Store.Follow(ctx, s.watches) })
+	running.Go(func() {
+		s.control.Run(ctx, control.Hooks{
+			Settings: s.Store.Settings, Brake: s.Store.SetBrake, Flush: s.Report.Flush,
+			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
+		})
+	})
+	running.Go(func() {
+		select {
+		case <-s.control.Known():
+		case <-ctx.Done():
+		}
+		s.Store.Follow(ctx, s.watches)
+	})
 	running.Go(func() {
 		for s.decideNext() {
 		}
@@ -104,6 +126,7 @@ func (s *Sweep) Run(ctx context.Context) {
 	<-ctx.Done()
 	s.queue.ShutDown()
 	running.Wait()
+	s.Report.Close(ctx)
 }
 
 // Until is Run for as long as holds is false. It first asks once everything is listed, and waits no longer than patience for that.

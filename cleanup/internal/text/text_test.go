@@ -2,6 +2,7 @@ package text
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -14,4 +15,18 @@ func TestOnlyTextOverTheLimitIsCutAndNeverInsideACharacter(t *testing.T) {
 
 func TestTextFromTheClusterStaysText(t *testing.T) {
 	assert.Equal(t, `a\x1b[2J\r\nb\u202e\u009b "é" 日本 `+"\uFFFD", Printable("a\x1b[2J\r\nb\u202e\u009b \"é\" 日本 \xff"))
+}
+
+func TestDurationsTakeDaysAndReadBackAsWritten(t *testing.T) {
+	for text, want := range map[string]time.Duration{"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1.5h": 90 * time.Minute, "30s1m": 90 * time.Second, "0": 0} {
+		for _, text := range []string{text, Duration(&want)} {
+			got, err := ParseDuration(text)
+			assert.NoError(t, err, text)
+			assert.Equal(t, want, got, text)
+		}
+	}
+	for _, text := range []string{"", "7", "-1s", "-1d", "d", "off", "999999999d"} {
+		_, err := ParseDuration(text)
+		assert.ErrorContains(t, err, "7d", text)
+	}
 }
