@@ -51,7 +51,7 @@ GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test compat test-client-go e2e e2e-argo4 e2e-wide lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
+.PHONY: build test compat test-client-go e2e e2e-argo4 e2e-wide e2e-upgrade lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
@@ -90,10 +90,18 @@ e2e-argo4:
 e2e-wide:
 	go test -C test/e2e/wide $(E2E)
 
+# It builds the last release, which takes the git history and is too slow for .ci/run.
+RELEASED ?= 8da3351
+e2e-upgrade:
+	set -e; released=$$(mktemp -d); trap 'rm -r "$$released"' EXIT; \
+	git archive --output "$$released/source.tar" $(RELEASED); tar -xf "$$released/source.tar" -C "$$released"; \
+	go build -C "$$released" -o podsweep ./cmd/podsweep; \
+	go test -C test/e2e $(E2E) -tags e2e,upgrade -run TestUpgrade -released "$$released"
+
 # The linter's cache holds paths, so one that checkouts share reports the files of another.
 lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 lint: $(GOLANGCI_LINT)
-	go vet -tags e2e,compat ./...
+	go vet -tags e2e,compat,upgrade ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 demo:

@@ -62,6 +62,8 @@ extraEnv: []
 rbac:
   # -- Create the roles and bindings
   create: true
+  # -- Groups that may read the published settings and the pause
+  stateReaders: ["system:authenticated"]
 serviceAccount:
   # -- Create the controller's account
   create: true
@@ -79,11 +81,9 @@ admissionPolicy:
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 1Gi}
-# -- Security context of the controller's and the webhook's pods
+# -- Security context of the controller's and the webhook's pods. The user is the image's, or the one that OpenShift assigns
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 # -- Security context of every container
 securityContext:
@@ -113,6 +113,12 @@ pdb:
   enabled: true
   # -- Replicas that a drain may take at once
   maxUnavailable: 1
+
+test:
+  # -- Labels for the pod of `helm test`, over `podLabels`. These keep it out of a mesh, whose proxy would never exit
+  podLabels: {sidecar.istio.io/inject: "false", kuma.io/sidecar-injection: disabled}
+  # -- Annotations for that pod, which does not get `podAnnotations`
+  podAnnotations: {linkerd.io/inject: disabled, consul.hashicorp.com/connect-inject: "false", openservicemesh.io/sidecar-injection: disabled}
 
 networkPolicy:
   # -- Let in only scrapes and calls of the webhook, and let out only what `egress` allows

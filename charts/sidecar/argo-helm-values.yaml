@@ -8,6 +8,7 @@ controller:
       args:
         - run
         - --argo-namespace=$(POD_NAMESPACE)
+        - --state-configmap=podsweep-sidecar-state
         - --leader-elect
         - --leader-elect-name=podsweep-sidecar
         # With singleNamespace:
@@ -28,13 +29,12 @@ controller:
         limits: {memory: 1Gi}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
 
-# The controller's own role lacks two things: exec over WebSocket, and a Lease of this name.
+# The controller's own role lacks exec over WebSocket, Namespaces, and the Lease and the ConfigMap of these names.
 extraObjects:
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
@@ -43,6 +43,7 @@ extraObjects:
       namespace: '{{ ternary (include "argo-workflows.namespace" .) "" .Values.singleNamespace }}'
     rules:
       - {apiGroups: [""], resources: [pods/exec], verbs: [get]}
+      - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}Binding'
     metadata:
@@ -63,6 +64,7 @@ extraObjects:
       namespace: '{{ include "argo-workflows.namespace" . }}'
     rules:
       - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsweep-sidecar], verbs: [get, update]}
+      - {apiGroups: [""], resources: [configmaps], resourceNames: [podsweep-sidecar-state], verbs: [list, watch, patch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding
     metadata:
@@ -76,3 +78,25 @@ extraObjects:
       - kind: ServiceAccount
         name: '{{ include "argo-workflows.controllerServiceAccountName" . }}'
         namespace: '{{ include "argo-workflows.namespace" . }}'
+  # podsweep keeps its pause here, and publishes its settings for every signed-in user.
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: podsweep-sidecar-state
+      namespace: '{{ include "argo-workflows.namespace" . }}'
+      labels: {podsweep/state: "true"}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      name: podsweep-sidecar-state-readers
+      namespace: '{{ include "argo-workflows.namespace" . }}'
+    rules:
+      - {apiGroups: [""], resources: [configmaps], resourceNames: [podsweep-sidecar-state], verbs: [get, list, watch]}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      name: podsweep-sidecar-state-readers
+      namespace: '{{ include "argo-workflows.namespace" . }}'
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podsweep-sidecar-state-readers}
+    subjects:
+      - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

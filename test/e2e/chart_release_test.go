@@ -55,12 +55,17 @@ func chartValues(values ...string) (flags []string) {
 // Without singleNamespace=true or controller.enabled=false it acts on every test's pods.
 func installChart(t *testing.T, e *testenv.Env, values ...string) string {
 	t.Helper()
+	return installChartFrom(t, e, chartDir, values...)
+}
+
+func installChartFrom(t *testing.T, e *testenv.Env, dir string, values ...string) string {
+	t.Helper()
 	// What lies outside the namespace would outlive it.
 	t.Cleanup(func() {
 		uninstall := exec.Command("helm", "--namespace", e.Namespace, "uninstall", chartRelease, "--ignore-not-found")
 		assert.NoError(t, cluster.Run(uninstall).Err())
 	})
-	return e.Helm(slices.Concat([]string{"upgrade", "--install", "--wait", chartRelease, chartDir}, chartImage(t), chartValues(values...))...)
+	return e.Helm(slices.Concat([]string{"upgrade", "--install", "--wait", chartRelease, dir}, chartImage(t), chartValues(values...))...)
 }
 
 // tryHelm runs helm in the Env's namespace, whatever its exit code.

@@ -15,6 +15,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 )
 
 var chartEverything = []string{
@@ -39,29 +42,39 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		}
 		return scoped
 	}
+	pods := func(scope string, rights []string) []string {
+		if scope == "*" {
+			return append(in(scope, rights...), "*: list,watch namespaces")
+		}
+		return append(in(scope, rights...), scope+": get,watch namespaces")
+	}
 	read := []string{"get,list,watch workflows", "list,watch pods"}
 	write := append(slices.Clone(read), "get,patch,delete pods", "create events")
 	stop := append(slices.Clone(write), "create,get pods/exec")
 	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")
+	readers := in("argo", "get,list,watch configmaps podsweep-state")
+	state := append(in("argo", "list,watch,patch configmaps podsweep-state"), readers...)
 	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create events", "list,watch workflowtasksets", "patch workflowtasksets/status")
 	const pluginOnly = "controller.enabled=false plugin.enabled=true plugin.namespaces={data}"
 
 	for values, want := range map[string][][]string{
-		"":                                  {in("*", stop...), lease, settings},
-		"singleNamespace=true":              {in("argo", stop...), lease, settings},
-		"config.dryRun=true":                {in("*", read...), settings},
-		"config.stop=observe config.gc=off": {in("*", read...), settings},
-		"config.stop=false":                 {in("*", write...), lease, settings},
-		"config.execProtocol=spdy":          {in("*", write...), in("*", "create pods/exec"), lease, settings},
-		"config.forceDeleteLostAfter=1h":    {in("*", stop...), in("*", "get nodes"), lease, settings},
-		"config.gc=off config.instanceID= leaderElection.enabled=false": {in("*", stop...)},
+		"":                                  {pods("*", stop), lease, state, settings},
+		"singleNamespace=true":              {pods("argo", stop), lease, state, settings},
+		"config.dryRun=true":                {pods("*", read), readers, settings},
+		"config.stop=observe config.gc=off": {pods("*", read), readers, settings},
+		"config.stop=false":                 {pods("*", write), lease, state, settings},
+		"config.execProtocol=spdy":          {pods("*", write), in("*", "create pods/exec"), lease, state, settings},
+		"config.forceDeleteLostAfter=1h":    {pods("*", stop), in("*", "get nodes"), lease, state, settings},
+		"config.gc=off config.instanceID= leaderElection.enabled=false": {pods("*", stop), state},
 		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {
-			in("a", stop...), in("b", stop...), lease, in("d", "list,watch configmaps e"),
+			pods("a", stop), pods("b", stop), lease, state, in("d", "list,watch configmaps e"),
 		},
+		"config.forceDeleteLostAfter=off":                                                       {pods("*", stop), lease, state, settings},
+		"config.dryRun=true rbac.stateReaders=null":                                             {pods("*", read), settings},
 		"controller.enabled=false nodeAgent.enabled=true config.dryRun=true":                    {in("*", "get,list,watch pods")},
 		"controller.enabled=false nodeAgent.enabled=true config.stop=observe config.gc=observe": {in("*", "get,list,watch pods")},
 		pluginOnly:                              {plugin, in("data", "get,list,watch,patch pods")},
-		pluginOnly + " plugin.allowDelete=true": {plugin, in("data", "get,list,watch,patch,delete pods")},
+		pluginOnly + " plugin.allowDelete=true": {plugin, in("data", "get,list,watch,patch,delete pods", "get,watch namespaces")},
 		"controller.enabled=false webhook.enabled=true": {
 			in("argo", "get,update secrets podsweep-webhook"), in("*", "get,update mutatingwebhookconfigurations zzzz-podsweep.argo"),
 		},
@@ -86,7 +99,8 @@ func TestChartRefusesBadValuesByName(t *testing.T) {
 		"config.dryrun=true":                         "dryrun",
 		"image.tag=1":                                "tag",
 		"config.gc=on":                               "gc",
-		"config.retainFailed=3d":                     "retainFailed",
+		"config.maxDeletes=500":                      "maxDeletes",
+		"config.retainFailed=3days":                  "retainFailed",
 		"config.namespaces={Not_Valid}":              "namespaces",
 		"plugin.enabled=true":                        "needs plugin.namespaces",
 		"singleNamespace=true config.namespaces={a}": "choose one",
@@ -177,11 +191,36 @@ func TestChartSchemaTakesEverySettingOfRun(t *testing.T) {
 	// The chart decides these itself.
 	keys := []string{"config", "kubeconfig", "context", "listen", "leaderelect", "leaderelectname", "leaderelectnamespace", "help"}
 	for key := range schema.Properties["config"].Properties {
-		keys = append(keys, strings.Replace(strings.ToLower(key), "namespaces", "namespace", 1))
+		keys = append(keys, regexp.MustCompile(`(namespace)s$`).ReplaceAllString(strings.ToLower(key), "$1"))
 	}
 	settings := []string{"recipes"}
 	for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([\w-]+)`).FindAllStringSubmatch(runTool(t, "podsweep", "run", "--help").Stdout, -1) {
 		settings = append(settings, strings.ReplaceAll(flag[1], "-", ""))
 	}
 	assert.ElementsMatch(t, settings, keys)
+}
+
+func TestChartFixesNoUserIDButTheNodeAgents(t *testing.T) {
+	t.Parallel()
+	rendered := templateChart(t, chartDir, append(chartValues(append(slices.Clone(chartEverything), "nodeAgent.enabled=false")...), "--api-versions=v1/Pod")...)
+	decodeChart(t, rendered).one(t, "Pod", chartRelease+"-test")
+	assert.NotRegexp(t, "runAsUser|runAsGroup|fsGroup", rendered.Stdout)
+}
+
+// Roles that the chart did not make may lack the rights to it, and podsweep would then refuse to start.
+func TestChartNamesNoStateConfigMapUnderRolesOfYourOwn(t *testing.T) {
+	t.Parallel()
+	assert.NotContains(t, renderChart(t, "rbac.create=false").one(t, "ConfigMap", chartRelease).Data["config.yaml"], "stateConfigMap")
+	renderChart(t, "rbac.create=false", "config.stateConfigMap=mine").one(t, "ConfigMap", "mine")
+}
+
+func TestChartConfinesTheWebhookToTheSelectedNamespaces(t *testing.T) {
+	t.Parallel()
+	const selector = "a=b, c in (x, y),!d,example.com/e,f!=g,h notin (z),i=="
+	rendered := templateChart(t, chartDir, "--set=webhook.enabled=true", "--set-literal=config.namespaceSelector="+selector, "--show-only=templates/webhook/configuration.yaml")
+	var configuration registrationv1.MutatingWebhookConfiguration
+	require.NoError(t, yaml.Unmarshal([]byte(rendered.Stdout), &configuration), rendered.Stderr)
+	got, err := metav1.LabelSelectorAsSelector(configuration.Webhooks[0].NamespaceSelector)
+	require.NoError(t, err)
+	assert.Equal(t, "a in (b),c in (x,y),!d,example.com/e,f notin (g),h notin (z),i in (),kubernetes.io/metadata.name", got.String())
 }

@@ -34,14 +34,15 @@ var loadControllerImage = sync.OnceValue(func() error {
 
 func TestChartSidecarInArgosNamespaceInstall(t *testing.T) {
 	e := parallel(t)
-	applyArgoWithSidecar(t, e, "namespace-install")
+	applyArgoWithSidecar(t, e, e.Cluster.Programs.Checkout, "namespace-install")
 	e.AwaitPhase(e.Submit(meshed), wfv1.WorkflowSucceeded)
+	assert.Contains(t, asOperator(t, e, "pause"), "podsweep-sidecar-state: stopping is paused")
 }
 
 func TestChartSidecarInArgosClusterInstall(t *testing.T) {
 	e := alone(t)
 	work := alone(t)
-	applyArgoWithSidecar(t, e, "cluster-install")
+	applyArgoWithSidecar(t, e, e.Cluster.Programs.Checkout, "cluster-install")
 	work.AwaitPhase(work.Submit(meshed), wfv1.WorkflowSucceeded)
 }
 
@@ -76,13 +77,14 @@ func TestChartSidecarGrantsWhatArgoHelmsRoleLacks(t *testing.T) {
 		e.Await("the grants", func() bool {
 			return may("get", "pods", "--subresource=exec", "--namespace", e.Namespace) &&
 				may("get", "pods", "--subresource=exec", "--all-namespaces") == !single &&
-				may("update", "leases/podsweep-sidecar", "--namespace", e.Namespace)
+				may("update", "leases/podsweep-sidecar", "--namespace", e.Namespace) &&
+				may("patch", "configmaps/podsweep-sidecar-state", "--namespace", e.Namespace)
 		})
 		assert.False(t, may("update", "leases/another", "--namespace", e.Namespace))
 	}
 }
 
-func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
+func applyArgoWithSidecar(t *testing.T, e *testenv.Env, checkout, install string) {
 	t.Helper()
 	require.NoError(t, loadPodsweepImage())
 	require.NoError(t, loadControllerImage())
@@ -99,7 +101,7 @@ func applyArgoWithSidecar(t *testing.T, e *testenv.Env, install string) {
 	kustomization := strings.NewReplacer(
 		"${namespace}", e.Namespace, "${controllerImage}", image,
 		"${manifests}", relative(programs.ArgoSource, "manifests", install),
-		"${sidecar}", relative(programs.Checkout, "charts/sidecar/kustomize", install),
+		"${sidecar}", relative(checkout, "charts/sidecar/kustomize", install),
 	).Replace(string(readFile(t, "testdata/chart/argo.yaml")))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
 

@@ -95,6 +95,7 @@ func TestGCReportsOverduePodsAndForcesOnlyOnLostNodesByOptIn(t *testing.T) {
 	gcAwaitPods(t, e, podsweep, nil, []string{"healthy-0", "argos-0", "others-0"})
 	for _, name := range []string{"lost", "nodeless", "unrecorded"} {
 		e.AwaitEvent(name+"-0", "HostLost")
+		assert.Contains(t, awaitWorkflowEvent(e, name, "ForceDelete").Message, "Force-deleted pod "+name+"-0")
 		assert.Zero(t, gcGraceOf(t, podsweep, name))
 	}
 }

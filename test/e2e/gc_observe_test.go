@@ -53,6 +53,10 @@ func TestGCDryRunSendsOnlyReadsAndNeedsNoOtherRight(t *testing.T) {
 	gcAwaitIdle(e, podsweep)
 	e.Consistently("nothing is written", 2*time.Second, func() bool { return len(podsweep.Proxy.Requests(apiproxy.Writes)) == 0 })
 	assert.EqualValues(t, 2, podsweep.Metric("podsweep_actions_total", "action=Delete", "outcome=observed"))
+	for _, half := range []string{"half=stop", "half=gc"} {
+		assert.EqualValues(t, 1, podsweep.Metric("podsweep_mode", half, "mode=observe"))
+		assert.GreaterOrEqual(t, podsweep.Metric("podsweep_observed_oldest_seconds", half), 2.0)
+	}
 }
 
 func TestGCObserveAndOffWriteNothingWhileStopsGoOn(t *testing.T) {
@@ -67,6 +71,7 @@ func TestGCObserveAndOffWriteNothingWhileStopsGoOn(t *testing.T) {
 		}
 		gcAwaitPods(t, e, podsweep, nil, []string{"kept-0", "doomed-0", "held-0", "idle-0-agent"})
 		assert.Equal(t, []string{mode + "-0"}, gcNames(podsweep.Proxy.Requests(podWrites)))
+		assert.Contains(t, awaitWorkflowEvent(e, mode, "Delete").Message, "Deleted pod "+mode+"-0")
 		if mode == "off" {
 			assert.NotContains(t, podsweep.Output(), "Would act")
 		}

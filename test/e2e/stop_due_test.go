@@ -25,11 +25,17 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 	e := alone(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
+	e.Await("podsweep to publish its settings", func() bool {
+		return e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.settings}") != ""
+	})
+	began := time.Now()
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata = wfv1.Metadata{} })
 
 	meshedSucceeds(t, e, name)
 	e.AwaitPod(name, testenv.LabelledCompleted)
-	writes := podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return apiproxy.Writes(r) && r.Namespace == e.Namespace })
+	writes := podsweep.Proxy.Requests(func(r apiproxy.Request) bool {
+		return apiproxy.Writes(r) && r.Namespace == e.Namespace && r.Time.After(began)
+	})
 	require.Len(t, writes, 1)
 	assert.Equal(t, "patch", writes[0].Verb)
 	podsweep.AwaitOutput(`"pod":"`+name, `"action":"Label"`, `"reason":"Kept"`)

@@ -43,6 +43,7 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	assert.Contains(t, e.Logs(deaf, "proxy"), "got TERM")
 	assertLogSaved(t, e, deaf, deaf, "working")
 	assert.Equal(t, "KubeletStop", e.AwaitEvent(deaf, "TermIgnored").Action)
+	assert.Contains(t, awaitWorkflowEvent(e, deaf, "KubeletStop").Message, "InvalidImageName or image pull Event on the pod is expected")
 
 	// One with no shell gets a grace period and then the kubelet's TERM, with no retries first.
 	pod = meshedSucceeds(t, e, noShell)
@@ -146,6 +147,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	assert.True(t, testenv.LabelledCompleted(daemon))
 	assert.Equal(t, ptr.To[int64](1), daemon.Spec.ActiveDeadlineSeconds)
 	assert.Equal(t, "Deadline", e.AwaitEvent(daemon.Name, "KubeletStopRefused").Action)
+	assert.Contains(t, awaitWorkflowEvent(e, daemon.OwnerReferences[0].Name, "Deadline").Message, "Set a deadline on pod "+daemon.Name)
 	stopAllNodesSucceeded(t, e.AwaitPhase(recorded, wfv1.WorkflowSucceeded))
 
 	// These two are not recorded, so all that is left is to say why.
@@ -182,7 +184,8 @@ func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
 	podsweep := e.StartPodsweep("--kubelet-stop=false")
 	name := e.Submit(meshed, withSidecars(noShellProxy), withGrace(2))
 
-	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop")
+	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop (Helm: config.kubeletStop)")
+	assert.Contains(t, awaitWorkflowEvent(e, name, "Stuck").Message, "Found pod "+name+" stuck")
 	assert.True(t, testenv.Running("proxy")(e.Pod(name)))
 	patches := podsweep.Proxy.Requests(podPatches)
 	require.NotEmpty(t, patches)

@@ -80,3 +80,19 @@ func assertLogSaved(t *testing.T, e *testenv.Env, workflow, pod, text string) {
 	log, _ := e.Bucket.Object(workflow + "/" + pod + "/main.log")
 	assert.Contains(t, string(log), text, "the archived log of %s", pod)
 }
+
+func workflowEvents(e *testenv.Env, name string) []corev1.Event {
+	return e.EventsWhere("source=podsweep,involvedObject.kind=Workflow,involvedObject.name=" + name)
+}
+
+func awaitWorkflowEvent(e *testenv.Env, name, action string) (event corev1.Event) {
+	e.Await("a "+action+" Event on workflow "+name, func() bool {
+		for _, event = range workflowEvents(e, name) {
+			if event.Action == action {
+				return event.InvolvedObject.UID == e.Workflow(name).UID
+			}
+		}
+		return false
+	})
+	return event
+}

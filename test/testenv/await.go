@@ -51,15 +51,21 @@ func (e *Env) Consistently(what string, period time.Duration, holds func() bool)
 	}
 }
 
-// Events returns the Events about the object of that name.
-func (e *Env) Events(object string) []corev1.Event {
+// Events returns the Events about the pod of that name.
+func (e *Env) Events(pod string) []corev1.Event {
 	e.t.Helper()
-	list, err := e.Cluster.Kube.CoreV1().Events(e.Namespace).List(e.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
+	return e.EventsWhere("involvedObject.kind=Pod,involvedObject.name=" + pod)
+}
+
+// EventsWhere returns the Events that a field selector matches.
+func (e *Env) EventsWhere(fields string) []corev1.Event {
+	e.t.Helper()
+	list, err := e.Cluster.Kube.CoreV1().Events(e.Namespace).List(e.t.Context(), metav1.ListOptions{FieldSelector: fields})
 	e.must(err)
 	return list.Items
 }
 
-// AwaitEvent waits for an Event with that reason about the object.
+// AwaitEvent waits for an Event with that reason about the pod.
 func (e *Env) AwaitEvent(object, reason string) (event corev1.Event) {
 	e.t.Helper()
 	e.Await(fmt.Sprintf("a %s Event about %s", reason, object), func() bool {

@@ -10,6 +10,11 @@ const podsweepProgram = "podsweep"
 
 // PodsweepRules are what podsweep may do in a namespace. Reading nodes takes a cluster-wide Grant on top.
 func PodsweepRules() Rules {
+	return append(ReleasedRules(), Allow("namespaces", "get", "watch"), Allow("configmaps", "create", "patch"))
+}
+
+// ReleasedRules are those of the first release, under which podsweep has to go on working.
+func ReleasedRules() Rules {
 	return Rules{
 		Allow("pods", "get", "list", "watch", "patch", "delete"),
 		Allow("pods/exec", "get", "create"),

@@ -16,6 +16,13 @@
 {{- range list "stop" "gc" -}}
   {{- $_ := set $config . (get $config . | default "off") -}}
 {{- end -}}
+{{- range list "waitContainerTimeout" "retainSucceeded" "retainFailed" "forceDeleteLostAfter" "maxDeletes" -}}
+  {{- if has (get $config . | toString) (list "off" "false") }}{{ $_ := unset $config . }}{{ end -}}
+{{- end -}}
+{{- /* podsweep needs the rights to a ConfigMap that is named, and roles that the chart does not make may lack them. */ -}}
+{{- if and .Values.rbac.create (not $config.stateConfigMap) -}}
+  {{- $_ := set $config "stateConfigMap" (print (include "podsweep.fullname" .) "-state") -}}
+{{- end -}}
 {{- $_ := set $config "argoNamespace" ($config.argoNamespace | default $namespace) -}}
 {{- $_ := set $config "version" 1 -}}
 {{- if .Values.leaderElection.enabled -}}

@@ -1,6 +1,6 @@
 {{/*
 A role and its binding in each of .namespaces, or for the cluster if there are none.
-Takes (dict root component suffix rules namespaces accounts accountNamespace).
+Takes (dict root component suffix rules namespaces accounts accountNamespace groups).
 */}}
 {{- define "podsweep.grant" -}}
 {{- $name := print (include "podsweep.clusterName" .root) .suffix -}}
@@ -36,6 +36,9 @@ subjects:
   - kind: ServiceAccount
     name: {{ quote . }}
     namespace: {{ $.accountNamespace | default $namespace | quote }}
+  {{- end }}
+  {{- range $.groups }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
   {{- end }}
 {{- end -}}
 {{- end -}}

@@ -3,6 +3,8 @@
 {{- define "podsweep.rules.pods" }}
 - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- /* In a Role, this is for the Role's own Namespace. */}}
+- {apiGroups: [""], resources: [namespaces], verbs: [{{ ternary "list" "get" (empty .namespaces) }}, watch]}
 {{- if include "podsweep.writes" . }}
 - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -27,6 +29,14 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ quote .leaderElectName }}], verbs: [get, update]}
 {{- end }}
 
+{{- define "podsweep.rules.state" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote .stateConfigMap }}], verbs: [list, watch, patch]}
+{{- end }}
+
+{{- define "podsweep.rules.readers" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote .stateConfigMap }}], verbs: [get, list, watch]}
+{{- end }}
+
 {{- define "podsweep.rules.nodes" }}
 - {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end }}
@@ -41,6 +51,13 @@
 {{- end }}
 {{- if and $config.leaderElect (include "podsweep.writes" $config) }}
 {{- $_ := set $grants "lease" (list $namespace) }}
+{{- end }}
+{{- if include "podsweep.writes" $config }}
+{{- $_ := set $grants "state" (list $namespace) }}
+{{- end }}
+{{- with .Values.rbac.stateReaders }}
+{{- include "podsweep.grant" (dict "root" $ "component" "controller" "suffix" ":readers" "namespaces" (list $namespace)
+  "rules" (include "podsweep.rules.readers" $config) "groups" .) }}
 {{- end }}
 {{- if and (hasKey $config "forceDeleteLostAfter") (ne $config.gc "off") }}
 {{- $_ := set $grants "nodes" list }}

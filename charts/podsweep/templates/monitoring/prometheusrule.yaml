@@ -36,7 +36,7 @@ rules:
     labels: {severity: warning}
     annotations:
       summary: Work in the {{ "{{ $labels.lane }}" }} lane is {{ "{{ $value | humanizeDuration }}" }} overdue.
-      description: A deep queue calls for a higher qps. A shallow one means that some request keeps failing.
+      description: A deep queue calls for a higher config.qps. A shallow one means that some request keeps failing.
   - alert: PodsweepPodsStuck
     expr: |-
       max by (namespace, job, reason) (podsweep_stuck_pods{ {{- $own -}} }) > 0
@@ -62,6 +62,29 @@ rules:
     annotations:
       summary: podsweep deletes nothing, because it cannot read Argo's settings.
       description: Its log has the cause, on the line "Deletion is paused".
+  - alert: PodsweepCapReached
+    expr: |-
+      max by (namespace, job) (podsweep_paused{ {{- $own }}, work="cap"}) == 1
+    labels: {severity: critical}
+    annotations:
+      summary: podsweep has deleted as many pods as config.maxDeletes allows, and has paused such deletes.
+      description: Its Events on workflows say what went, and by which setting. If that is right, run podsweep resume --gc.
+  - alert: PodsweepPaused
+    expr: |-
+      max by (namespace, job, work) (podsweep_paused{ {{- $own }}, work!="cap"}) == 1
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: Someone has paused podsweep ({{ "{{ $labels.work }}" }}).
+      description: Its state ConfigMap has the reason. Run podsweep resume when that is dealt with.
+  - alert: PodsweepOnlyObserving
+    expr: |-
+      max by (namespace, job, half) (podsweep_observed_oldest_seconds{ {{- $own -}} }) > {{ int $values.lateSeconds }}
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: podsweep only observes ({{ "{{ $labels.half }}" }}), and nobody else does the work.
+      description: Its log has that work, on the lines "Would act". Turn off config.dryRun, and set config.stop and config.gc to enforce or off.
   - alert: ArgoPodCleanupFrozen
     # Work waits and workers are busy, but none takes a new item, which the latency histogram would count.
     # Argo 3.5 calls the depth queue_depth_count, and does not export how long a worker has run.

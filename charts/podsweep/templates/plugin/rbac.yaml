@@ -3,6 +3,10 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch{{ if .allowDelete }}, delete{{ end }}]}
 - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if .allowDelete }}
+{{- /* For podsweep/keep on the Role's own Namespace. */}}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, watch]}
+{{- end }}
 {{- end }}
 
 {{- define "podsweep.rules.agent" }}

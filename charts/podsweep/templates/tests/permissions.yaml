@@ -1,10 +1,12 @@
-{{- if .Values.controller.enabled }}
+{{- /* Only a cluster lists kinds. So `helm template` leaves this pod out, which kubectl would run at once and could never update. */}}
+{{- if and .Values.controller.enabled (.Capabilities.APIVersions.Has "v1/Pod") }}
+{{- $test := .Values.test | default dict }}
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "podsweep.metadata" (list . "test" "-test" .Values.podLabels) | nindent 2 }}
+  {{- include "podsweep.metadata" (list . "test" "-test" ($test.podLabels | default dict) .Values.podLabels) | nindent 2 }}
   annotations:
-    {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") .Values.podAnnotations | toYaml | nindent 4 }}
+    {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") ($test.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   {{- include "podsweep.podSpec" . | nindent 2 }}
   restartPolicy: Never

@@ -41,4 +41,5 @@ webhooks:
           {{- else }}
           operator: Exists
           {{- end }}
+        {{- with $config.namespaceSelector }}{{ include "podsweep.matchExpressions" . | indent 8 }}{{ end }}
 {{- end }}

@@ -7,6 +7,7 @@
     args:
       - run
       - --argo-namespace=$(POD_NAMESPACE)
+      - --state-configmap=podsweep-sidecar-state
       - --leader-elect
     env:
       - name: POD_NAMESPACE
@@ -23,7 +24,6 @@
       limits: {memory: 1Gi}
     securityContext:
       runAsNonRoot: true
-      runAsUser: 65532
       allowPrivilegeEscalation: false
       readOnlyRootFilesystem: true
       capabilities: {drop: [ALL]}

@@ -14,6 +14,9 @@ tests:
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="upgrade",class="Gone"}', values: 0+50x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="dial",class="Retryable"}', values: 0x10 500x50}
       - {series: 'podsweep_deletion_paused{namespace="argo",job="podsweep"}', values: 0x60}
+      - {series: 'podsweep_paused{namespace="argo",job="podsweep",work="gc"}', values: 1x50 0x10}
+      - {series: 'podsweep_paused{namespace="argo",job="podsweep",work="cap"}', values: 0x60}
+      - {series: 'podsweep_observed_oldest_seconds{namespace="argo",job="podsweep",half="gc"}', values: 20x60}
       - {series: 'podsweep_leader{namespace="other",job="podsweep"}', values: 0x60}
       - {series: 'argo_workflows_queue_depth_gauge{namespace="argo",pod="v3.6",queue_name="pod_cleanup_queue"}', values: 900x60}
       - {series: 'argo_workflows_workers_busy_count{namespace="argo",pod="v3.6",worker_type="pod_cleanup_queue"}', values: 4x60}
@@ -41,6 +44,30 @@ tests:
     promql_expr_test:
       - {eval_time: 4m, expr: *firing, exp_samples: []}
       - {eval_time: 5m, expr: *firing, exp_samples: [{labels: '{alertname="PodsweepLeaderless"}', value: 1}]}
+
+  - name: deletes reach the cap
+    interval: 1m
+    input_series:
+      - {series: 'podsweep_leader{namespace="argo",job="podsweep"}', values: 1x90}
+      - {series: 'podsweep_paused{namespace="argo",job="podsweep",work="cap"}', values: 0x4 1x85}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - {eval_time: 5m, expr: *firing, exp_samples: &capped [{labels: '{alertname="PodsweepCapReached"}', value: 1}]}
+      - {eval_time: 90m, expr: *firing, exp_samples: *capped}
+
+  - name: a pause and a dry run are forgotten
+    interval: 1m
+    input_series:
+      - {series: 'podsweep_leader{namespace="argo",job="podsweep"}', values: 1x70}
+      - {series: 'podsweep_paused{namespace="argo",job="podsweep",work="gc"}', values: 1x70}
+      - {series: 'podsweep_observed_oldest_seconds{namespace="argo",job="podsweep",half="stop"}', values: 301+60x70}
+    promql_expr_test:
+      - {eval_time: 59m, expr: *firing, exp_samples: []}
+      - eval_time: 60m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="PodsweepPaused"}', value: 1}
+          - {labels: '{alertname="PodsweepOnlyObserving"}', value: 1}
 
   - name: a watch is down and work is overdue
     interval: 1m

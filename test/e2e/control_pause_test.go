@@ -1,0 +1,159 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+func aboutState(r apiproxy.Request) bool {
+	return r.Resource == "configmaps" && (r.Name == "state" || r.Query.Get("fieldSelector") == "metadata.name=state")
+}
+
+func TestPauseHaltsEachHalfApartAndCutsOffAStalledExec(t *testing.T) {
+	e := parallel(t)
+	steps := e.CreateSteps(testenv.StepOptions{Name: "leftover", Small: true, Pod: func(_ int, pod *corev1.Pod) { gcReallyRun(pod) }})
+	e.AwaitLog("leftover-0", "main", "up")
+	podsweep := e.StartPodsweep("--retain-failed=0s", "--exec-timeout=1h")
+	stalled := podsweep.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
+	steps.Record(wfv1.WorkflowSucceeded)
+	e.Await("an exec to stall", func() bool { return stalled.Held() > 0 })
+
+	assert.Contains(t, asOperator(t, e, "pause", "--stop", "--reason=\x1b[2Jlook\nhere"), "stopping is paused, and GC is not paused.\nReason: \\x1b[2Jlook\\nhere\n")
+	e.Await("the exec's socket to close", func() bool { return stalled.Held() == 0 })
+	stalled.Remove()
+	assert.NotContains(t, podsweep.Output(), "\x1b")
+	failedSteps(e, "first", 1)
+	e.AwaitPodGone("first-0")
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites.Named("leftover")), "an exec that was cut off is not recorded as undeliverable")
+	assert.EqualValues(t, 1, podsweep.Metric("podsweep_paused"))
+
+	asOperator(t, e, "pause", "--gc")
+	assert.Contains(t, asOperator(t, e, "resume", "--stop"), "stopping is not paused, and GC is paused.\nReason")
+	failedSteps(e, "second", 1)
+	e.AwaitPod("leftover-0", testenv.Terminated("main"))
+	e.Consistently("GC waits", 2*time.Second, func() bool { return len(podsweep.Proxy.Requests(podWrites.Named("second"))) == 0 })
+	assert.NotContains(t, asOperator(t, e, "resume"), "Reason")
+	e.AwaitPodGone("second-0")
+}
+
+func TestPauseLastsWhileItsSwitchCannotBeRead(t *testing.T) {
+	e := parallel(t)
+	e.Kubectl("create", "configmap", "state")
+	podsweep := e.StartPodsweep("--retain-failed=0s", "--state-configmap=state")
+	e.Await("the install to be found", func() bool { return stateOf(t, e, "state")["state"] != "" })
+	asOperator(t, e, "pause")
+	failedSteps(e, "doomed", 1)
+	// A stuck pod's Event is a write too.
+	e.CreateSteps(testenv.StepOptions{Name: "unreadable", PodGC: gcRule("Sometimes", "")})
+	staysPaused := func(p *testenv.Process) {
+		t.Helper()
+		e.Consistently("nothing is written", 2*time.Second, func() bool {
+			return len(p.Proxy.Requests(podWrites))+len(p.Proxy.Requests(apiproxy.Is("create", "events"))) == 0
+		})
+	}
+
+	for _, code := range []int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotFound} {
+		refusal := podsweep.Proxy.On(aboutState, apiproxy.Refuse(code))
+		podsweep.Proxy.ExpireWatches("configmaps")
+		e.Await("a read to fail", func() bool { return refusal.Hits() > 0 })
+		staysPaused(podsweep)
+		refusal.Remove()
+	}
+	e.Kubectl("delete", "configmap", "state")
+	podsweep.AwaitOutput("Found no ConfigMap for the pause")
+	staysPaused(podsweep)
+
+	successor := spawnListening(e, testenv.Options{Proxy: e.NewProxy(), Args: []string{"run", "-n", e.Namespace, "--argo-namespace", e.Namespace, "--retain-failed=0s", "--state-configmap=state"}})
+	successor.AwaitOutput("Found no ConfigMap for the pause")
+	staysPaused(successor)
+	status, _ := successor.Get("/readyz")
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+	successor.Kill()
+
+	e.Kubectl("create", "configmap", "state")
+	e.Await("the pause to be restored", func() bool { return stateOf(t, e, "state")["pauseGC"] == "true" })
+	staysPaused(podsweep)
+	asOperator(t, e, "resume")
+	e.AwaitPodGone("doomed-0")
+	e.AwaitEvent("unreadable-0", "WorkflowUnreadable")
+}
+
+func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
+	e := parallel(t)
+	u := newCLIUser(t, e, testenv.Rules{testenv.Allow("configmaps", "list", "patch")})
+	assert.Contains(t, u.run(1, "pause").Stderr, "found no install in namespace "+e.Namespace)
+	assert.Contains(t, u.run(1, "pause", "--install", testenv.ArgoConfigMap).Stderr, "found no install")
+
+	installs := func() []string {
+		return strings.Fields(e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].metadata.name}"))
+	}
+	first := e.StartPodsweep("--selector=team=a")
+	e.Await("one install", func() bool { return len(installs()) == 1 })
+	name := e.Namespace + "/" + installs()[0]
+	assert.True(t, cliItems[cleanup.PauseAnswer](t, u.run(0, "pause", "--output=json"))[0].GCPaused)
+	assert.Contains(t, u.run(1, "pause", "--reason", strings.Repeat("x", 1025)).Stderr, "longer than 1024 bytes")
+
+	second := e.StartPodsweep("--selector=team=b")
+	e.Await("two installs", func() bool { return len(installs()) == 2 })
+	refusal := u.run(1, "resume").Stderr
+	require.Equal(t, 2, strings.Count(refusal, "--install "+e.Namespace+"/"), refusal)
+	assert.Zero(t, second.Metric("podsweep_paused"))
+
+	first.Kill()
+	assert.Contains(t, u.run(1, "resume", "--install", name, "--timeout=2s").Stderr, "is stored in ConfigMap "+name+", but no controller has confirmed it")
+}
+
+func TestCapDeletesNothingThatItCannotCount(t *testing.T) {
+	e := parallel(t)
+	e.Kubectl("create", "configmap", "state")
+	proxy := e.NewProxy()
+	refusal := proxy.On(apiproxy.Is("patch", "configmaps"), apiproxy.Refuse(http.StatusInternalServerError))
+	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--retain-failed=0s", "--max-deletes=2/1h", "--state-configmap=state"}})
+	failedSteps(e, "doomed", 3)
+	podsweep.AwaitOutput("doomed", "count a delete against the cap")
+	assert.Empty(t, proxy.Requests(podDeletes))
+
+	refusal.Remove()
+	e.Await("the cap to be reached", func() bool { return stateOf(t, e, "state")["capReached"] == "true" })
+	gcAwaitIdle(e, podsweep)
+	assert.Len(t, e.WorkflowPods("doomed"), 1)
+
+	// A delete that keeps failing counts once.
+	failing := proxy.On(podDeletes, apiproxy.Refuse(http.StatusInternalServerError))
+	asOperator(t, e, "resume")
+	e.Await("more attempts than the cap allows deletes", func() bool { return failing.Hits() > 2 })
+	failing.Remove()
+	gcAwaitPods(t, e, podsweep, nil, nil)
+	assert.Zero(t, podsweep.Metric("podsweep_paused"))
+}
+
+func TestRunUnderTheReleasedRolesSaysOnceWhatItCannotDo(t *testing.T) {
+	e := parallel(t)
+	for name, rules := range map[string]testenv.Rules{"all": testenv.ReleasedRules(), "no-configmaps": testenv.ReleasedRules().Without("configmaps")} {
+		podsweep := e.StartPodsweepWith(testenv.Options{Account: e.NewAccount(rules), Args: []string{"--retain-failed=0s", "--instance-id=", "--gc-delete-delay=0s", "--gc-grace-period=1s"}})
+		failedSteps(e, name, 2)
+		gcAwaitPods(t, e, podsweep, nil, nil)
+		awaitWorkflowEvent(e, name, "Delete")
+		for _, line := range []string{"Going on without podsweep pause", "Going on without the podsweep/* annotations of Namespaces"} {
+			assert.Equal(t, 1, strings.Count(podsweep.Output(), line), line)
+		}
+		_, metrics := podsweep.Get("/metrics")
+		assert.NotRegexp(t, `podsweep_watch_up{.*} 0`, metrics, "no alert fires")
+		podsweep.Kill()
+	}
+	result := e.PodsweepWith(testenv.Options{Account: e.NewAccount(testenv.ReleasedRules()), Args: []string{"run", "--listen=", "-n", e.Namespace, "--max-deletes=1/1h", "--namespace-selector=a"}})
+	assert.Regexp(t, "missing permission to patch configmaps .* get namespaces", result.Stderr)
+}

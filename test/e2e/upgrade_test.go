@@ -1,0 +1,73 @@
+//go:build e2e && upgrade
+
+package e2e
+
+import (
+	"flag"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/test/cluster"
+)
+
+var released = flag.String("released", "", "folder with the source of the last release, and its podsweep")
+
+func releasedChart() string { return filepath.Join(*released, "charts/podsweep") }
+
+func TestUpgradeInTheMiddleOfAStopLosesNothing(t *testing.T) {
+	const grace = 45
+	e := parallel(t)
+	require.NoError(t, shared.LoadImage(t.Context(), cluster.Image{
+		Name: "podsweep.test/released:1", Files: map[string]string{"/podsweep": filepath.Join(*released, "podsweep")}, Entrypoint: []string{"/podsweep"}, User: "65532:65532",
+	}))
+	e.StartArgo(noArgoCleanup)
+	installChartFrom(t, e, releasedChart(), "singleNamespace=true")
+	e.Helm("upgrade", chartRelease, releasedChart(), "--wait", "--reuse-values", "--set=image.repository=released")
+	awaitLeaderLog(t, e, "Leading")
+	old := chartPod(t, e, "controller")
+
+	name := e.Submit("testdata/chart/deaf-sidecar.yaml", withGrace(grace), withArchivedLogs, func(w *wfv1.Workflow) { w.Spec.PodGC = nil })
+	termed := e.AwaitTERM(name, "proxy")
+	e.AwaitPod(name, func(pod *corev1.Pod) bool { return pod.Annotations["stop.podsweep/proxy"] != "" })
+	// This leaves the values that the new chart adds unset.
+	e.Helm("upgrade", chartRelease, chartDir, "--wait", "--reuse-values", "--set=image.repository=podsweep")
+	e.AwaitPodGone(old)
+	require.NotContains(t, e.Pod(name).Annotations["stop.podsweep/proxy"], "kubeletStop", "the stop had gone on before the upgrade")
+	assert.Equal(t, 1, strings.Count(e.Logs(name, "proxy"), "got TERM"))
+
+	event := awaitWorkflowEvent(e, name, "KubeletStop")
+	assert.GreaterOrEqual(t, event.LastTimestamp.Unix()-termed.Unix(), int64(grace), "the grace went on, and was not cut short")
+	stopAllNodesSucceeded(t, e.AwaitPhase(name, wfv1.WorkflowSucceeded))
+	assertLogSaved(t, e, name, name, "")
+	assert.NotContains(t, e.Logs(chartPod(t, e, "controller"), "podsweep"), "Sent TERM", "the new leader took up the record")
+	asOperator(t, e, "pause")
+	e.Helm("test", chartRelease)
+}
+
+func TestUpgradeOfTheImageAloneWorksUnderTheReleasedChart(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	installChartFrom(t, e, releasedChart(), "singleNamespace=true", "admissionPolicy.enabled=true", "config.retainSucceeded=1s")
+	name := e.Submit("testdata/chart/deaf-sidecar.yaml", func(w *wfv1.Workflow) { w.Spec.PodGC = nil })
+	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
+	e.AwaitPodGone(name)
+	awaitWorkflowEvent(e, name, "Delete")
+	e.Helm("test", chartRelease)
+	assert.Equal(t, 2, strings.Count(e.Logs(chartPod(t, e, "controller"), "podsweep"), "level=warning"), "it says once each what it cannot do")
+}
+
+func TestUpgradeOfTheImageAloneWorksInTheReleasedSidecar(t *testing.T) {
+	for _, install := range []string{"namespace-install", "cluster-install"} {
+		t.Run(install, func(t *testing.T) {
+			e := alone(t)
+			applyArgoWithSidecar(t, e, *released, install)
+			e.AwaitPhase(e.Submit(meshed), wfv1.WorkflowSucceeded)
+		})
+	}
+}
