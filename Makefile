@@ -61,7 +61,7 @@ test:
 
 # What has been released still works. It needs no history: test/compat/testdata holds the record.
 compat:
-	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/argo ./cleanup/plugin ./cleanup/internal/lead
+	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/argo ./cleanup/plugin ./cleanup/internal/lead ./cleanup/internal/control
 
 # Each version is required in a copy of go.mod. Go raises it silently if another module needs a later one, hence the check.
 test-client-go:

@@ -21,11 +21,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [.ci/run, make e2e-image e2e-library]
+        command: [.ci/run, make e2e-image e2e-library e2e-upgrade]
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # make e2e-upgrade builds the last release.
+          fetch-depth: 0
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"

@@ -63,8 +63,9 @@ func (s situation) garbage() Decision {
 	}
 
 	d, stays := s.rule()
+	waits := d.Action == None || (d.Capped() && s.settings.Brake.Cap)
 	switch {
-	case stays && !s.Pod.LabelledCompleted() && d.Action == None:
+	case stays && !s.Pod.LabelledCompleted() && waits:
 		// A label drops Argo's finalizer in the same write.
 		return Decision{Action: Label, Reason: Kept, Due: s.podEnd()}
 	case s.Pod.HasStatusFinalizer():
@@ -92,8 +93,11 @@ func (s situation) rule() (d Decision, stays bool) {
 	if !bound {
 		return s.retention(), true
 	}
+	if d.Action != None || s.settings.Brake.Cap {
+		return d, false
+	}
 	// A pod's own retention period can bring podGC's delete forward, and cannot put it off.
-	if own, _ := s.ownRetention(); own.Reason == Retention && d.Action == None && (own.Action != None || earliest(own.Next, d.Next).Equal(own.Next)) {
+	if own, _ := s.ownRetention(); own.Reason == Retention && (own.Action != None || earliest(own.Next, d.Next).Equal(own.Next)) {
 		return own, false
 	}
 	return d, false

@@ -23,6 +23,7 @@ func onNamespace(asked team.Settings) gcChange {
 }
 func onWorkflow(asked team.Settings) gcChange { return func(s *situation) { s.Workflow.Team = &asked } }
 func onPod(asked team.Settings) gcChange      { return func(s *situation) { s.Pod.Team = &asked } }
+func capped(s *situation)                     { s.settings.Brake.Cap = true }
 func withTeams(s *situation)                  { s.settings.TeamSettings = true }
 func retainFailedNoTime(s *situation)         { s.settings.RetainFailed = ptr.To[time.Duration](0) }
 
@@ -70,6 +71,8 @@ func TestAPodsOwnPeriodCountsFromItsOwnEnd(t *testing.T) {
 		{"with a sidecar that was killed", gcGiven(withTeams, soon, gcFailed, exited(137)), early},
 		{"not with one that failed", gcGiven(withTeams, soon, gcFailed, exited(1)), gcWantLabel},
 		{"not before its result is recorded", gcGiven(withTeams, soon, gcUnrecorded, gcAt(early.Due)), Decision{Reason: NotRecorded, Next: gcExit.Add(30 * time.Minute)}},
+		{"under the cap, it is labelled meanwhile", gcGiven(withTeams, soon, capped), gcWantLabel},
+		{"and podGC still has its time", gcGiven(withTeams, soon, capped, gcOnWorkflowCompletion, gcWorkflowFailed, gcAt(gcFinished)), gcLater(gcWantAfterWorkflow)},
 		{"not if it is kept", gcGiven(withTeams, soon, gcLabelled, onNamespace(team.Settings{Keep: true})), Decision{Reason: KeepRequested}},
 	})
 }
@@ -153,7 +156,11 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 			if d.Reason == Paused || d.Reason == CapReached {
 				held[d.Then]++
 			}
-			if w.Brake == (Brake{Cap: true}) && d.Reason != CapReached {
+			if w.Brake == (Brake{Cap: true}) && !free.Capped() && free.Reason != Retention {
+				if free.Action == RemoveFinalizer && d.Action == Label {
+					// The label removes the finalizer too.
+					continue
+				}
 				require.Equal(t, free, d, "seed %d: the cap holds back nothing else", seed)
 			}
 		}

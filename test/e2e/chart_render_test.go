@@ -70,7 +70,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 			pods("a", stop), pods("b", stop), lease, state, in("d", "list,watch configmaps e"),
 		},
 		"config.forceDeleteLostAfter=off":                                                       {pods("*", stop), lease, state, settings},
-		"config.dryRun=true rbac.stateReaders=null":                                             {pods("*", read), settings},
+		"config.dryRun=true rbac.stateReaders=null":                                             {pods("*", read), readers, settings},
 		"controller.enabled=false nodeAgent.enabled=true config.dryRun=true":                    {in("*", "get,list,watch pods")},
 		"controller.enabled=false nodeAgent.enabled=true config.stop=observe config.gc=observe": {in("*", "get,list,watch pods")},
 		pluginOnly:                              {plugin, in("data", "get,list,watch,patch pods")},
@@ -95,15 +95,18 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 func TestChartRefusesBadValuesByName(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replica=2":                                  "replica",
-		"config.dryrun=true":                         "dryrun",
-		"image.tag=1":                                "tag",
-		"config.gc=on":                               "gc",
-		"config.maxDeletes=500":                      "maxDeletes",
-		"config.retainFailed=3days":                  "retainFailed",
-		"config.namespaces={Not_Valid}":              "namespaces",
-		"plugin.enabled=true":                        "needs plugin.namespaces",
-		"singleNamespace=true config.namespaces={a}": "choose one",
+		"replica=2":                                            "replica",
+		"config.dryrun=true":                                   "dryrun",
+		"image.tag=1":                                          "tag",
+		"config.gc=on":                                         "gc",
+		"config.maxDeletes=5/0s":                               "maxDeletes",
+		"config.maxDeletes=5/1h1d":                             "maxDeletes",
+		"config.maxDeletes=5/1h rbac.create=false":             "set config.stateConfigMap",
+		"config.maxDeletes=500":                                "maxDeletes",
+		"config.retainFailed=3days":                            "retainFailed",
+		"config.namespaces={Not_Valid}":                        "namespaces",
+		"plugin.enabled=true":                                  "needs plugin.namespaces",
+		"singleNamespace=true config.namespaces={a}":           "choose one",
 		"config.namespaces={a} config.excludeNamespaces={a}":   "every namespace to serve",
 		"replicas=2 leaderElection.enabled=false":              "more than one replica",
 		"controller.enabled=false prometheusRule.enabled=true": "needs controller.enabled",
@@ -212,6 +215,13 @@ func TestChartNamesNoStateConfigMapUnderRolesOfYourOwn(t *testing.T) {
 	t.Parallel()
 	assert.NotContains(t, renderChart(t, "rbac.create=false").one(t, "ConfigMap", chartRelease).Data["config.yaml"], "stateConfigMap")
 	renderChart(t, "rbac.create=false", "config.stateConfigMap=mine").one(t, "ConfigMap", "mine")
+}
+
+func TestChartCanKeepItsStateFromOtherUsers(t *testing.T) {
+	t.Parallel()
+	rendered := templateChart(t, chartDir, "--set-json=rbac.stateReaders=[]")
+	decodeChart(t, rendered).one(t, "ConfigMap", chartState)
+	assert.NotContains(t, rendered.Stdout, "kind: Group")
 }
 
 func TestChartConfinesTheWebhookToTheSelectedNamespaces(t *testing.T) {

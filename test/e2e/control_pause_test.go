@@ -5,6 +5,7 @@ package e2e
 import (
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,7 +102,7 @@ func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
 		return strings.Fields(e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].metadata.name}"))
 	}
 	first := e.StartPodsweep("--selector=team=a")
-	e.Await("one install", func() bool { return len(installs()) == 1 })
+	e.AwaitPublished()
 	name := e.Namespace + "/" + installs()[0]
 	assert.True(t, cliItems[cleanup.PauseAnswer](t, u.run(0, "pause", "--output=json"))[0].GCPaused)
 	assert.Contains(t, u.run(1, "pause", "--reason", strings.Repeat("x", 1025)).Stderr, "longer than 1024 bytes")
@@ -110,6 +111,7 @@ func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
 	e.Await("two installs", func() bool { return len(installs()) == 2 })
 	refusal := u.run(1, "resume").Stderr
 	require.Equal(t, 2, strings.Count(refusal, "--install "+e.Namespace+"/"), refusal)
+	assert.Contains(t, refusal, "for "+e.Namespace+" team=a)")
 	assert.Zero(t, second.Metric("podsweep_paused"))
 
 	first.Kill()
@@ -156,4 +158,28 @@ func TestRunUnderTheReleasedRolesSaysOnceWhatItCannotDo(t *testing.T) {
 	}
 	result := e.PodsweepWith(testenv.Options{Account: e.NewAccount(testenv.ReleasedRules()), Args: []string{"run", "--listen=", "-n", e.Namespace, "--max-deletes=1/1h", "--namespace-selector=a"}})
 	assert.Regexp(t, "missing permission to patch configmaps .* get namespaces", result.Stderr)
+}
+
+// It runs alone, since that last write has only a moment.
+func TestPauseAndShutdownFirstTellTheWorkflowOfEveryDelete(t *testing.T) {
+	const count = 10
+	e := alone(t)
+	podsweep := e.StartPodsweep("--retain-failed=0s")
+	for name, halt := range map[string]func(){
+		"paused": func() {
+			asOperator(t, e, "pause")
+			asOperator(t, e, "resume")
+		},
+		"ended": func() {
+			podsweep.Signal(syscall.SIGTERM)
+			podsweep.AwaitExit()
+			podsweep.Restart()
+		},
+	} {
+		failedSteps(e, name, count)
+		e.Await("the pods to go", func() bool { return len(e.WorkflowPods(name)) == 0 })
+		gcAwaitIdle(e, podsweep)
+		halt()
+		assert.Equal(t, count, deletesOnRecord(workflowEvents(e, name)), name)
+	}
 }

@@ -52,6 +52,18 @@ func TestTeamSettingsAreFollowedWithNoRestart(t *testing.T) {
 	gcAwaitPods(t, e, podsweep, nil, nil)
 }
 
+func TestTeamKeepHoldsWhenItsRoleArrivesLate(t *testing.T) {
+	e := parallel(t)
+	late := testenv.New(t, shared)
+	e.Kubectl("annotate", "namespace", late.Namespace, "podsweep/keep=true")
+	failedSteps(late, "kept", 1)
+	account := e.NewAccount(testenv.PodsweepRules())
+	podsweep := e.StartPodsweepWith(testenv.Options{Account: account, Args: []string{"-n", late.Namespace, "--retain-failed=0s"}})
+	account.Grant(late.Namespace, testenv.PodsweepRules())
+	late.AwaitPod("kept-0", testenv.LabelledCompleted)
+	assert.Empty(t, podsweep.Proxy.Requests(podDeletes))
+}
+
 func TestTeamAnnotationThatDoesNotParseDeletesNothingAndGetsOneEvent(t *testing.T) {
 	e := parallel(t)
 	e.CreateSteps(testenv.StepOptions{Name: "workflow", Count: 3, Small: true, Workflow: func(w *wfv1.Workflow) {

@@ -125,7 +125,7 @@ func TestGCDeletesAnIdleAgentOnceAndAsksAfterNoOther(t *testing.T) {
 
 	steps.Record(wfv1.WorkflowFailed)
 	gcAwaitPods(t, e, podsweep, []string{"plain-0"}, nil)
-	requests := podsweep.Proxy.Requests(apiproxy.Match(apiproxy.All).Named("agent"))
+	requests := podsweep.Proxy.Requests(apiproxy.Match(apiproxy.All).Named("-agent"))
 	require.Equal(t, []string{"w-0-agent"}, gcNames(requests))
 	assert.Equal(t, "delete", requests[0].Verb)
 }

@@ -122,5 +122,5 @@ func TestRunStartsOnManyNamespacesWithAFewRequestsForEach(t *testing.T) {
 	podsweep := e.StartPodsweepWith(testenv.Options{Account: account, Args: args})
 	requests := podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return r.Verb != "watch" })
 	t.Logf("%d requests besides the watches", len(requests))
-	assert.Less(t, len(requests), 3*namespaces+50, "one review and two lists for each")
+	assert.Less(t, len(requests), 4*namespaces+50, "one review, two lists and the Namespace for each")
 }

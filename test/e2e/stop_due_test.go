@@ -25,9 +25,7 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 	e := alone(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	e.Await("podsweep to publish its settings", func() bool {
-		return e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.settings}") != ""
-	})
+	e.AwaitPublished()
 	began := time.Now()
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata = wfv1.Metadata{} })
 

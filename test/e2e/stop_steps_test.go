@@ -92,7 +92,8 @@ func TestStopRunsTheRightKillCommand(t *testing.T) {
 			changes = append(changes, withAnnotation(killCmd+name, annotation))
 		}
 	}
-	name := e.Submit(meshed, append(changes, withGrace(10), withSidecars("["+strings.Join(sidecars, ",")+"]"))...)
+	// On a busy node, the status of so many containers can be ten seconds late.
+	name := e.Submit(meshed, append(changes, withGrace(25), withSidecars("["+strings.Join(sidecars, ",")+"]"))...)
 	pod := meshedSucceeds(t, e, name)
 
 	for container, argv := range good {

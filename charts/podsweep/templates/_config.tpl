@@ -23,6 +23,9 @@
 {{- if and .Values.rbac.create (not $config.stateConfigMap) -}}
   {{- $_ := set $config "stateConfigMap" (print (include "podsweep.fullname" .) "-state") -}}
 {{- end -}}
+{{- if and $config.maxDeletes (not $config.stateConfigMap) -}}
+  {{- fail "config.maxDeletes keeps its count in a ConfigMap: with rbac.create=false, set config.stateConfigMap and grant list, watch and patch on it" -}}
+{{- end -}}
 {{- $_ := set $config "argoNamespace" ($config.argoNamespace | default $namespace) -}}
 {{- $_ := set $config "version" 1 -}}
 {{- if .Values.leaderElection.enabled -}}

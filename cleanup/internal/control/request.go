@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
 
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -88,7 +92,7 @@ func Send(ctx context.Context, client *kube.Client, r Request) (Answer, error) {
 	case (r.Stop && answer.StopPaused == r.Resume) || (r.GC && answer.GCPaused == r.Resume):
 		return Answer{}, fmt.Errorf("someone else has undone the request in ConfigMap %s", nameOf(install))
 	}
-	answer.CapLifted = r.Resume && r.GC && before.Cap
+	answer.CapLifted = r.Resume && r.GC && before.Cap && !answer.CapReached
 	return answer, nil
 }
 
@@ -138,7 +142,7 @@ func find(ctx context.Context, client *kube.Client, r Request) (*corev1.ConfigMa
 	case len(found) > 1:
 		var choices []string
 		for _, install := range found {
-			choices = append(choices, "--install "+nameOf(install))
+			choices = append(choices, fmt.Sprintf("--install %s (%s)", nameOf(install), summary(install)))
 		}
 		return nil, errors.New("there are several installs, so pick one: " + strings.Join(choices, ", or "))
 	}
@@ -146,8 +150,19 @@ func find(ctx context.Context, client *kube.Client, r Request) (*corev1.ConfigMa
 	if scope.Namespace != "" {
 		where = "namespace " + scope.Namespace
 	}
-	return nil, fmt.Errorf("found no install in %s, that is no ConfigMap %s with the label %s: a podsweep that has none can only be halted by scaling it to 0",
-		where, strings.TrimSpace(r.Name+" there"), label)
+	return nil, fmt.Errorf("found no install in %s: no %s has the label %s; a podsweep without one can only be halted by scaling it to 0",
+		where, strings.TrimSpace("ConfigMap "+r.Name), label)
+}
+
+// summary tells installs apart whose names are hashes. One that no longer runs leaves its ConfigMap behind.
+func summary(install *corev1.ConfigMap) string {
+	line := "made " + duration.HumanDuration(time.Since(install.CreationTimestamp.Time)) + " ago"
+	var p published
+	if yaml.Unmarshal([]byte(cmp.Or(install.Data[dryRunKey], install.Data[settingsKey])), &p) != nil || p.Version == 0 {
+		return line
+	}
+	return text.Clip(strings.Join(strings.Fields(fmt.Sprintf("%s, for %s %s %s",
+		line, cmp.Or(text.Some(p.Namespaces), "all namespaces"), p.NamespaceSelector, p.Selector)), " "), maxReasonBytes)
 }
 
 func nameOf(object *corev1.ConfigMap) string { return object.Namespace + "/" + object.Name }

@@ -73,7 +73,7 @@ func (s Source[T]) Follow(ctx context.Context, handlers Handlers[T]) {
 			delays.Reset()
 		}
 		delay := min(delays.NextBackOff(), longestRelist)
-		if s.optional && apierrors.IsForbidden(err) {
+		if s.optional && store.listed.IsZero() && apierrors.IsForbidden(err) {
 			delay = askAgain
 		}
 		select {

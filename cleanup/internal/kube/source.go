@@ -127,7 +127,7 @@ func (s Source[T]) Trimming(trim func(T)) Source[T] {
 	return s
 }
 
-// Optional is for a source that podsweep can do without. Follow then asks far less often while it is forbidden.
+// Optional is for a source that podsweep can do without. Follow then asks far less often while it has only ever been forbidden.
 func (s Source[T]) Optional() Source[T] {
 	s.optional = true
 	return s

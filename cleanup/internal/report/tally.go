@@ -37,9 +37,12 @@ type tallies struct {
 
 // kind is what the pods of one Event have in common.
 type kind struct {
-	workflow corev1.ObjectReference
-	action   policy.Action
-	reason   policy.Reason
+	workflow   corev1.ObjectReference
+	action     policy.Action
+	reason     policy.Reason
+	containers string
+	// period is the detail of a retention. Other details may differ from pod to pod, and the first stands for all.
+	period string
 }
 
 type pace struct {
@@ -67,7 +70,10 @@ func workflowOf(pod *argo.Pod) corev1.ObjectReference {
 func (t *tallies) add(pod *argo.Pod, d policy.Decision) *corev1.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	k := kind{workflowOf(pod), cmp.Or(d.Action, stuck), d.Reason}
+	k := kind{workflow: workflowOf(pod), action: cmp.Or(d.Action, stuck), reason: d.Reason, containers: strings.Join(d.Containers, ", ")}
+	if d.Reason == policy.Retention {
+		k.period = d.Detail
+	}
 	if t.open[k] == nil {
 		t.open[k] = &tally{first: pod, decision: d}
 	}
@@ -124,11 +130,10 @@ func (t *tallies) close(k kind) *corev1.Event {
 		}
 		pods += ")"
 	}
-	containers := strings.Join(open.decision.Containers, ", ")
 	event := kube.Warning{
 		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: EventSource},
-		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + containers,
-		Message: deed(k.action, containers, pods) + ". " + why(withRemark(open.decision)), Cause: open.decision.Detail,
+		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + k.containers,
+		Message: deed(k.action, k.containers, pods) + ". " + why(withRemark(open.decision)), Cause: open.decision.Detail,
 	}.Event()
 	event.InvolvedObject, event.Count = k.workflow, open.count
 	if k.reason == policy.Retention {

@@ -52,6 +52,8 @@ func TestAnEventOnAWorkflowSaysWhatWasDoneToWhichPods(t *testing.T) {
 	assert.Equal(t, corev1.ObjectReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Workflow", Namespace: "ns", Name: "a", UID: "a"}, first.InvolvedObject)
 	assert.Regexp(t, "^Asked the kubelet to stop container proxy of pod a-0. .* InvalidImageName .* expected", first.Message)
 	assert.NotEqual(t, newWarning(stepPod("a", 0), stop).Name(), first.Name)
+	stop.Containers = []string{"shipper"}
+	assert.Contains(t, all.add(stepPod("a", 0), stop).Message, "container shipper of pod a-0")
 
 	force := policy.Decision{Action: policy.ForceDelete, Reason: policy.HostLost}
 	for i := range 6 {

@@ -24,32 +24,26 @@ func (s *Store) followNamespaces(ctx context.Context, scope string, connected fu
 		Put:     func(namespace *team.Namespace) { s.putNamespace(namespace.Name, namespace) },
 		Remove:  func(namespace *team.Namespace) { s.putNamespace(namespace.Name, nil) },
 		Connected: func(err error) {
-			if !optional || !apierrors.IsForbidden(err) {
-				connected(err)
-				return
-			}
-			if s.doWithoutNamespaces(scope) {
+			if !optional || !apierrors.IsForbidden(err) || !s.goWithoutNamespaces(scope) {
 				connected(err)
 			}
 		},
 	})
 }
 
-// doWithoutNamespaces says whether they were once read. What was read then stays in force.
-func (s *Store) doWithoutNamespaces(scope string) (wereRead bool) {
+// goWithoutNamespaces is false if they were once read. What was read then stays in force, and a new Namespace waits.
+func (s *Store) goWithoutNamespaces(scope string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ws := s.watched[scope]
-	if !ws.namespacesDenied {
+	if !ws.namespacesListed && !ws.namespacesDenied {
 		ws.namespacesDenied = true
 		s.touchWhere(func(namespace string) bool { return s.watchesOf(namespace) == ws })
-	}
-	if !ws.namespacesListed {
 		s.sayDenied.Do(func() {
 			s.log.WithField("remedy", "grant get, list and watch on namespaces").Warn("Going on without the podsweep/* annotations of Namespaces, which this account may not read")
 		})
 	}
-	return ws.namespacesListed
+	return ws.namespacesDenied
 }
 
 func (s *Store) replaceNamespaces(scope string, listed []*team.Namespace) {

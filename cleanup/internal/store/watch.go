@@ -39,9 +39,6 @@ func (s *Store) Follow(ctx context.Context, metrics WatchMetrics) {
 	running.Go(func() { s.settings.Follow(ctx, s.client) })
 	for _, namespace := range s.scope.Namespaces() {
 		running.Go(func() { s.follow(ctx, namespace, metrics) })
-		if s.scope.ReadsNamespaces() {
-			running.Go(func() { s.followNamespaces(ctx, namespace, s.Connected(metrics, namespace, "namespaces")) })
-		}
 	}
 }
 
@@ -62,15 +59,19 @@ func (s *Store) Connected(metrics WatchMetrics, namespace, resource string) func
 }
 
 // follow lists workflows after pods, so that their list is itself the live read that those pods need.
+// Namespaces wait too: only then is a refusal about them, and not about a Role that has yet to arrive.
 func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetrics) {
 	connected := func(resource string) func(error) {
 		metrics.Up.WithLabelValues(namespace, resource).Set(0)
 		return s.Connected(metrics, namespace, resource)
 	}
-	var workflows sync.WaitGroup
-	defer workflows.Wait()
-	followWorkflows := sync.OnceFunc(func() {
-		workflows.Go(func() {
+	var others sync.WaitGroup
+	defer others.Wait()
+	followOthers := sync.OnceFunc(func() {
+		if s.scope.ReadsNamespaces() {
+			others.Go(func() { s.followNamespaces(ctx, namespace, s.Connected(metrics, namespace, "namespaces")) })
+		}
+		others.Go(func() {
 			s.scope.Workflows(s.client, namespace).Trimming(s.shed).Follow(ctx, kube.Handlers[*kube.Workflow]{
 				Replace:   func(listing kube.Listing[*kube.Workflow]) { s.replaceWorkflows(namespace, listing) },
 				Put:       func(w *kube.Workflow) { s.watchedWorkflow(w, true) },
@@ -83,7 +84,7 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 	kube.Pods(s.client, s.scope.OfPods(namespace), s.reduce).Follow(ctx, kube.Handlers[*argo.Pod]{
 		Replace: func(listing kube.Listing[*argo.Pod]) {
 			s.replacePods(namespace, listing.Objects)
-			followWorkflows()
+			followOthers()
 		},
 		Put: func(pod *argo.Pod) {
 			if s.scope.Serves(pod) {

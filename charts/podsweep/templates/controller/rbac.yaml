@@ -55,7 +55,8 @@
 {{- if include "podsweep.writes" $config }}
 {{- $_ := set $grants "state" (list $namespace) }}
 {{- end }}
-{{- with .Values.rbac.stateReaders }}
+{{- /* `helm upgrade --reuse-values` from a chart without this value leaves it unset. */}}
+{{- with dig "stateReaders" (list "system:authenticated") .Values.rbac }}
 {{- include "podsweep.grant" (dict "root" $ "component" "controller" "suffix" ":readers" "namespaces" (list $namespace)
   "rules" (include "podsweep.rules.readers" $config) "groups" .) }}
 {{- end }}

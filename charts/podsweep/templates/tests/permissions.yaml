@@ -1,6 +1,7 @@
 {{- /* Only a cluster lists kinds. So `helm template` leaves this pod out, which kubectl would run at once and could never update. */}}
 {{- if and .Values.controller.enabled (.Capabilities.APIVersions.Has "v1/Pod") }}
-{{- $test := .Values.test | default dict }}
+{{- /* `helm upgrade --reuse-values` from a chart without these values leaves them unset. */}}
+{{- $test := .Values.test | default (pick .Values "podAnnotations") }}
 apiVersion: v1
 kind: Pod
 metadata:
