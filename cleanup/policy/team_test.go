@@ -157,7 +157,7 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 				held[d.Then]++
 			}
 			if w.Brake == (Brake{Cap: true}) && !free.Capped() && free.Reason != Retention {
-				if free.Action == RemoveFinalizer && d.Action == Label {
+				if free.Reason == ResultRecorded && d.Reason == Kept {
 					// The label removes the finalizer too.
 					continue
 				}
