@@ -141,8 +141,9 @@ func (s *soak) silenceWatches(string) {
 	s.await("podsweep to notice the silence", func() bool { return s.podsweep.Metric(found) > before })
 }
 
+// awaitWatches counts those of pods, workflows, the Namespace and the state ConfigMap.
 func (s *soak) awaitWatches() {
-	s.await("podsweep's watches to be open", func() bool { return s.podsweep.Metric("podsweep_watch_up") == 2 })
+	s.await("podsweep's watches to be open", func() bool { return s.podsweep.Metric("podsweep_watch_up") == 4 })
 }
 
 // restartAPIServer leaves podsweep to face the outage, and the half-started server after it. Argo is spared both, since they
