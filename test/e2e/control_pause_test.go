@@ -82,6 +82,7 @@ func TestPauseLastsWhileItsSwitchCannotBeRead(t *testing.T) {
 	staysPaused(successor)
 	status, _ := successor.Get("/readyz")
 	assert.Equal(t, http.StatusServiceUnavailable, status)
+	assert.EqualValues(t, 2, successor.Metric("podsweep_paused"))
 	successor.Kill()
 
 	e.Kubectl("create", "configmap", "state")
@@ -90,6 +91,15 @@ func TestPauseLastsWhileItsSwitchCannotBeRead(t *testing.T) {
 	asOperator(t, e, "resume")
 	e.AwaitPodGone("doomed-0")
 	e.AwaitEvent("unreadable-0", "WorkflowUnreadable")
+}
+
+func TestRunBeginsOnceItsStateConfigMapIsThere(t *testing.T) {
+	e := parallel(t)
+	failedSteps(e, "waiting", 1)
+	podsweep := spawnListening(e, testenv.Options{Args: []string{"run", "-n", e.Namespace, "--argo-namespace", e.Namespace, "--state-configmap=state"}})
+	podsweep.AwaitOutput("Found no ConfigMap for the pause", "kubectl create configmap --namespace "+e.Namespace+" state")
+	e.Kubectl("create", "configmap", "state")
+	e.AwaitPod("waiting-0", testenv.LabelledCompleted)
 }
 
 func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {

@@ -146,6 +146,12 @@ func (c *Control) missing(ctx context.Context) {
 		c.read(ctx, &corev1.ConfigMap{})
 		return
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.seen == nil {
+		// No work has begun. This makes the wait show in the metrics, and so in an alert.
+		c.hooks.Brake(policy.Brake{Stop: true, GC: true})
+	}
 	c.sayMissing.Do(func() {
 		c.log.WithField("remedy", fmt.Sprintf("kubectl create configmap --namespace %s %s, or under Helm upgrade the release", c.name.Namespace, c.name.Name)).
 			Warn("Found no ConfigMap for the pause. A controller that has not read it does nothing, as it may have been paused")
@@ -165,7 +171,7 @@ func (c *Control) read(ctx context.Context, object *corev1.ConfigMap) {
 	}
 	brake := c.brake
 	drain := c.Set(brake)
-	if brake != before {
+	if first || brake != before {
 		c.hooks.Brake(brake)
 	}
 	c.mu.Unlock()
