@@ -111,7 +111,8 @@ func TestCLIStatusSaysWhatComesNextAndWhatItCannotKnow(t *testing.T) {
 	assert.Contains(t, result.Stderr, "see --instance-id")
 	only := u.status("--workflow", "delayed")
 	require.Len(t, only, 1)
-	assert.WithinDuration(t, delayed.Pods[0].Status.StartTime.Add(time.Hour), only["delayed-0"].At, 0)
+	// The delay counts from the write of the status, which may fall in the second after the exit.
+	assert.WithinRange(t, only["delayed-0"].At.Add(-time.Hour), delayed.Pods[0].Status.StartTime.Time, time.Now())
 	assert.Len(t, u.status("-l", argo.CompletedLabel+"=true"), 1)
 
 	result = u.run(1, "status", "plain", "pod/theirs-0", "absent")
