@@ -42,7 +42,12 @@ type Pod struct {
 	Finalizers      []string
 	Created         time.Time
 
-	Kind     Kind
+	Kind Kind
+	// Daemon is true if the pod's template says so.
+	Daemon bool
+	// Retryable is true if a retry strategy may run the step again should it fail.
+	Retryable bool
+
 	Workflow string
 	// WorkflowUID is empty for an artifact-GC pod, which its tasks own, and for
 	// a pod that was orphaned on purpose.
@@ -54,10 +59,6 @@ type Pod struct {
 	Phase      corev1.PodPhase
 	Grace      time.Duration
 	Containers []Container
-	// Daemon is true if the pod's template says so.
-	Daemon bool
-	// Retryable is true if a retry strategy may run the step again should it fail.
-	Retryable bool
 	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
 	UnknownContainer string
 	// HeldBy is set while a native sidecar that has not started keeps the containers from starting.
