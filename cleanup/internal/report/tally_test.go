@@ -33,6 +33,7 @@ func TestAWorkflowOf5000PodsCostsAHandfulOfEventsThatAddUp(t *testing.T) {
 				time.Sleep(gap)
 			}
 			time.Sleep(longestGap)
+			synctest.Wait()
 			close(events)
 			names, pods := sets.New[string](), 0
 			for event := range events {
