@@ -122,6 +122,8 @@ func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
 	refusal := u.run(1, "resume").Stderr
 	require.Equal(t, 2, strings.Count(refusal, "--install "+e.Namespace+"/"), refusal)
 	assert.Contains(t, refusal, "for "+e.Namespace+" team=a)")
+	// The admin's current namespace is another, and other tests have installs too.
+	assert.Contains(t, e.Run("podsweep", "resume").Stderr, "--install "+name+" (")
 	assert.Zero(t, second.Metric("podsweep_paused"))
 
 	first.Kill()
