@@ -79,8 +79,8 @@ func ToReadSettings(c config.Config) []Permission {
 	return Permission{Namespace: c.Argo.Namespace, Resource: "configmaps", Name: c.Argo.ConfigMap}.To("list", "watch")
 }
 
-// ToControl returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
-func ToControl(c config.Config) []Permission {
+// toControl returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
+func toControl(c config.Config) []Permission {
 	name := control.Name(c)
 	if name.Name == "" || (c.State.Name == "" && c.MaxDeletes.Deletes == 0) {
 		return nil
@@ -103,7 +103,7 @@ func ToReadNamespaces(c config.Config) (needed []Permission) {
 
 // ToRun returns what the configured features cannot do without.
 func ToRun(c config.Config) []Permission {
-	needed := ToControl(c)
+	needed := toControl(c)
 	if c.NamespaceSelector != "" {
 		needed = append(needed, ToReadNamespaces(c)...)
 	}

@@ -103,8 +103,11 @@ func (d doctor) checkPermissions(ctx context.Context, needed []access.Permission
 
 // checkNamespaces only warns, as podsweep works without. A namespace selector makes the same permissions required.
 func (d doctor) checkNamespaces(ctx context.Context) {
+	if d.config.NamespaceSelector != "" {
+		return
+	}
 	for _, review := range (access.Checker{Client: d.client}).Review(access.ToReadNamespaces(d.config)...) {
-		if missing, _ := review(ctx); len(missing) > 0 && d.config.NamespaceSelector == "" {
+		if missing, _ := review(ctx); len(missing) > 0 {
 			d.found(Finding{PermissionCheck, Warn, "may not " + missing[0].String() + ", so the podsweep/* annotations of Namespaces do not count", missing[0].Remedy()})
 		}
 	}

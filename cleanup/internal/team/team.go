@@ -79,7 +79,8 @@ func Read(meta *metav1.ObjectMeta) *Settings {
 	if s.Fault = r.takeFaults(); s == (Settings{}) {
 		return nil
 	}
-	return &s
+	// With &s, every pod that asks for nothing would cost an allocation too.
+	return ptr.To(s)
 }
 
 // Keeps is false for nil.
