@@ -56,6 +56,9 @@ linters:
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/pool
+            - github.com/podsweep/podsweep/cleanup/internal/status
+            - github.com/podsweep/podsweep/cleanup/internal/control
+            - github.com/podsweep/podsweep/cleanup/internal/team
             - github.com/podsweep/podsweep/cleanup/internal/sweep
             - github.com/podsweep/podsweep/cleanup/internal/act
             - github.com/podsweep/podsweep/cleanup/internal/report
@@ -137,6 +140,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/config
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/lead
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/internal/text
         config:
           files: ["!$test", "**/cleanup/internal/config/*"]

@@ -30,6 +30,16 @@ type (
 	PodStatus = status.Pod
 	// Standing says how much attention a pod needs.
 	Standing = status.Standing
+	// Inquiry says which pods a Status is about, and whose answer it gives.
+	Inquiry = status.Inquiry
+	// Summary is a Status in figures.
+	Summary = status.Summary
+	// Figures are a Summary's for one namespace, or for all.
+	Figures = status.Figures
+	// HeldWorkflow is a workflow that waits for cleanup.
+	HeldWorkflow = status.HeldWorkflow
+	// Hang counts the pods that hang for one reason.
+	Hang = status.Hang
 
 	// StopResult is the end of one pod's stop.
 	StopResult = stop.Result
@@ -53,11 +63,22 @@ type (
 
 // The standings, from the most pressing to the least.
 const (
-	Stuck   = status.Stuck
-	Overdue = status.Overdue
-	Due     = status.Due
-	Planned = status.Planned
-	Idle    = status.Idle
+	Stuck    = status.Stuck
+	Overdue  = status.Overdue
+	Due      = status.Due
+	Paused   = status.Paused
+	Observed = status.Observed
+	Stopping = status.Stopping
+	Planned  = status.Planned
+	Waiting  = status.Waiting
+	Idle     = status.Idle
+)
+
+// How Argo's own cleanup looks in a Summary.
+const (
+	Frozen         = status.Frozen
+	MissingPods    = status.MissingPods
+	NothingOverdue = status.NothingOverdue
 )
 
 // The outcomes of a stop.
@@ -66,6 +87,7 @@ const (
 	AlreadyStopped = stop.AlreadyStopped
 	PodGone        = stop.PodGone
 	NotStopped     = stop.NotStopped
+	WouldStop      = stop.WouldStop
 )
 
 // The verdicts.
@@ -84,6 +106,9 @@ var ErrStillWorking = stop.ErrStillWorking
 
 // DefaultConfig serves every namespace, and enforces both stops and GC.
 func DefaultConfig() Config { return config.Default() }
+
+// Standings returns them all, from the most pressing to the least.
+func Standings() []Standing { return status.Standings() }
 
 // Printable escapes whatever in raw could move a terminal's cursor, start a new
 // line or reorder what is shown. Use it on all text that comes from the cluster.

@@ -78,11 +78,19 @@ func (c *Controller) toLead(lease *Lease) []access.Permission {
 
 // Run cleans up until ctx ends, and returns when all of its work has stopped.
 // No fault of the cluster ends it: what fails is reported and tried again.
-func (c *Controller) Run(ctx context.Context) {
+func (c *Controller) Run(ctx context.Context) { c.run(ctx) }
+
+// RunAndTell is Run, and then returns the state in which it last saw the pods. ok is false if it never listed them all.
+func (c *Controller) RunAndTell(ctx context.Context) (last Status, ok bool) {
+	return status.Of(c.run(ctx).Store)
+}
+
+func (c *Controller) run(ctx context.Context) *sweep.Sweep {
 	s := sweep.New(c.cluster, c.config, c.log)
 	c.active.Store(s)
 	defer c.active.Store(nil)
 	s.Run(ctx)
+	return s
 }
 
 // Lead calls Run whenever it holds the Lease, and stands by in between, until ctx ends.
@@ -147,14 +155,24 @@ func (c *Controller) Collect(out chan<- prometheus.Metric) {
 // Status writes nothing. It calls show with the state of the pods that the Config selects,
 // or of those named in its one namespace, again and again until show returns false or ctx ends.
 func (c *Controller) Status(ctx context.Context, names []string, show func(Status) (again bool)) error {
-	return status.Run(ctx, c.restConfig, c.config, c.log, names, show)
+	return c.Inquire(ctx, Inquiry{Names: names}, show)
+}
+
+// Inquire is Status, but can give the answer of the podsweep that runs in the cluster.
+func (c *Controller) Inquire(ctx context.Context, inquiry Inquiry, show func(Status) (again bool)) error {
+	return status.Run(ctx, c.restConfig, c.config, c.log, inquiry, show)
 }
 
 // Stop takes the stop steps on the pods that are named, or else on those of the
-// Config's workflow, until their statuses confirm it or ctx ends. It returns a
+// Config's workflow and selector, until their statuses confirm it or ctx ends. It returns a
 // result for each, by name. With no results, an error means that no pod was touched.
 func (c *Controller) Stop(ctx context.Context, names []string, demand policy.Demand, progress StopProgress) ([]StopResult, error) {
 	return stop.Run(ctx, c.restConfig, c.config, c.log, names, demand, progress)
+}
+
+// PlanStop is a dry run of Stop. It needs only read rights, and says how the stop of each pod would begin.
+func (c *Controller) PlanStop(ctx context.Context, names []string, demand policy.Demand, progress StopProgress) ([]StopResult, error) {
+	return stop.Plan(ctx, c.restConfig, c.config, c.log, names, demand, progress)
 }
 
 // Pause pauses or resumes the controller that runs in the cluster, and returns once that has confirmed it.
@@ -166,5 +184,5 @@ func (c *Controller) Pause(ctx context.Context, request PauseRequest) (PauseAnsw
 // lease is the one that Lead would be given, or nil. pod names the pod to try exec
 // and admission on; if it is empty, a workflow pod is picked in each namespace.
 func (c *Controller) Doctor(ctx context.Context, lease *Lease, pod string, found func(Finding)) {
-	doctor.Run(ctx, c.cluster.Client, c.config, c.toLead(lease), pod, found)
+	doctor.Run(ctx, c.restConfig, c.cluster.Client, c.config, c.toLead(lease), pod, found)
 }

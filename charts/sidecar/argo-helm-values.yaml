@@ -34,7 +34,7 @@ controller:
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
 
-# The controller's own role lacks exec over WebSocket, Namespaces, and the Lease and the ConfigMap of these names.
+# The controller's own role lacks exec over WebSocket, Namespaces, reading Events, and the Lease and the ConfigMap of these names.
 extraObjects:
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
@@ -44,6 +44,7 @@ extraObjects:
     rules:
       - {apiGroups: [""], resources: [pods/exec], verbs: [get]}
       - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+      - {apiGroups: [""], resources: [events], verbs: [list]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}Binding'
     metadata:

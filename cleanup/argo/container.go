@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -133,4 +134,24 @@ func blocked(state corev1.ContainerState) string {
 		return waiting.Reason
 	}
 	return ""
+}
+
+// Failure is how one of Argo's own containers has failed.
+type Failure struct {
+	// Code is the kubelet's one word for it, such as OOMKilled. Cause has the container's own words too.
+	Code, Cause string
+}
+
+func failure(pod *corev1.Pod, kind Kind) *Failure {
+	for i := range pod.Spec.Containers {
+		spec := &pod.Spec.Containers[i]
+		if !isUploader(spec) && (kind != ArtifactGCPod || spec.Name != mainName) {
+			continue
+		}
+		if exit := statusOf(pod, spec.Name).State.Terminated; exit != nil && exit.ExitCode != 0 {
+			how := fmt.Sprintf("container %s exited with %d (%s)", spec.Name, exit.ExitCode, exit.Reason)
+			return &Failure{Code: clip(exit.Reason), Cause: clip(words(how, exit.Message))}
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"k8s.io/utils/ptr"
 )
 
 // Resolved returns the pod with the role of each PossibleMain settled, where its
@@ -13,7 +14,7 @@ func (p *Pod) Resolved(workflow *Workflow) *Pod {
 		return p
 	}
 	// By the time that a pod's node is Running, each member of its container set has a node too.
-	byNodes := workflow != nil && p.nodeName != "" && workflow.atWork.Has(p.NodeID)
+	byNodes := workflow != nil && p.nodeName != nil && workflow.atWork.Has(p.NodeID)
 	// An uploader ends well only once it has stopped waiting for the mains.
 	uploaded := slices.ContainsFunc(p.Containers, func(c Container) bool { return c.Role == Wait && c.State == Exited && c.ExitCode == 0 })
 	someExited := slices.ContainsFunc(p.Containers, func(c Container) bool { return c.Wrapped && c.State == Exited })
@@ -35,5 +36,5 @@ func (p *Pod) Resolved(workflow *Workflow) *Pod {
 func memberID(pod *Pod, container string) string {
 	var workflow wfv1.Workflow
 	workflow.Name = pod.Workflow
-	return workflow.NodeID(pod.nodeName + "." + container)
+	return workflow.NodeID(ptr.Deref(pod.nodeName, "") + "." + container)
 }

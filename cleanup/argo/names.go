@@ -11,6 +11,10 @@ const (
 	CompletedLabel = prefix + "completed"
 	// StatusFinalizer holds a pod until Argo has read its status.
 	StatusFinalizer = prefix + "status"
+	// ArtifactGCFinalizer holds a workflow until its artifacts are deleted.
+	ArtifactGCFinalizer = prefix + "artifact-gc"
+	// OutputsLabel is "true" on a WorkflowTaskResult to which the uploader has nothing more to add.
+	OutputsLabel = prefix + "report-outputs-completed"
 	// ConfigMapName is the name of the controller's ConfigMap in Argo's own manifests.
 	ConfigMapName = "workflow-controller-configmap"
 )

@@ -9,20 +9,22 @@ import (
 
 func TestTheNamesAreArgos(t *testing.T) {
 	for argos, ours := range map[string]string{
-		common.LabelKeyWorkflow:             WorkflowLabel,
-		common.LabelKeyCompleted:            CompletedLabel,
-		common.FinalizerPodStatus:           StatusFinalizer,
-		common.ConfigMapName:                ConfigMapName,
-		common.AnnotationKeyNodeID:          nodeIDAnnotation,
-		common.AnnotationKeyNodeName:        nodeNameAnnotation,
-		common.AnnotationKeyPodGCStrategy:   podGCAnnotation,
-		common.LabelKeyControllerInstanceID: instanceLabel,
-		common.LabelKeyComponent:            componentLabel,
-		common.LabelKeyOnExit:               onExitLabel,
-		common.EnvVarTemplate:               templateVariable,
-		common.InitContainerName:            initName,
-		common.MainContainerName:            mainName,
-		common.WaitContainerName:            waitName,
+		common.LabelKeyWorkflow:               WorkflowLabel,
+		common.LabelKeyCompleted:              CompletedLabel,
+		common.FinalizerPodStatus:             StatusFinalizer,
+		common.FinalizerArtifactGC:            ArtifactGCFinalizer,
+		common.LabelKeyReportOutputsCompleted: OutputsLabel,
+		common.ConfigMapName:                  ConfigMapName,
+		common.AnnotationKeyNodeID:            nodeIDAnnotation,
+		common.AnnotationKeyNodeName:          nodeNameAnnotation,
+		common.AnnotationKeyPodGCStrategy:     podGCAnnotation,
+		common.LabelKeyControllerInstanceID:   instanceLabel,
+		common.LabelKeyComponent:              componentLabel,
+		common.LabelKeyOnExit:                 onExitLabel,
+		common.EnvVarTemplate:                 templateVariable,
+		common.InitContainerName:              initName,
+		common.MainContainerName:              mainName,
+		common.WaitContainerName:              waitName,
 	} {
 		assert.Equal(t, argos, ours)
 	}

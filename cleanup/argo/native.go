@@ -1,9 +1,7 @@
 package argo
 
 import (
-	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,47 +84,4 @@ func movable(c *corev1.Container) bool { return !isArgos(c) && c.RestartPolicy =
 
 func hasPostStart(c *corev1.Container) bool {
 	return c.Lifecycle != nil && c.Lifecycle.PostStart != nil
-}
-
-// Holdup is a native sidecar that has had its turn to start, and has not.
-type Holdup struct {
-	Container string
-	// Stripped is true if the webhook moved it, and it has no restart policy. It is then an init container that never ends.
-	Stripped bool
-	Restarts int32
-	// Started is zero unless it runs.
-	Started time.Time
-	// Cause is what the kubelet says of it.
-	Cause string
-}
-
-// holdup leaves out a sidecar that is still being created, as a large image takes its time.
-func holdup(pod *corev1.Pod) *Holdup {
-	if pod.Status.Phase != corev1.PodPending {
-		return nil
-	}
-	for _, c := range pod.Spec.InitContainers {
-		status := statusOf(pod, c.Name)
-		state, native := status.State, ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-		held := &Holdup{Container: c.Name, Restarts: status.RestartCount, Cause: blocked(state)}
-		switch {
-		case native && ptr.Deref(status.Started, false), !native && state.Terminated != nil && state.Terminated.ExitCode == 0:
-			continue
-		case !native && state.Running != nil && slices.Contains(sidecar.Listed(pod, sidecar.MovedKey), c.Name):
-			return &Holdup{Container: c.Name, Stripped: true}
-		case !native:
-			return nil
-		case state.Running != nil:
-			held.Started, held.Cause = state.Running.StartedAt.Time, "its startup probe has not passed"
-		case state.Terminated != nil:
-			held.Cause = fmt.Sprint("it exited with ", state.Terminated.ExitCode)
-		case held.Cause == "" && state.Waiting != nil && hasPostStart(&c):
-			// The kubelet writes no status while that hook runs.
-			held.Cause = "its postStart hook has not returned, or its image is still being pulled"
-		case held.Cause == "":
-			return nil
-		}
-		return held
-	}
-	return nil
 }

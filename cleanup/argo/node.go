@@ -9,6 +9,9 @@ type Node = nodes.Node
 func (w *Workflow) WithNodes(table nodes.Table) *Workflow {
 	whole := *w
 	whole.Nodes, whole.Restarting, whole.atWork = table.Ended, table.Restarting, table.AtWork
+	if !w.Completed() {
+		whole.NodesEnded = table.EndedAt
+	}
 	if table.Fault != nil {
 		whole.NodesFault, whole.Offloaded = clip(table.Fault.Error()), true
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/executor"
@@ -32,7 +33,7 @@ const (
 	AgentPod
 )
 
-// Pod is what podsweep keeps of a pod. It is never changed once made.
+// Pod is what podsweep keeps of a pod. It is never changed once made. It fills one of Go's size classes, 416 bytes, exactly.
 type Pod struct {
 	Namespace       string
 	Name            string
@@ -47,6 +48,9 @@ type Pod struct {
 	Daemon bool
 	// Retryable is true if a retry strategy may run the step again should it fail.
 	Retryable bool
+	// Released is true once only finalizers hold a Terminating pod.
+	Released bool
+	Keep     bool
 
 	Workflow string
 	// WorkflowUID is empty for an artifact-GC pod, which its tasks own, and for
@@ -61,8 +65,12 @@ type Pod struct {
 	Containers []Container
 	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
 	UnknownContainer string
-	// HeldBy is set while a native sidecar that has not started keeps the containers from starting.
+	// HeldBy is set while a container has yet to start, unless an init container is at work or its image is being pulled.
 	HeldBy *Holdup
+	// Failure is set if the uploader, or the work of an artifact-GC pod, has failed.
+	Failure *Failure
+	// Reserved is set while the pod takes up room on a cluster node.
+	Reserved *Resources
 	// LastExit is when a container last exited, by its node's clock. For an exit with
 	// no time, or if there is none, it is the pod's last change of condition.
 	LastExit time.Time
@@ -71,17 +79,14 @@ type Pod struct {
 
 	// DeleteBy is the deadline of a Terminating pod, and zero for any other.
 	DeleteBy time.Time
-	// Released is true once only finalizers hold a Terminating pod.
-	Released bool
 
-	Keep bool
 	// Team is what the pod's podsweep/* annotations ask for, or nil.
 	Team *team.Settings
 	// GC is the rule as the pod's own annotation has it, for when the workflow is gone.
 	GC PodGC
 
 	// nodeName is kept only where Resolved needs it.
-	nodeName string
+	nodeName *string
 }
 
 // ReadPod reduces a pod to its facts, with only the built-in recipes.
@@ -107,16 +112,18 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		Daemon:           template.daemon,
 		Retryable:        attemptMark.MatchString(nodeName),
 		UnknownContainer: unknownContainer(pod),
-		HeldBy:           holdup(pod),
 		LastExit:         lastExit(pod),
 		StatusWritten:    statusWritten(&pod.ObjectMeta),
 		Team:             team.Read(&pod.ObjectMeta),
 		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
-	p.Keep = p.Team.Keeps()
-	if template.partial {
-		p.nodeName = nodeName
+	p.Keep, p.HeldBy, p.Failure = p.Team.Keeps(), holdup(pod, p.Kind), failure(pod, p.Kind)
+	if p.Host != "" && !p.Terminal() {
+		p.Reserved = reserved(pod)
+	}
+	if template.partial && nodeName != "" {
+		p.nodeName = ptr.To(nodeName)
 	}
 	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil {
 		p.Grace = seconds(*grace)

@@ -29,7 +29,7 @@ const (
 // StopRecord is how far the stop of one container has come. It is kept in a pod
 // annotation.
 type StopRecord struct {
-	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet.
+	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet or the deadline.
 	Term          time.Time `json:"term,omitzero"`
 	Undeliverable string    `json:"undeliverable,omitempty"`
 	// Permanent is true when trying again cannot help, as with no shell. Argo's signal most likely fails too.
@@ -106,7 +106,7 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	if !slices.Contains(StoppedImages(container.Image), container.Image) {
 		stored.KubeletStop = time.Time{}
 	}
-	if stored.Term.IsZero() && stored.KubeletStop.IsZero() && stored.Refused.IsZero() {
+	if stored.Term.IsZero() && stored.KubeletStop.IsZero() && stored.Refused.IsZero() && stored.Deadline.IsZero() {
 		return nil
 	}
 	return &stored.StopRecord

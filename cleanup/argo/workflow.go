@@ -29,6 +29,8 @@ type Workflow struct {
 	Team *team.Settings
 	// AwaitsPods is true for a workflow that was deleted in the foreground: it goes once its pods have.
 	AwaitsPods bool
+	// AwaitsArtifactGC is true while Argo's finalizer keeps the workflow from being deleted.
+	AwaitsArtifactGC bool
 
 	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
 	Fault string
@@ -41,12 +43,16 @@ type Workflow struct {
 	// Deadline is zero without activeDeadlineSeconds.
 	Deadline time.Time
 	GC       PodGC
+	// ArtifactGCError is Argo's word on artifacts that it could not delete.
+	ArtifactGCError string
 	// Offloaded is true when the nodes are in a database or cannot be read, so that Nodes is empty.
 	Offloaded bool
 	// NodesFault says why they cannot be read.
 	NodesFault string
 	// Nodes holds the pod nodes that have ended, by ID.
 	Nodes map[string]Node
+	// NodesEnded says when they ended, by the clock of Argo's controller. It is dropped once the workflow has completed.
+	NodesEnded map[string]time.Time
 	// Restarting holds the pods that failed before their work began, and that Argo replaces once they are gone.
 	Restarting []types.UID
 
@@ -73,6 +79,7 @@ type workflowDocument struct {
 		Phase                       wfv1.WorkflowPhase `json:"phase"`
 		StartedAt                   metav1.Time        `json:"startedAt"`
 		FinishedAt                  metav1.Time        `json:"finishedAt"`
+		Conditions                  wfv1.Conditions    `json:"conditions"`
 		Nodes                       json.RawMessage    `json:"nodes"`
 		CompressedNodes             string             `json:"compressedNodes"`
 		OffloadNodeStatusVersion    string             `json:"offloadNodeStatusVersion"`
@@ -120,7 +127,7 @@ func SplitWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		Team:            team.Read(meta),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
-	w.Keep = w.Team.Keeps()
+	w.Keep, w.AwaitsArtifactGC = w.Team.Keeps(), slices.Contains(meta.Finalizers, ArtifactGCFinalizer)
 	if fault == nil {
 		fault = w.readBody(&document)
 	}
@@ -150,6 +157,11 @@ func (w *Workflow) readBody(document *workflowDocument) error {
 	w.Phase, w.Finished, w.Shutdown, w.GC = status.Phase, status.FinishedAt.Time, document.Spec.Shutdown, gc
 	w.StatusWritten = statusWritten(&document.Metadata)
 	w.Offloaded = status.OffloadNodeStatusVersion != ""
+	for _, condition := range status.Conditions {
+		if condition.Type == wfv1.ConditionTypeArtifactGCError {
+			w.ArtifactGCError = clip(condition.Message)
+		}
+	}
 	if limit := spec.ActiveDeadlineSeconds; limit != nil && !status.StartedAt.IsZero() {
 		w.Deadline = status.StartedAt.Add(seconds(*limit))
 	}

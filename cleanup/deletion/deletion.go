@@ -6,17 +6,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/pool"
 	"github.com/podsweep/podsweep/executor"
 )
+
+// ErrNotFound means that a Request's workflow has no pods, and does not exist.
+var ErrNotFound = errors.New("not found")
 
 // DryRun says how far a rehearsal goes.
 type DryRun string
@@ -32,9 +38,11 @@ const (
 type Request struct {
 	// Namespace is empty for all, which only a Selector can search.
 	Namespace string
-	// Exactly one of Names and Selector is set.
+	// Either Names is set, or one or both of Selector and Workflow.
 	Names    []string
 	Selector string
+	// Workflow chooses the pods that Argo has made for the workflow of that name.
+	Workflow string
 
 	// Grace replaces each pod's own grace period, and is at least a second.
 	Grace *time.Duration
@@ -111,8 +119,8 @@ type batch struct {
 // Run deletes the pods in parallel, and returns a result for each, by namespace
 // and name. An error means that no pod was touched.
 func Run(ctx context.Context, config *rest.Config, request Request, progress Progress) ([]Result, error) {
-	if (len(request.Names) == 0) == (request.Selector == "") {
-		return nil, errors.New("a delete needs either names or a selector")
+	if (len(request.Names) == 0) == (request.Selector+request.Workflow == "") {
+		return nil, errors.New("a delete needs either names, or a selector or a workflow")
 	}
 	b, err := newBatch(config, request, progress)
 	if err != nil {
@@ -158,8 +166,23 @@ func (b *batch) choose(ctx context.Context) (pods []*pod, missing []string, err 
 	if len(b.Names) > 0 {
 		return kube.FindPods(ctx, b.client, b.Namespace, b.Names, readPod)
 	}
-	pods, _, err = kube.Pods(b.client, kube.Scope{Namespace: b.Namespace, Labels: b.Selector}, readPod).List(ctx)
-	return pods, nil, err
+	scope := kube.Scope{Namespace: b.Namespace, Labels: b.Selector}
+	if b.Workflow != "" {
+		scope.Labels = strings.TrimSuffix(argo.WorkflowLabel+"="+b.Workflow+","+b.Selector, ",")
+	}
+	pods, _, err = kube.Pods(b.client, scope, readPod).List(ctx)
+	if err != nil || b.Workflow == "" {
+		return pods, nil, err
+	}
+	// Users copy Argo's label to pods of their own.
+	if pods = slices.DeleteFunc(pods, func(p *pod) bool { return p.Kind == argo.Foreign }); len(pods) > 0 {
+		return pods, nil, nil
+	}
+	workflow, err := b.client.RefreshWorkflow(ctx, b.Namespace, b.Workflow, nil)
+	if workflow == nil && err == nil {
+		err = fmt.Errorf("workflow %s %w in namespace %s", b.Workflow, ErrNotFound, b.Namespace)
+	}
+	return nil, nil, err
 }
 
 func (b *batch) rehearsal() bool { return b.DryRun == ClientDryRun || b.DryRun == ServerDryRun }

@@ -4,13 +4,14 @@ package policy
 type Brake struct {
 	// Stop and GC each hold back one half of podsweep.
 	Stop, GC bool
-	// Cap holds back the deletes that are Capped.
+	// Cap holds back the actions that are Capped.
 	Cap bool
 }
 
-// Capped reports whether the action is a delete that Argo itself would not make.
+// Capped reports whether the action is a delete that Argo itself would not make, or fails a step that cannot start.
 func (d Decision) Capped() bool {
-	return d.Action == ForceDelete || (d.Action == Delete && (d.Reason == Retention || d.Reason == WorkflowGone))
+	return d.Action == ForceDelete || (d.Action == Deadline && d.Reason == Unstartable) ||
+		(d.Action == Delete && (d.Reason == Retention || d.Reason == WorkflowGone))
 }
 
 // apply turns a write into a wait. Reads go on, so that a decision can still be told.
@@ -21,7 +22,7 @@ func (b Brake) apply(d Decision) Decision {
 	case (d.Stopping && b.Stop) || (!d.Stopping && b.GC):
 		return Decision{Reason: Paused, Containers: d.Containers, Then: d.Action, Stopping: d.Stopping}
 	case b.Cap && d.Capped():
-		return Decision{Reason: CapReached, Then: d.Action}
+		return Decision{Reason: CapReached, Then: d.Action, Stopping: d.Stopping}
 	}
 	return d
 }

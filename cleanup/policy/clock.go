@@ -21,7 +21,7 @@ func (f Facts) believed(now time.Time) Facts {
 		return f
 	}
 	f.Pod, f.Workflow = clone(f.Pod), clone(f.Workflow)
-	f.Pod.Containers = slices.Clone(f.Pod.Containers)
+	f.Pod.Containers, f.Pod.HeldBy = slices.Clone(f.Pod.Containers), clone(f.Pod.HeldBy)
 	for i, c := range f.Pod.Containers {
 		f.Pod.Containers[i].Stop = clone(c.Stop)
 	}
@@ -40,6 +40,9 @@ func (f Facts) eachPastTime(visit func(*time.Time)) {
 		}
 	}
 	each(&f.Pod.LastExit, &f.Pod.StatusWritten)
+	if held := f.Pod.HeldBy; held != nil {
+		each(&held.Since)
+	}
 	if w := f.Workflow; w != nil {
 		each(&w.Finished, &w.StatusWritten)
 	}
@@ -66,4 +69,10 @@ func (s situation) podEnd() time.Time { return latest(s.Pod.LastExit, s.Pod.Stat
 // workflowEnd is the same for the workflow, whose end is noted by the clock of Argo's controller.
 func (s situation) workflowEnd() time.Time {
 	return latest(s.Workflow.Finished, s.Workflow.StatusWritten)
+}
+
+// nodeEnd is when the pod's node ended, or else the workflow's end or last change, which cannot have been earlier.
+func (s situation) nodeEnd() time.Time {
+	w := s.Workflow
+	return earliest(earliest(w.NodesEnded[s.Pod.NodeID], w.Finished), w.StatusWritten)
 }

@@ -16,18 +16,26 @@ func (s situation) collect() Decision {
 	if s.settings.GC.On() {
 		d = observe(s.confirmed(s.garbage(), s.Seen), s.settings.GC)
 	}
-	if d.Action == None && s.atWork() && !d.Stuck {
+	switch {
+	case d.Action != None || d.Stuck:
+	case s.awaitsStart():
+		return s.starting()
+	case s.atWork():
 		return s.working()
+	case s.artifactGCFailed():
+		return s.artifactGCFailure()
+	case d.Reason == GCOff && s.awaitsResult() && s.settings.Demand == nil:
+		return s.unrecorded()
 	}
 	return d
 }
 
 func (s situation) working() Decision {
 	switch {
+	case !s.settings.Stop.On() && s.mainsExited() && s.settings.Demand == nil:
+		return Decision{Reason: StopOff}
 	case s.Pod.UnknownContainer != "":
 		return Decision{Reason: UnknownLayout, Containers: []string{s.Pod.UnknownContainer}}
-	case s.Pod.HeldBy != nil:
-		return s.heldByNative()
 	case s.runsOn():
 		return Decision{Reason: RunsToItsEnd}
 	case !s.Workflow.Offloaded:
@@ -72,12 +80,6 @@ func (s situation) garbage() Decision {
 		return Decision{Action: RemoveFinalizer, Reason: ResultRecorded, Due: s.podEnd()}
 	}
 	return d
-}
-
-// unrecorded waits for Argo, and reports the pod well after Argo's own ten minutes for a lost result.
-func (s situation) unrecorded() Decision {
-	const patience = 30 * time.Minute
-	return s.overdue(s.podEnd().Add(patience), NotRecorded, ResultOverdue)
 }
 
 // rule decides on a recorded step pod. A pod that podGC is bound to delete

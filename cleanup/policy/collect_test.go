@@ -173,7 +173,7 @@ func TestPodGCDelaysAndGrace(t *testing.T) {
 }
 
 func TestGCLosesNoResult(t *testing.T) {
-	reported := gcExit.Add(30 * time.Minute)
+	reported := gcExit.Add(resultPatience)
 	wait := func(state argo.State) gcChange {
 		return func(s *situation) { s.Pod.Containers = []argo.Container{{Role: argo.Wait, State: state}} }
 	}
@@ -181,7 +181,7 @@ func TestGCLosesNoResult(t *testing.T) {
 	gcRun(t, []gcCase{
 		{"a pod whose node has not ended keeps its finalizer", gcGiven(gcOnPodCompletion, gcHeld, gcUnrecorded, gcAt(reported.Add(-1))), Decision{Reason: NotRecorded, Next: reported}},
 		{"so does one whose outputs are not saved", gcGiven(gcHeld, gcNode(argo.Node{Ended: true}), gcAt(gcExit)), Decision{Reason: NotRecorded, Next: reported}},
-		{"it is reported after half an hour", gcGiven(gcOnPodCompletion, gcHeld, gcUnrecorded, gcAt(reported)), Decision{Reason: ResultOverdue, Stuck: true}},
+		{"it is reported in the end", gcGiven(gcOnPodCompletion, gcHeld, gcUnrecorded, gcAt(reported), func(s *situation) { s.Pod.NodeID = "" }), Decision{Reason: ResultOverdue, Stuck: true}},
 		{"a working step is left alone even if labelled", gcGiven(gcOnPodCompletion, gcRunning, gcUnrecorded, gcLabelled), Decision{Reason: StepWorking}},
 		{"a completed workflow needs no node", gcGiven(gcOnPodCompletion, gcUnrecorded, gcWorkflowFailed), gcWantAfterPod},
 		{"a running wait holds a delete", gcGiven(gcOnPodCompletion, gcRunning, gcWorkflowFailed, wait(argo.Running)), Decision{Reason: NotRecorded}},

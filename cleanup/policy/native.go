@@ -4,17 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/executor"
-)
-
-// A native sidecar that keeps its step from starting is reported after this many restarts, or this long.
-const (
-	nativeRestarts = 2
-	nativePatience = 5 * time.Minute
 )
 
 // Natives returns the sidecars that the webhook makes native, in the order in which they are to start. The kubelet stops them in reverse.
@@ -74,21 +67,10 @@ func (s situation) webhookRemedy(d Decision) string {
 	if len(cured) == 0 {
 		return ""
 	}
-	return "podsweep webhook can prevent this in new pods: if docs/sidecars.md shows that to be safe, set webhook.enabled and annotate them " +
-		sidecar.NativeKey + ": " + strings.Join(argo.ContainerNames(cured), ",") + "."
+	return offerWebhook(argo.ContainerNames(cured))
 }
 
-// heldByNative decides on a step whose containers wait for a native sidecar.
-func (s situation) heldByNative() Decision {
-	held := s.Pod.HeldBy
-	since := latest(held.Started, latest(s.Pod.LastExit, s.Pod.Created))
-	d := s.overdue(since.Add(nativePatience), StepWorking, NativeNotStarting)
-	switch {
-	case held.Stripped:
-		d = Decision{Reason: NativeStripped, Stuck: true}
-	case held.Restarts >= nativeRestarts:
-		d = Decision{Reason: NativeNotStarting, Stuck: true}
-	}
-	d.Containers, d.Detail = []string{held.Container}, held.Cause
-	return d
+func offerWebhook(sidecars []string) string {
+	return "podsweep webhook can prevent this in new pods: if docs/sidecars.md shows that to be safe, set webhook.enabled and annotate them " +
+		sidecar.NativeKey + ": " + strings.Join(sidecars, ",") + "."
 }

@@ -109,14 +109,14 @@ func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 		after    time.Duration
 		want     Reason
 	}{
-		"it gets time to start":               {initDone, corev1.ContainerStatus{State: running, RestartCount: 1}, false, nativePatience - time.Second, StepWorking},
+		"it gets time to start":               {initDone, corev1.ContainerStatus{State: running, RestartCount: 1}, false, nativePatience - time.Second, Starting},
 		"but not for ever":                    {initDone, corev1.ContainerStatus{State: running}, false, nativePatience, NativeNotStarting},
-		"the time of its pull does not count": {initDone, corev1.ContainerStatus{State: late}, false, time.Hour, StepWorking},
+		"the time of its pull does not count": {initDone, corev1.ContainerStatus{State: late}, false, time.Hour, Starting},
 		"restarts end the wait":               {initDone, corev1.ContainerStatus{State: waiting("CrashLoopBackOff"), RestartCount: 2}, false, 0, NativeNotStarting},
 		"its image may be missing":            {initDone, corev1.ContainerStatus{State: waiting("ImagePullBackOff")}, false, time.Hour, NativeNotStarting},
 		"or only be large":                    {initDone, corev1.ContainerStatus{State: waiting("PodInitializing")}, false, time.Hour, StepWorking},
 		"one that has started holds nothing":  {initDone, corev1.ContainerStatus{State: running, Started: ptr.To(true), RestartCount: 5}, false, time.Hour, StepWorking},
-		"nor does one whose turn is to come":  {running, corev1.ContainerStatus{State: waiting("ImagePullBackOff")}, false, time.Hour, StepWorking},
+		"nor does one whose turn is to come":  {running, corev1.ContainerStatus{State: waiting("PodInitializing")}, false, time.Hour, StepWorking},
 		"one that lost its policy never ends": {initDone, corev1.ContainerStatus{State: running, Started: ptr.To(true)}, true, 0, NativeStripped},
 	} {
 		pod := argo.BlankStep("step")
@@ -134,7 +134,7 @@ func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 		now := stopEpoch.Add(c.after)
 		d := Decide(s.Facts, s.Settings, now)
 		assert.Equal(t, c.want, d.Reason, name)
-		assert.Equal(t, c.want != StepWorking, d.Stuck, name)
+		assert.Equal(t, c.want != StepWorking && c.want != Starting, d.Stuck, name)
 		assert.Equal(t, None, d.Action, name)
 		s.Demand = &Demand{Delete: true}
 		assert.Equal(t, Ignore, Choose(s.Facts, s.Settings, now), name)
@@ -145,7 +145,7 @@ func TestAPostStartHookThatNeverReturnsHoldsThePod(t *testing.T) {
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, Spec: corev1.PodSpec{InitContainers: []corev1.Container{{
 		Name: "proxy", RestartPolicy: ptr.To(corev1.ContainerRestartPolicyAlways), Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{}},
 	}}}}
-	assert.Nil(t, argo.ReadPod(pod).HeldBy, "no kubelet has seen it")
+	assert.Equal(t, argo.Queued, argo.ReadPod(pod).HeldBy.Stage, "no kubelet has seen it")
 	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "proxy", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}}}
 	assert.Contains(t, argo.ReadPod(pod).HeldBy.Cause, "postStart")
 }

@@ -27,6 +27,8 @@ type Facts struct {
 	// if it was then gone or not Ready.
 	HostRead time.Time
 	HostLost bool
+	// Complaint is read only for a pod of which the kubelet has started nothing.
+	Complaint argo.Complaint
 	// Namespace is the pod's, or nil if it is not read.
 	Namespace *team.Namespace
 }
@@ -50,11 +52,12 @@ func (f Facts) Instance() string {
 // Action is one thing that podsweep does.
 type Action string
 
-// The actions. The two reads change nothing: they fetch a fact that the next decision needs.
+// The actions. The three reads change nothing: they fetch a fact that the next decision needs.
 const (
 	None            Action = ""
 	ReadWorkflow    Action = "ReadWorkflow"
 	ReadHost        Action = "ReadHost"
+	ReadEvents      Action = "ReadEvents"
 	Term            Action = "Term"
 	KubeletStop     Action = "KubeletStop"
 	Deadline        Action = "Deadline"
@@ -65,7 +68,7 @@ const (
 )
 
 // IsRead reports whether the action only fetches a fact.
-func (a Action) IsRead() bool { return a == ReadWorkflow || a == ReadHost }
+func (a Action) IsRead() bool { return a == ReadWorkflow || a == ReadHost || a == ReadEvents }
 
 // Decision is what to do with a pod now, or what to wait for.
 type Decision struct {
@@ -74,12 +77,14 @@ type Decision struct {
 	Containers []string
 	// Grace is the grace period of a Delete.
 	Grace time.Duration
-	// Due is when the action fell due. It is zero if no object says when.
+	// Due is when the action fell due, or falls due if Next is earlier. It is zero if no object says when.
 	Due time.Time
 
 	Reason Reason
 	// Detail adds to the reason. It may hold text from the cluster.
 	Detail string
+	// Code is the kubelet's or the scheduler's one word for the cause, if there is one. It comes from the cluster.
+	Code string
 	// Stuck is true when a person has to step in.
 	Stuck bool
 	// Remedy is a way out for this pod, beyond those in the reason's message.
@@ -100,6 +105,9 @@ type Decision struct {
 func (d Decision) HeldBack() bool {
 	return d.Stopping && slices.Contains(heldBackReasons, d.Reason)
 }
+
+// Hang reports whether the pod is stuck in a way that neither half could mend, so that no mode governs it.
+func (d Decision) Hang() bool { return d.Stuck && slices.Contains(hangReasons, d.Reason) }
 
 // OutOfScope reports whether the pod is left to another podsweep, or to none.
 func (d Decision) OutOfScope() bool {
@@ -125,6 +133,9 @@ func (s situation) decide() Decision {
 	}
 
 	stop, stopping := s.stop()
+	if !stopping {
+		stop, stopping = s.failUnstartable()
+	}
 	if !stopping {
 		return s.collect()
 	}

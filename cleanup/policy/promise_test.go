@@ -38,7 +38,7 @@ func TestNoWorkIsLost(t *testing.T) {
 			}
 		case Deadline:
 			assert.True(t, w.Pod.LabelledCompleted() || w.completed(), "Argo would fail the node")
-		case None, ReadWorkflow, ReadHost, Label, RemoveFinalizer, ForceDelete:
+		case None, ReadWorkflow, ReadHost, ReadEvents, Label, RemoveFinalizer, ForceDelete:
 		}
 		gone := own == nil || (own.AwaitsPods && w.Pod.Released && d.Action == RemoveFinalizer)
 		replaced := own != nil && slices.Contains(own.Restarting, w.Pod.UID) && w.Pod.Terminal() && d.Action != Label
@@ -77,7 +77,7 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 		case ForceDelete:
 			assert.True(t, w.HostLost)
 			assert.False(t, w.Now.Before(w.Pod.DeleteBy.Add(*w.ForceDeleteLostAfter)))
-		case None, ReadWorkflow, ReadHost, Term, Label, RemoveFinalizer:
+		case None, ReadWorkflow, ReadHost, ReadEvents, Term, Label, RemoveFinalizer:
 		case KubeletStop, Deadline:
 			assert.NotEmpty(t, d.Containers)
 			assert.False(t, w.Pod.Terminating())

@@ -12,6 +12,7 @@ const (
 	WorkflowShutDown  Reason = "WorkflowShutDown"
 	WorkflowDeadline  Reason = "WorkflowDeadline"
 	Requested         Reason = "Requested"
+	Unstartable       Reason = "Unstartable"
 )
 
 // How far a stop has come.
@@ -56,7 +57,23 @@ const (
 	DelayUnknown        Reason = "DelayUnknown"
 	NativeNotStarting   Reason = "NativeNotStarting"
 	NativeStripped      Reason = "NativeStripped"
+	CannotStart         Reason = "CannotStart"
+	Unschedulable       Reason = "Unschedulable"
+	ArtifactGCFailed    Reason = "ArtifactGCFailed"
 )
+
+// Why a pod has yet to start.
+const (
+	Queued       Reason = "Queued"
+	NotScheduled Reason = "NotScheduled"
+	Starting     Reason = "Starting"
+	StartFailing Reason = "StartFailing"
+)
+
+// SidecarFailedStep is told after a stop, and is the reason of no decision.
+const SidecarFailedStep Reason = "SidecarFailedStep"
+
+var hangReasons = []Reason{CannotStart, Unschedulable, NativeNotStarting, NativeStripped, ArtifactGCFailed, ResultOverdue}
 
 // Why GC acts, now or later.
 const (
@@ -85,6 +102,7 @@ const (
 	NoWorkflow           Reason = "NoWorkflow"
 	LeftToArgo           Reason = "LeftToArgo"
 	GCOff                Reason = "GCOff"
+	StopOff              Reason = "StopOff"
 	OtherInstance        Reason = "OtherInstance"
 	NotArgoPod           Reason = "NotArgoPod"
 	NamespaceNotSelected Reason = "NamespaceNotSelected"
@@ -103,6 +121,7 @@ var messages = map[Reason]string{
 	WorkflowShutDown:  "The workflow was stopped or terminated; its nodes are offloaded to a database.",
 	WorkflowDeadline:  "The workflow is past its deadline; its nodes are offloaded to a database.",
 	Requested:         "This was asked for.",
+	Unstartable:       "The step cannot start, and is failed after --fail-unstartable-after (Helm: config.failUnstartableAfter) or podsweep/fail-unstartable-after.",
 
 	InGrace:           "TERM was delivered, and the pod's grace period is running.",
 	TermIgnored:       "The container outlived its grace period after TERM.",
@@ -128,7 +147,7 @@ var messages = map[Reason]string{
 	SidecarCannotStart:  "The step's work is done but a container cannot start: mend its image or configuration, or stop the workflow; a delete would run the step again.",
 	WorkflowUnreadable:  "The workflow cannot be read, so its pods are not collected: mend or delete it.",
 	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node; if that is lost, stop the workflow and see --force-delete-lost-after (Helm: config.forceDeleteLostAfter).",
-	ResultOverdue:       "Argo has not recorded the step's result long after its containers exited: check Argo's controller.",
+	ResultOverdue:       "The step's containers have exited, but Argo has not recorded its result, so the workflow waits: check that Argo's controller runs.",
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
 	ActionFailing:       "A request for the pod keeps failing, and is being retried: mend the cause that its error names.",
@@ -138,6 +157,16 @@ var messages = map[Reason]string{
 	DelayUnknown:        "podGC.deleteDelayDuration is a variable and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
 	NativeNotStarting:   "A native sidecar has not started, and the step's containers wait for it: read its log, and check that its startup probe does not need them.",
 	NativeStripped:      "A sidecar that podsweep's webhook moved has lost its restartPolicy, so the step's containers wait for it to exit: stop the workflow, and run podsweep doctor.",
+	CannotStart:         "The kubelet cannot start a container: fix what it names, or stop the workflow. podsweep/fail-unstartable-after can fail such a step.",
+	Unschedulable:       "No cluster node can take the pod, and not for lack of room: fix what the scheduler names, or stop the workflow.",
+	ArtifactGCFailed:    "Argo could not delete the workflow's artifacts and does not try again, so its finalizer keeps the workflow from being deleted.",
+
+	Queued:       "The pod waits for room in the cluster, or for its turn.",
+	NotScheduled: "No cluster node can take the pod at present. One may yet be added.",
+	Starting:     "The kubelet is starting the pod.",
+	StartFailing: "The kubelet has failed to start the pod, and is trying again.",
+
+	SidecarFailedStep: "The step's work succeeded, but this sidecar exited with an error after it was told to stop, so Argo fails the step.",
 
 	Kept:           "podGC keeps this pod.",
 	ResultRecorded: "The step's result is recorded in its workflow.",
@@ -161,6 +190,7 @@ var messages = map[Reason]string{
 	NoWorkflow:           "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",
 	LeftToArgo:           "Argo reads and removes its artifact-GC pods itself.",
 	GCOff:                "No stop is due, and pod GC is off.",
+	StopOff:              "The step's work is done and containers are left, but stopping is off: see --stop (Helm: config.stop) and podsweep/stop.",
 	OtherInstance:        "The pod belongs to another Argo instance.",
 	NotArgoPod:           "Argo's controller did not make this pod.",
 	NamespaceNotSelected: "The labels of the pod's namespace do not match --namespace-selector (Helm: config.namespaceSelector).",

@@ -48,13 +48,12 @@ func (s situation) ownRetention() (d Decision, given bool) {
 // stepSucceeded forgives a sidecar that was killed, as Argo does. It cannot ask the node, which is not read for a pod that has settled.
 func (s situation) stepSucceeded() bool {
 	spoilt := func(c argo.Container) bool {
-		killed := c.Role == argo.Sidecar && (c.ExitCode == 137 || c.ExitCode == 143)
-		return c.State != argo.Exited || (c.ExitCode != 0 && !killed)
+		return c.State != argo.Exited || (c.ExitCode != 0 && (c.Role != argo.Sidecar || !killed(c)))
 	}
 	return s.Pod.Phase == corev1.PodSucceeded || (s.mainsExited() && !slices.ContainsFunc(s.Pod.Containers, spoilt))
 }
 
-func periodOf(r team.Retention) *time.Duration {
+func periodOf(r team.Period) *time.Duration {
 	if r.Off {
 		return nil
 	}

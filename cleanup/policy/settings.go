@@ -27,6 +27,8 @@ type Settings struct {
 	KubeletStop bool
 	// WaitTimeout is how long the uploader may run on after its TERM.
 	WaitTimeout *time.Duration
+	// FailUnstartableAfter is how long a step that cannot start is left before its pod is failed.
+	FailUnstartableAfter *time.Duration
 	// RetainSucceeded and RetainFailed are how long after a workflow has ended
 	// that way the pods that podGC keeps are deleted.
 	RetainSucceeded *time.Duration
@@ -34,7 +36,7 @@ type Settings struct {
 	// ForceDeleteLostAfter is how long past its deadline a Terminating pod on a lost node is forced.
 	ForceDeleteLostAfter *time.Duration
 
-	// TeamSettings lets the podsweep/* annotations of a Namespace, a Workflow or a pod change the modes and the retention periods.
+	// TeamSettings lets the podsweep/* annotations of a Namespace, a Workflow or a pod change the modes, the retention periods and FailUnstartableAfter.
 	TeamSettings bool
 
 	// Brake is what a person, or the cap on deletes, has paused.

@@ -21,6 +21,8 @@ const (
 	longestTermRetry = 5 * time.Minute
 	// longUpload is when an uploader, or a container that is left to finish, is reported for still running.
 	longUpload = 30 * time.Minute
+	// terminatedUpload takes its place for the uploader of a terminated workflow, which someone is waiting to see end.
+	terminatedUpload = 2 * time.Minute
 	// refusalRetry lets a stuck pod go on once its admission policy is mended.
 	refusalRetry = time.Minute
 )
@@ -187,7 +189,11 @@ func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
 		}
 	}
 	if due.IsZero() {
-		return s.overdue(record.Term.Add(longUpload), SavingOutputs, WaitStillRunning)
+		patience := longUpload
+		if s.terminated() && s.settings.Demand == nil {
+			patience = terminatedUpload
+		}
+		return s.overdue(record.Term.Add(patience), SavingOutputs, WaitStillRunning)
 	}
 	if d = s.at(due, d); d.Action == None && d.Reason == WaitTimedOut {
 		d.Reason = SavingOutputs

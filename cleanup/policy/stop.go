@@ -78,7 +78,11 @@ func (s situation) blockedSidecar() (Decision, bool) {
 	if s.Workflow == nil || len(blocked) == 0 || !s.mainsExited() {
 		return Decision{}, false
 	}
-	return Decision{Reason: SidecarCannotStart, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}, true
+	d := Decision{Reason: SidecarCannotStart, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}
+	if held := s.Pod.HeldBy; held != nil {
+		d.Code, d.Detail = held.Code, held.Cause
+	}
+	return d, true
 }
 
 // termDue holds TERM back from containers that normally end by themselves.

@@ -14,9 +14,9 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/team"
 )
 
-func after(d time.Duration) team.Retention { return team.Retention{Given: true, After: d} }
+func after(d time.Duration) team.Period { return team.Period{Given: true, After: d} }
 
-var retainedForEver = team.Retention{Given: true, Off: true}
+var retainedForEver = team.Period{Given: true, Off: true}
 
 func onNamespace(asked team.Settings) gcChange {
 	return func(s *situation) { s.Namespace = &team.Namespace{Selected: true, Team: &asked} }
@@ -70,7 +70,7 @@ func TestAPodsOwnPeriodCountsFromItsOwnEnd(t *testing.T) {
 		{"but it does not put podGC off", gcGiven(withTeams, gcOnPodCompletion, onPod(team.Settings{RetainSucceeded: after(24 * time.Hour)})), gcWantAfterPod},
 		{"with a sidecar that was killed", gcGiven(withTeams, soon, gcFailed, exited(137)), early},
 		{"not with one that failed", gcGiven(withTeams, soon, gcFailed, exited(1)), gcWantLabel},
-		{"not before its result is recorded", gcGiven(withTeams, soon, gcUnrecorded, gcAt(early.Due)), Decision{Reason: NotRecorded, Next: gcExit.Add(30 * time.Minute)}},
+		{"not before its result is recorded", gcGiven(withTeams, soon, gcUnrecorded, gcAt(early.Due)), Decision{Reason: NotRecorded, Next: gcExit.Add(resultPatience)}},
 		{"under the cap, it is labelled meanwhile", gcGiven(withTeams, soon, capped), gcWantLabel},
 		{"and podGC still has its time", gcGiven(withTeams, soon, capped, gcOnWorkflowCompletion, gcWorkflowFailed, gcAt(gcFinished)), gcLater(gcWantAfterWorkflow)},
 		{"not if it is kept", gcGiven(withTeams, soon, gcLabelled, onNamespace(team.Settings{Keep: true})), Decision{Reason: KeepRequested}},
@@ -82,8 +82,8 @@ func withRandomTeams(w world, seed int) world {
 	r := rand.New(rand.NewPCG(uint64(seed), 0))
 	draw := func() *team.Settings {
 		mode := func() string { return pick(r, "", "", "", "observe", "off") }
-		period := func() team.Retention {
-			return pick(r, team.Retention{}, team.Retention{}, retainedForEver, after(0), after(24*time.Hour))
+		period := func() team.Period {
+			return pick(r, team.Period{}, team.Period{}, retainedForEver, after(0), after(24*time.Hour))
 		}
 		return pick(r, nil, &team.Settings{Stop: mode(), GC: mode(), RetainSucceeded: period(), RetainFailed: period()})
 	}

@@ -27,7 +27,7 @@ func completing(candidates func(ctx context.Context, args []string) []string) co
 		ctx, cancel := context.WithTimeout(command.Root().Context(), completionTimeout)
 		defer cancel()
 		prefix := ""
-		if resource, _, qualified := strings.Cut(typed, "/"); qualified && isPodResource(resource) {
+		if resource, _, qualified := strings.Cut(typed, "/"); qualified && (isPodResource(resource) || isWorkflowResource(resource)) {
 			prefix = resource + "/"
 		}
 		var fitting []string
@@ -45,9 +45,7 @@ func (o *kubectlOptions) addCompletions(command *cobra.Command) {
 		"namespace": func(ctx context.Context, _ []string) []string {
 			return o.names(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "", "")
 		},
-		"workflow": func(ctx context.Context, _ []string) []string {
-			return o.namesHere(ctx, wfv1.SchemeGroupVersion.WithResource(workflow.WorkflowPlural), "")
-		},
+		"workflow":  o.workflowNames,
 		"container": o.containerNames,
 		"context": func(context.Context, []string) []string {
 			raw, _ := o.loader().RawConfig()
@@ -68,11 +66,21 @@ func (o *kubectlOptions) addCompletions(command *cobra.Command) {
 
 // completePods offers the pods that match a label selector and are not named yet.
 func (o *kubectlOptions) completePods(selector string) cobra.CompletionFunc {
-	return completing(func(ctx context.Context, args []string) []string {
+	pods := completing(func(ctx context.Context, args []string) []string {
 		named, _ := o.podNames(args, "")
 		names := o.namesHere(ctx, corev1.SchemeGroupVersion.WithResource("pods"), selector)
 		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(named, name) })
 	})
+	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if resource, _, qualified := strings.Cut(typed, "/"); qualified && isWorkflowResource(resource) {
+			return completing(o.workflowNames)(command, args, typed)
+		}
+		return pods(command, args, typed)
+	}
+}
+
+func (o *kubectlOptions) workflowNames(ctx context.Context, _ []string) []string {
+	return o.namesHere(ctx, wfv1.SchemeGroupVersion.WithResource(workflow.WorkflowPlural), "")
 }
 
 func (o *kubectlOptions) namesHere(ctx context.Context, resource schema.GroupVersionResource, selector string) []string {

@@ -21,8 +21,10 @@ const (
 
 // configFile sets flags from YAML. Its keys are derived from the flags, so the two cannot drift apart.
 type configFile struct {
-	flags   *pflag.FlagSet
-	recipes []executor.Recipe
+	flags *pflag.FlagSet
+	// published is true for the settings of a running podsweep, which may be newer than this one, and must leave no mark on the flags.
+	published bool
+	recipes   []executor.Recipe
 	// commandBytes is the size of the recipes with aliases written out, which the file's size does not bound.
 	commandBytes int
 }
@@ -98,12 +100,13 @@ func (c *configFile) set(key, node *yaml.Node) error {
 			}
 		}
 	})
-	if flag == nil {
+	switch {
+	case flag == nil && !c.published:
 		return unknownKey(key, known)
-	}
-	if flag.Changed {
+	case flag == nil || flag.Changed:
 		return nil
 	}
+	flag.Changed = !c.published
 	set := func(node *yaml.Node) error {
 		if node.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: %s takes a single value", node.Line, key.Value)

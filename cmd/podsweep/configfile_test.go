@@ -197,7 +197,7 @@ func TestABadCommandLineGetsOneLine(t *testing.T) {
 		code int
 		want string
 	}{
-		{"run --wrokers=3", exitUsage, "unknown flag: --wrokers (see 'podsweep run --help')"},
+		{"run --wrokers=3", exitUsage, "unknown flag: --wrokers: did you mean --workers? (see 'podsweep run --help')"},
 		{"run --stop=\x1b[2J", exitUsage, "want one of enforce, observe, off"},
 		{"run --exec-timeout=0s", exitUsage, "above zero"},
 		{"run --config=/no/such/file", exitUsage, "--config: open /no/such/file"},

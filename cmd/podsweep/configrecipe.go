@@ -77,6 +77,9 @@ func (c *configFile) setInRecipe(recipe *executor.Recipe, key, value *yaml.Node)
 			return nil
 		})
 	default:
+		if c.published {
+			return nil
+		}
 		return unknownKey(key, []string{"container", "image", "command", "stop", "network", "native"})
 	}
 	return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -30,12 +31,15 @@ type deleteOptions struct {
 func newDeleteCommand() *cobra.Command {
 	o := deleteOptions{config: cleanup.DefaultConfig(), grace: ownGrace, request: deletion.Request{DryRun: deletion.NoDryRun}}
 	command := &cobra.Command{
-		Use:   "delete (POD... | -l SELECTOR)",
+		Use:   "delete (POD... | wf/NAME | -l SELECTOR)",
 		Short: "Delete pods of any kind, and wait until they are gone",
 		Long: `Delete pods of any kind in parallel, and wait until each is gone. A replacement of the
 same name is neither waited for nor deleted. There is no prompt.`,
 		Example: `  # Restart a StatefulSet's pods, and return when the old ones are gone
   podsweep delete -l app=web
+
+  # Delete the pods of a workflow, and keep the workflow
+  podsweep delete --workflow report-x7k2p
 
   # Shorten the grace period of a pod that is already Terminating
   podsweep delete pod/web-0 --grace-period=5
@@ -47,6 +51,7 @@ same name is neither waited for nor deleted. There is no prompt.`,
 	}
 	flags, request := command.Flags(), &o.request
 	flags.VarP(parsed("selector", &request.Selector, parseSelector), "selector", "l", "delete the pods whose labels match")
+	flags.Var(parsed("name", &request.Workflow, parseWorkflowName), "workflow", "delete the pods of this workflow, and not the workflow itself")
 	o.kubectl.bindAllNamespaces(command)
 	flags.Var(parsed("seconds", &o.grace, parseGrace), "grace-period", "time that the processes get after TERM; negative for each pod's own, and 0 means 1 without --force")
 	flags.BoolVar(&request.Force, "force", false, "end the processes as far as possible, then remove the object whatever still runs")
@@ -57,7 +62,7 @@ same name is neither waited for nor deleted. There is no prompt.`,
 	flags.BoolVar(&request.Unrecorded, evenIfUnrecorded, false, "delete a workflow pod whose result is not recorded: its step fails or runs again")
 	bindExec(flags, &o.config.Exec)
 	bindPace(flags, &o.config)
-	o.kubectl.bind(command)
+	o.kubectl.bind(command, asName)
 	return command
 }
 
@@ -71,14 +76,16 @@ func parseGrace(text string) (int, error) {
 
 func (o *deleteOptions) complete(args []string) (err error) {
 	request := &o.request
+	if request.Names, err = o.kubectl.podsOrWorkflow(args, request.Selector, &request.Workflow); err != nil {
+		return err
+	}
 	switch {
-	case len(args) == 0 && request.Selector == "":
-		return usage(errors.New("give the pods to delete, or a --selector that is not empty"))
+	case len(request.Names) == 0 && request.Selector+request.Workflow == "":
+		return usage(errors.New("give the pods to delete, --workflow, or a --selector that is not empty"))
+	case request.Workflow != "" && (len(request.Names) > 0 || o.kubectl.allNamespaces):
+		return usage(errors.New("--workflow takes neither the names of pods nor --all-namespaces"))
 	case request.Force && o.grace > 0:
 		return usage(errors.New("--force leaves no grace period: drop either it or --grace-period"))
-	}
-	if request.Names, err = o.kubectl.podNames(args, request.Selector); err != nil {
-		return err
 	}
 	if o.grace >= 0 {
 		grace := time.Duration(o.grace) * time.Second
@@ -101,15 +108,15 @@ func (o *deleteOptions) run(command *cobra.Command, args []string) error {
 	o.kubectl.log.logger(command.ErrOrStderr())
 	progress := deleteProgress{newProgress(command, &o.kubectl, "Deleting"), o}
 	results, err := deletion.Run(command.Context(), cluster, o.request, progress)
-	if err != nil {
+	if err != nil && (!o.ignoreNotFound || !errors.Is(err, deletion.ErrNotFound)) {
 		return err
 	}
 	if o.kubectl.output.structured() {
-		if err := encodeList(command.OutOrStdout(), o.kubectl.output, results); err != nil {
+		if err := encodeList(command.OutOrStdout(), &o.kubectl, results); err != nil {
 			return err
 		}
 	} else if len(results) == 0 {
-		say(command.ErrOrStderr(), "No pods match %s.", o.request.Selector)
+		say(command.ErrOrStderr(), "No pods match %s.", cmp.Or(o.request.Selector, "workflow "+o.request.Workflow))
 	}
 
 	failed, code := 0, exitRefused
@@ -137,11 +144,11 @@ type deleteProgress struct {
 }
 
 func (p deleteProgress) Done(result deletion.Result) {
-	line := p.podLabel(result.Namespace, result.Name) + " " + deleteText(result) + p.wideSuffix(result.UID, result.Node)
+	line := deleteText(result) + p.wideSuffix(result.UID, result.Node)
 	if result.Outcome == deletion.NotFound && p.options.ignoreNotFound {
 		line = ""
 	}
-	p.finish(line, p.options.succeeded(result))
+	p.finish(p.podLabel(result.Namespace, result.Name), line, p.options.succeeded(result))
 }
 
 func deleteText(result deletion.Result) string {

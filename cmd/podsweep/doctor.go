@@ -20,9 +20,9 @@ func newDoctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [POD]",
 		Short: "Check that the cluster lets podsweep work, and say how to mend what does not",
-		Long: `Check Argo's CRD, each permission, Argo's settings, exec on both protocols, and whether
-admission allows the kubelet stop. For a caller who may create pods, also try podsweep's
-webhook in a dry run. Nothing is changed.
+		Long: `Check Argo's CRD, each permission, Argo's settings, exec on both protocols, whether
+admission allows the kubelet stop, and whether Argo's own cleanup looks frozen. For a caller who
+may create pods, also try podsweep's webhook in a dry run. Nothing is changed.
 
 Exec and admission are tried on POD, or else on a workflow pod. The permissions are those of
 the account in use: pass --as to check podsweep's own.`,
@@ -54,7 +54,7 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	settings := o.settings
-	if err := settings.load(command.Flags()); err != nil {
+	if err := settings.loadFor(command.Flags(), &o.kubectl); err != nil {
 		return err
 	}
 	// A config file has a scope of its own, which is the one to check unless the command line names another.
@@ -76,7 +76,7 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	printer := findingPrinter{out: command.OutOrStdout(), output: o.kubectl.output}
 	controller.Doctor(command.Context(), lease, strings.Join(names, ""), printer.add)
 	if o.kubectl.output.structured() {
-		err = encodeList(printer.out, printer.output, printer.findings)
+		err = encodeList(printer.out, &o.kubectl, printer.findings)
 	}
 	if err == nil && printer.failed > 0 {
 		err = fmt.Errorf("%s failed", count(printer.failed, "check"))
@@ -124,7 +124,9 @@ func (p *findingPrinter) add(finding cleanup.Finding) {
 }
 
 func (p *findingPrinter) print(finding cleanup.Finding) {
-	say(p.out, "%s  %-19s  %s", strings.ToUpper(string(finding.Verdict)), finding.Check, finding.Detail)
+	colours := map[cleanup.Verdict]colour{cleanup.Pass: green, cleanup.Warn: yellow, cleanup.Fail: red}
+	fmt.Fprint(p.out, terminalOf(p.out).paint(colours[finding.Verdict], strings.ToUpper(string(finding.Verdict))))
+	say(p.out, "  %-19s  %s", finding.Check, finding.Detail)
 	if finding.Remedy != "" {
 		say(p.out, "      %-19s  %s", "  remedy:", finding.Remedy)
 	}

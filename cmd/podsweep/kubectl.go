@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ type kubectlOptions struct {
 	loaded        clientcmd.ClientConfig
 	allNamespaces bool
 	output        format
+	noHeaders     bool
 	log           logOptions
 }
 
@@ -44,11 +46,12 @@ func (o *kubectlOptions) bindAllNamespaces(command *cobra.Command) {
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 }
 
-// bind comes last, so that help lists a command's own flags first.
-func (o *kubectlOptions) bind(command *cobra.Command) {
+// bind comes last, so that help lists a command's own flags first. more are the formats that not every command has.
+func (o *kubectlOptions) bind(command *cobra.Command, more ...format) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.VarP(oneOf(&o.output, wide, asJSON, asYAML), "output", "o", "output format")
+	flags.VarP(formats(&o.output, append([]format{wide, asJSON, asYAML}, more...)...), "output", "o", "output format; also jsonpath=TEMPLATE or custom-columns=SPEC")
+	flags.BoolVar(&o.noHeaders, "no-headers", false, "print only the rows of a table")
 
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else $KUBECONFIG or ~/.kube/config")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
@@ -149,6 +152,31 @@ func (o *kubectlOptions) podNames(args []string, selector string) ([]string, err
 		names[i] = name
 	}
 	return names, nil
+}
+
+// podsOrWorkflow is podNames, but also takes wf/NAME in place of --workflow.
+func (o *kubectlOptions) podsOrWorkflow(args []string, selector string, workflow *string) (names []string, err error) {
+	for _, arg := range args {
+		resource, name, qualified := strings.Cut(arg, "/")
+		switch {
+		case !isWorkflowResource(resource) || (!qualified && len(args) == 1):
+		case !qualified:
+			return nil, usage(fmt.Errorf("write wf/NAME for a workflow, or pod/%s for a pod of that name", arg))
+		case len(args) > 1 || *workflow != "":
+			return nil, usage(errors.New("give one workflow, and no pods beside it"))
+		default:
+			if *workflow, err = parseWorkflowName(name); err != nil {
+				return nil, usage(fmt.Errorf("%q: %w", arg, err))
+			}
+			return nil, nil
+		}
+	}
+	return o.podNames(args, selector)
+}
+
+// isWorkflowResource also takes what kubectl get -o name prints.
+func isWorkflowResource(word string) bool {
+	return slices.Contains([]string{"wf", "workflow", "workflows"}, strings.TrimSuffix(word, ".argoproj.io"))
 }
 
 func isPodResource(word string) bool { return word == "pod" || word == "pods" || word == "po" }

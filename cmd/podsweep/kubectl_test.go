@@ -40,6 +40,14 @@ func TestOperatorCommandsRejectABadCommandLine(t *testing.T) {
 		"stop a --workflow b":               "either the pods to stop or --workflow",
 		"status --workflow a,b=c":           "want a workflow's name",
 		"status -o table":                   "wide, json, yaml",
+		"status -o jsonpath={.a":            "unclosed action",
+		"status -o custom-columns=NAME":     "want columns such as",
+		"status --state lost":               "want some of [Stuck",
+		"status wf/a b":                     "give one workflow",
+		"status wf a":                       "write wf/NAME",
+		"report -o name":                    "wide, json, yaml",
+		"stauts":                            "did you mean status?",
+		"status --wacth":                    "did you mean --watch?",
 		"doctor a b":                        "at most 1",
 	} {
 		t.Run(line, func(t *testing.T) {
@@ -79,11 +87,18 @@ func TestOperatorExamplesUseFlagsThatExist(t *testing.T) {
 	for _, command := range newRootCommand().Commands() {
 		text += command.Example + "\n"
 	}
-	examples := regexp.MustCompile(`(?m)^(?:\$|  ) ?podsweep ((?:status|stop|delete|doctor).*)$`).FindAllStringSubmatch(text, -1)
+	examples := regexp.MustCompile(`(?m)^(?:\$|  ) ?podsweep ((?:status|report|stop|delete|doctor).*)$`).FindAllStringSubmatch(text, -1)
 	require.Greater(t, len(examples), 15)
 	for _, example := range examples {
 		command, args, err := newRootCommand().Find(strings.Fields(example[1]))
 		require.NoError(t, err)
 		assert.NoError(t, command.ParseFlags(args), example[0])
 	}
+}
+
+func TestTheVersionFlagPrintsWhatTheCommandDoes(t *testing.T) {
+	var flag, command strings.Builder
+	require.Zero(t, execute(t.Context(), []string{"--version"}, &flag, &flag))
+	require.Zero(t, execute(t.Context(), []string{"version"}, &command, &command))
+	assert.Equal(t, command.String(), flag.String())
 }

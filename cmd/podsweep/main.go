@@ -62,7 +62,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	if !begun {
-		err = usage(fmt.Errorf("%w (see '%s --help')", err, command.CommandPath()))
+		err = usage(fmt.Errorf("%w (see '%s --help')", withSuggestion(command, err), command.CommandPath()))
 	}
 	fmt.Fprintln(stderr, "podsweep:", cleanup.Printable(err.Error()))
 	exit := exitError{code: exitFailure}
@@ -72,15 +72,17 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "podsweep",
-		Short: "Stop leftover containers and remove finished pods for Argo Workflows",
+		Use:     "podsweep",
+		Short:   "Stop leftover containers and remove finished pods for Argo Workflows",
+		Version: version(),
 		// Errors are printed on one line, which has no room for cobra's list.
 		DisableSuggestions: true,
 		SilenceUsage:       true,
 		SilenceErrors:      true,
 	}
+	root.SetVersionTemplate(versionLine())
 	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand(), newWebhookCommand())
-	root.AddCommand(newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
+	root.AddCommand(newReportCommand(), newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
 	root.AddCommand(newPauseCommand(), newResumeCommand(), newVersionCommand())
 	return root
 }

@@ -40,6 +40,10 @@ func bindStopping(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.Var(orOff(&s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait or supervisor container that runs this long after its TERM, even in an upload; off by default")
 }
 
+func bindUnstartable(flags *pflag.FlagSet, s *policy.Settings) {
+	flags.Var(orOff(&s.FailUnstartableAfter, parseDuration), "fail-unstartable-after", "fail a step that the kubelet has been unable to start for this long, so that retries and exit handlers run; off by default")
+}
+
 func bindRetention(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.Var(orOff(&s.RetainSucceeded, parseDuration), "retain-succeeded", "delete the pods that podGC keeps this long after their workflow succeeded, as in 7d, or at once with 0s; off by default")
 	flags.Var(orOff(&s.RetainFailed, parseDuration), "retain-failed", "the same, after it failed or errored; off by default")
@@ -47,7 +51,7 @@ func bindRetention(flags *pflag.FlagSet, s *policy.Settings) {
 }
 
 func bindControl(flags *pflag.FlagSet, c *cleanup.Config) {
-	flags.Var(unshown("N/duration", &c.MaxDeletes, parseCap), "max-deletes", "pause deletes by retention, by force and of leftovers after this many in this time, as in 500/1h; off by default")
+	flags.Var(unshown("N/duration", &c.MaxDeletes, parseCap), "max-deletes", "pause deletes by retention, by force and of leftovers, and --fail-unstartable-after, after this many in this time, as in 500/1h; off by default")
 	flags.Var(unshown("[namespace/]name", &c.State, parseConfigMap), "state-configmap", "ConfigMap for the pause, which must exist; by default one is made, if the account may")
 }
 

@@ -14,34 +14,23 @@ import (
 	"github.com/podsweep/podsweep/cleanup"
 )
 
-// format is the value of --output. The zero value is plain text.
-type format string
-
-const (
-	wide   format = "wide"
-	asJSON format = "json"
-	asYAML format = "yaml"
-)
-
-func (f format) structured() bool { return f == asJSON || f == asYAML }
-
 // list is the document that a command prints.
 type list[T any] struct {
 	Items []T      `json:"items"`
 	Notes []string `json:"notes,omitempty"`
 }
 
-func encodeList[T any](out io.Writer, f format, items []T, notes ...string) error {
+func encodeList[T any](out io.Writer, o *kubectlOptions, items []T, notes ...string) error {
+	if t, columns := o.columnTable(out); t != nil {
+		return printColumns(t, columns, items)
+	}
 	// No items is [], not null.
-	return encode(out, f, list[T]{Items: append([]T{}, items...), Notes: notes})
+	return encode(out, o.output, list[T]{Items: append([]T{}, items...), Notes: notes})
 }
 
-// encode escapes what the encoders let through, such as the characters that reorder text on a terminal.
-func encode[T any](out io.Writer, f format, document T) error {
+// safeJSON escapes what the encoder lets through, such as the characters that reorder text on a terminal.
+func safeJSON[T any](document T) (string, error) {
 	data, err := json.MarshalIndent(document, "", "  ")
-	if err != nil {
-		return err
-	}
 	var text strings.Builder
 	for _, r := range string(data) + "\n" {
 		if r == '\n' || strconv.IsPrint(r) {
@@ -52,17 +41,32 @@ func encode[T any](out io.Writer, f format, document T) error {
 			fmt.Fprintf(&text, `\u%04x`, unit)
 		}
 	}
-	if f == asYAML {
-		if data, err = yaml.Marshal(document); err != nil {
-			// The converter turns down raw control characters. JSON is YAML too, and has them escaped.
-			data = []byte(text.String())
+	return text.String(), err
+}
+
+func encode[T any](out io.Writer, f format, document T) error {
+	if template, found := strings.CutPrefix(string(f), jsonPath); found {
+		printer, err := newPathPrinter(template)
+		if err != nil {
+			return err
 		}
-		text.Reset()
-		for line := range strings.Lines(string(data)) {
-			text.WriteString(cleanup.Printable(strings.TrimSuffix(line, "\n")) + "\n")
+		return printPath(out, printer, document)
+	}
+	text, err := safeJSON(document)
+	if err != nil {
+		return err
+	}
+	// The converter turns down raw control characters. JSON is YAML too, and has them escaped.
+	if f == asYAML {
+		if data, err := yaml.Marshal(document); err == nil {
+			var printable strings.Builder
+			for line := range strings.Lines(string(data)) {
+				printable.WriteString(cleanup.Printable(strings.TrimSuffix(line, "\n")) + "\n")
+			}
+			text = printable.String()
 		}
 	}
-	_, err = io.WriteString(out, text.String())
+	_, err = io.WriteString(out, text)
 	return err
 }
 

@@ -17,8 +17,8 @@ import (
 
 func TestNoFormatPrintsAControlCharacter(t *testing.T) {
 	for _, hostile := range []string{"a\x1b[2Jb\r\nc", "a\u009bb\x7f", "a\u202eb\U000e0001"} {
-		status := cleanup.Status{Pods: []cleanup.PodStatus{{Name: "pod", Detail: hostile, Warnings: []string{hostile}}}, Notes: []string{hostile}}
-		for _, output := range []format{"", wide, asJSON, asYAML} {
+		status := cleanup.Status{Pods: []cleanup.PodStatus{{Name: "pod", State: cleanup.Stuck, Cause: hostile, Detail: hostile, Warnings: []string{hostile}}}, Notes: []string{hostile}}
+		for _, output := range []format{"", wide, asJSON, asYAML, asName, "jsonpath={..detail}{..warnings}", "custom-columns=A:.detail,B:.warnings"} {
 			var out strings.Builder
 			printer := statusPrinter{kubectlOptions: &kubectlOptions{output: output}, stdout: &out, stderr: &out}
 			require.NoError(t, printer.all(status))
@@ -31,9 +31,12 @@ func TestNoFormatPrintsAControlCharacter(t *testing.T) {
 			case asYAML:
 				require.NoError(t, yaml.Unmarshal([]byte(out.String()), &document))
 				assert.Len(t, document.Items, 1)
-			case wide:
+			case wide, asName:
 			}
 			require.NoError(t, printer.changes(status))
+			if output != asName {
+				require.NoError(t, printSummary(&out, &out, printer.kubectlOptions, status.Summary(time.Now())))
+			}
 			assert.False(t, strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }), "%q", out.String())
 		}
 	}
@@ -46,9 +49,9 @@ func TestAWatchKeepsItsColumnsFromOneRowToTheNext(t *testing.T) {
 	for i := range len(pods) + 1 {
 		require.NoError(t, printer.changes(cleanup.Status{Pods: pods[:i]}))
 	}
-	assert.Equal(t, `NAME          STATE   NEXT   WHEN   CONTAINERS   REASON   MESSAGE
-a-long-name   Idle    -      -      -            -        -
-a\tb          Due     -      -      -            -        -
+	assert.Equal(t, `NAME                   STATE      NEXT          WHEN        CONTAINERS   REASON                MESSAGE
+a-long-name            Idle       -             -           -            -                     -
+a\tb                   Due        -             -           -            -                     -
 `, out.String())
 }
 
@@ -59,16 +62,25 @@ func TestProgressKeepsACountOnlyOnATerminal(t *testing.T) {
 			p := &progress{kubectlOptions: &kubectlOptions{}, verb: "Deleting", stdout: &out, stderr: &out, width: width}
 			p.Begin(2)
 			time.Sleep(1500 * time.Millisecond)
-			p.finish("first", true)
-			p.finish("second", false)
+			p.finish("pod/a", "gone", true)
+			p.finish("pod/b", "left", false)
 			time.Sleep(time.Minute)
 			shown = out.String()
 		})
 		return shown
 	}
-	assert.Equal(t, "first\nsecond\n", show(nil))
+	assert.Equal(t, "pod/a gone\npod/b left\n", show(nil))
 	assert.Equal(t, []string{
-		"Deleting: 0 of 2 pods done, 0s", "Deleting: 0 of 2 pods done, 1s", "first\nDeleting: 1 of 2 pods done, 2s", "second\n",
+		"Deleting: 0 of 2 pods done, 0s", "Deleting: 0 of 2 pods done, 1s", "pod/a gone\nDeleting: 1 of 2 pods done, 2s", "pod/b left\n",
 	}, strings.Split(show(func() int { return 80 }), eraseLine))
 	assert.True(t, strings.HasPrefix(show(func() int { return 9 }), "Deleting"+eraseLine))
+}
+
+func TestAWatchPrintsNoRowAgainForAnotherWordingOfItsCause(t *testing.T) {
+	var out strings.Builder
+	printer := statusPrinter{kubectlOptions: &kubectlOptions{noHeaders: true}, stdout: &out, stderr: &out}
+	for _, detail := range []string{"ErrImagePull: refused", "ImagePullBackOff: backing off"} {
+		require.NoError(t, printer.changes(cleanup.Status{Pods: []cleanup.PodStatus{{Name: "pod", Cause: "ErrImagePull", Detail: detail, At: time.Now()}}}))
+	}
+	assert.Equal(t, 1, strings.Count(out.String(), "\n"), out.String())
 }

@@ -85,7 +85,7 @@ func (o *pauseOptions) run(command *cobra.Command, _ []string) error {
 	}
 	out := command.OutOrStdout()
 	if o.kubectl.output.structured() {
-		return encodeList(out, o.kubectl.output, []cleanup.PauseAnswer{answer})
+		return encodeList(out, &o.kubectl, []cleanup.PauseAnswer{answer})
 	}
 	states := map[bool]string{true: "paused", false: "not paused"}
 	say(out, "%s: stopping is %s, and GC is %s.", answer.Install, states[answer.StopPaused], states[answer.GCPaused])

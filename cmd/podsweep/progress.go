@@ -3,12 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // eraseLine returns to the start of the line and clears it.
@@ -30,11 +28,8 @@ type progress struct {
 
 func newProgress(command *cobra.Command, options *kubectlOptions, verb string) *progress {
 	p := &progress{kubectlOptions: options, verb: verb, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr()}
-	if file, ok := p.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.width = func() int {
-			width, _, _ := term.GetSize(int(file.Fd()))
-			return width
-		}
+	if terminalOf(p.stderr) != (terminal{}) {
+		p.width = func() int { return terminalOf(p.stderr).width }
 	}
 	return p
 }
@@ -47,16 +42,18 @@ func (p *progress) Note(namespace, name, text string) {
 	p.redraw(func() { say(p.stderr, "%s: %s", p.podLabel(namespace, name), text) })
 }
 
-// finish counts a pod, and prints its line unless that is empty or a document will tell of it.
-func (p *progress) finish(line string, ok bool) {
+// finish counts a pod, and prints what became of it unless that is empty or a document will tell of it.
+func (p *progress) finish(pod, result string, ok bool) {
 	p.redraw(func() {
 		p.done++
 		switch {
-		case line == "":
+		case result == "":
 		case !ok:
-			say(p.stderr, "%s", line)
+			say(p.stderr, "%s %s", pod, result)
+		case p.output == asName:
+			say(p.stdout, "%s", pod)
 		case !p.output.structured():
-			say(p.stdout, "%s", line)
+			say(p.stdout, "%s %s", pod, result)
 		}
 	})
 }

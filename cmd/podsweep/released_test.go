@@ -16,7 +16,7 @@ import (
 // The fields of the items are in test/compat, with their types.
 func TestReleasedFieldsOfAList(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, encodeList(&out, asJSON, []string{"item"}, "note"))
+	require.NoError(t, encodeList(&out, &kubectlOptions{output: asJSON}, []string{"item"}, "note"))
 	assert.JSONEq(t, `{"items": ["item"], "notes": ["note"]}`, out.String())
 }
 

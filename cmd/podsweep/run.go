@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Stop leftover containers and collect finished pods, until interrupted",
-		Example: `  # See what podsweep would do, with read permissions only
+		Example: `  # See what podsweep would do, with read permissions only; Ctrl-C ends it with a report
   podsweep run --dry-run
 
   # Serve two namespaces, and leave pod GC to Argo
@@ -43,7 +44,7 @@ func newRunCommand() *cobra.Command {
 			if err := o.complete(command.Flags()); err != nil {
 				return err
 			}
-			return o.run(command.Context(), o.log.logger(command.ErrOrStderr()))
+			return o.run(command.Context(), command.OutOrStdout(), o.log.logger(command.ErrOrStderr()))
 		},
 	}
 	o.bind(command.Flags())
@@ -59,6 +60,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.dryRun, "dry-run", false, "observe everything, and write nothing")
 	bindModes(flags, &o.config.Policy)
 	bindStopping(flags, &o.config.Policy)
+	bindUnstartable(flags, &o.config.Policy)
 	bindRetention(flags, &o.config.Policy)
 	bindControl(flags, &o.config)
 	bindArgo(flags, &o.config.Argo)
@@ -96,7 +98,7 @@ func (o *runOptions) placeIn(own string) {
 	o.config.State.Namespace = cmp.Or(o.config.State.Namespace, o.lease.Namespace)
 }
 
-func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {
+func (o *runOptions) run(ctx context.Context, stdout io.Writer, log *logrus.Logger) error {
 	loader := o.cluster.loader()
 	cluster, err := restConfig(loader)
 	if err != nil {
@@ -128,9 +130,24 @@ func (o *runOptions) run(ctx context.Context, log *logrus.Logger) error {
 		if lease != nil {
 			return controller.Lead(ctx, *lease)
 		}
-		controller.Run(ctx)
+		if o.enforces() {
+			controller.Run(ctx)
+			return nil
+		}
+		if last, ok := controller.RunAndTell(ctx); ok {
+			return o.sumUp(stdout, log, last.Summary(time.Now()))
+		}
 		return nil
 	})
+}
+
+// sumUp ends a dry run as podsweep report would. In a pod both streams go to one log, which has to stay JSON if it is.
+func (o *runOptions) sumUp(stdout io.Writer, log logrus.FieldLogger, summary cleanup.Summary) error {
+	if o.log.format == "json" {
+		log.WithField("report", summary).Info("Summed up the dry run")
+		return nil
+	}
+	return printSummary(stdout, stdout, &kubectlOptions{}, summary)
 }
 
 func (o *runOptions) scope() logrus.Fields {
@@ -151,13 +168,13 @@ func (o *runOptions) scope() logrus.Fields {
 	return fields
 }
 
-// deleting is every setting that makes podsweep delete a pod, or limits that.
+// deleting is every setting that makes podsweep delete or fail a pod, or limits that.
 func (o *runOptions) deleting() logrus.Fields {
 	c := &o.config
 	fields := logrus.Fields{
 		"retainSucceeded": cleanup.FormatDuration(c.Policy.RetainSucceeded), "retainFailed": cleanup.FormatDuration(c.Policy.RetainFailed),
 		"forceDeleteLostAfter": cleanup.FormatDuration(c.Policy.ForceDeleteLostAfter), "teamSettings": c.Policy.TeamSettings,
-		"maxDeletes": c.MaxDeletes.String(), "gcDeleteDelay": "(Argo's)",
+		"failUnstartableAfter": cleanup.FormatDuration(c.Policy.FailUnstartableAfter), "maxDeletes": c.MaxDeletes.String(), "gcDeleteDelay": "(Argo's)",
 	}
 	if c.Argo.DeleteDelay != nil {
 		fields["gcDeleteDelay"] = cleanup.FormatDuration(c.Argo.DeleteDelay)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/pflag"
 
 	"github.com/podsweep/podsweep/cleanup"
@@ -37,9 +39,17 @@ func (s *runSettings) load(flags *pflag.FlagSet) error {
 	return s.complete(s.all)
 }
 
+// loadFor is load, for a command that finds its cluster as kubectl does.
+func (s *runSettings) loadFor(flags *pflag.FlagSet, kubectl *kubectlOptions) error {
+	err := s.load(flags)
+	kubectl.kubeconfig = cmp.Or(kubectl.kubeconfig, s.cluster.kubeconfig)
+	kubectl.overrides.CurrentContext = cmp.Or(kubectl.overrides.CurrentContext, s.cluster.context)
+	return err
+}
+
 // confined loads the settings, and replaces their scope with the one on the command line.
 func (s *runSettings) confined(flags *pflag.FlagSet, kubectl *kubectlOptions, workflow, selector string) (cleanup.Config, error) {
-	if err := s.load(flags); err != nil {
+	if err := s.loadFor(flags, kubectl); err != nil {
 		return cleanup.Config{}, err
 	}
 	config := s.config

@@ -2,75 +2,76 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
 type statusOptions struct {
-	kubectl  kubectlOptions
-	settings *runSettings
-	workflow string
-	selector string
-	watch    bool
+	inquiryOptions
+	states []cleanup.Standing
+	watch  bool
 }
 
 func newStatusCommand() *cobra.Command {
 	var o statusOptions
 	command := &cobra.Command{
-		Use:   "status [POD...]",
+		Use:   "status [POD... | wf/NAME]",
 		Short: "Say what podsweep will do next with each workflow pod, when and why",
 		Long: `Say what podsweep will do next with each workflow pod, when and why, or what it is
 waiting for. Stuck pods come first. Nothing is written.
 
-The answer depends on the settings of podsweep run: give the same flags, or its --config.`,
-		Example: `  # Every workflow pod in the cluster
-  podsweep status -A
+The answer goes by the settings and the pause that the running podsweep has published.
+Flags and --config override those.`,
+		Example: `  # Every workflow pod in the cluster that needs a person
+  podsweep status -A --state stuck
 
   # Why is this pod still there?
   podsweep status pod/report-x7k2p
 
   # Follow one workflow
-  podsweep status --workflow report-x7k2p --watch`,
+  podsweep status wf/report-x7k2p --watch`,
 		ValidArgsFunction: o.kubectl.completePods(argo.WorkflowLabel),
 		RunE:              o.run,
 	}
 	flags := command.Flags()
-	flags.Var(parsed("name", &o.workflow, parseWorkflowName), "workflow", "only the pods of this workflow")
-	flags.VarP(parsed("selector", &o.selector, parseSelector), "selector", "l", "only the pods whose labels match")
-	o.kubectl.bindAllNamespaces(command)
+	o.bindScope(command)
+	flags.Var(states(&o.states), "state", "only the pods in these states, such as stuck,overdue")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "go on, and print each pod again when its state changes")
-	o.settings = newRunSettings(flags)
-	config := &o.settings.config
-	bindModes(flags, &config.Policy)
-	bindStopping(flags, &config.Policy)
-	bindRetention(flags, &config.Policy)
-	bindArgo(flags, &config.Argo)
-	o.kubectl.bind(command)
+	o.bindSettings(flags)
+	o.kubectl.bind(command, asName)
 	return command
 }
 
-func (o *statusOptions) run(command *cobra.Command, args []string) error {
-	names, err := o.kubectl.podNames(args, o.selector)
-	if err != nil {
-		return err
-	}
-	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, o.selector)
-	if err != nil {
-		return err
-	}
-	controller, err := o.kubectl.controller(command, config)
-	if err != nil {
-		return err
-	}
+// states may be given more than once, or with commas, and in any case.
+func states(target *[]cleanup.Standing) pflag.Value {
+	return value{kind: "states", show: func() string { return "" }, set: func(text string) error {
+		all := cleanup.Standings()
+		for word := range strings.SplitSeq(text, ",") {
+			i := slices.IndexFunc(all, func(state cleanup.Standing) bool { return strings.EqualFold(string(state), strings.TrimSpace(word)) })
+			if i < 0 {
+				return fmt.Errorf("want some of %v", all)
+			}
+			*target = append(*target, all[i])
+		}
+		return nil
+	}}
+}
 
-	printer := &statusPrinter{kubectlOptions: &o.kubectl, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr()}
+func (o *statusOptions) run(command *cobra.Command, args []string) error {
+	names, err := o.kubectl.podsOrWorkflow(args, o.selector, &o.workflow)
+	if err != nil {
+		return err
+	}
+	printer := &statusPrinter{kubectlOptions: &o.kubectl, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr(), states: o.states}
 	var failure error
 	first := true
-	err = controller.Status(command.Context(), names, func(status cleanup.Status) bool {
+	err = o.inquire(command, names, func(config cleanup.Config, status cleanup.Status) bool {
 		if first && len(status.Pods)+len(status.Missing) == 0 && !o.kubectl.output.structured() {
 			say(printer.stderr, "No workflow pods found in %s.", scopeName(config))
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -10,10 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/liggitt/tabwriter"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -25,149 +22,171 @@ const standingGone cleanup.Standing = "Gone"
 type statusPrinter struct {
 	*kubectlOptions
 	stdout, stderr io.Writer
-	// table keeps its widths from one flush to the next, for the rows that a watch adds. It is nil until the first row.
-	table  *tabwriter.Writer
-	buffer *bufio.Writer
+	// states are those to print. None means all.
+	states []cleanup.Standing
+	// table is nil until the first row.
+	table *table
 
 	// What a watch has printed so far.
-	shown map[types.UID]cleanup.PodStatus
+	shown map[types.UID]shownPod
 	notes []string
 }
 
-// all prints a table, and below it each of its reasons once, in words.
+type shownPod struct {
+	cleanup.PodStatus
+	// look is as much of it as has to change for it to be printed again.
+	look string
+}
+
+func (p *statusPrinter) wants(pod cleanup.PodStatus) bool {
+	return len(p.states) == 0 || slices.Contains(p.states, pod.State)
+}
+
+// all prints a table, below it each of its reasons once in words, and last the totals.
 func (p *statusPrinter) all(status cleanup.Status) error {
-	if p.output.structured() {
-		return encodeList(p.stdout, p.output, status.Pods, status.Notes...)
+	pods := slices.DeleteFunc(slices.Clone(status.Pods), func(pod cleanup.PodStatus) bool { return !p.wants(pod) })
+	if p.output == asJSON || p.output == asYAML {
+		return encodeList(p.stdout, p.kubectlOptions, pods, status.Notes...)
 	}
+	defer p.printTotals(status)
 	defer p.printNotes(status.Notes)
-	if len(status.Pods) == 0 {
-		return nil
+	if strings.HasPrefix(string(p.output), jsonPath) {
+		return encodeList(p.stdout, p.kubectlOptions, pods, status.Notes...)
 	}
-	var reasons []policy.Reason
-	for _, pod := range status.Pods {
-		p.addRow(pod, p.output == wide)
-		if !slices.Contains(reasons, pod.Reason) {
-			reasons = append(reasons, pod.Reason)
-		}
-	}
-	if err := p.flushTable(); err != nil || p.output == wide {
+	if err := p.rows(pods, p.output == wide, false); err != nil || len(pods) == 0 || p.output != "" || p.noHeaders {
 		return err
 	}
+	_, err := io.WriteString(p.stdout, "\n"+p.explanations(pods))
+	return err
+}
 
-	out := bufio.NewWriter(p.stdout)
-	fmt.Fprintln(out)
-	for _, reason := range reasons {
-		say(out, "%s: %s", reason, reason.Message())
-		for _, pod := range status.Pods {
-			// The cause of a pause is the same for all, and is a note.
-			if pod.Reason == reason && reason != policy.DeletionPaused {
-				for _, detail := range details(pod) {
-					say(out, "  %s: %s", p.podLabel(pod.Namespace, pod.Name), detail)
-				}
+func (p *statusPrinter) explanations(pods []cleanup.PodStatus) string {
+	type finding struct {
+		reason policy.Reason
+		detail string
+	}
+	var reasons []policy.Reason
+	findings, names, overdue := map[policy.Reason][]string{}, map[finding][]string{}, false
+	for _, pod := range pods {
+		if overdue = overdue || pod.State == cleanup.Overdue; !slices.Contains(reasons, pod.Reason) {
+			reasons = append(reasons, pod.Reason)
+		}
+		// The cause of a pause is the same for all, and is a note.
+		if pod.Reason == policy.DeletionPaused {
+			continue
+		}
+		for _, detail := range details(pod) {
+			f := finding{pod.Reason, detail}
+			if names[f] = append(names[f], p.podLabel(pod.Namespace, pod.Name)); len(names[f]) == 1 {
+				findings[pod.Reason] = append(findings[pod.Reason], detail)
 			}
 		}
 	}
-	if slices.ContainsFunc(status.Pods, func(pod cleanup.PodStatus) bool { return pod.State == cleanup.Overdue }) {
-		say(out, "%s: The action has long been due: check that podsweep is running, serves the pod and has these settings.", cleanup.Overdue)
+
+	var text strings.Builder
+	screen := terminalOf(p.stdout)
+	for _, reason := range reasons {
+		text.WriteString(screen.wrap("", 4, string(reason)+": "+reason.Message()))
+		for _, detail := range findings[reason] {
+			who := names[finding{reason, detail}]
+			if more := len(who) - 1; more > 0 {
+				who[0] += fmt.Sprintf(" and %d more", more)
+			}
+			text.WriteString(screen.wrap("  ", 4, who[0]+": "+detail))
+		}
 	}
-	return out.Flush()
+	if overdue {
+		text.WriteString(screen.wrap("", 4, "Overdue: The action has long been due: check that podsweep is running, serves the pod and has no backlog."))
+	}
+	return text.String()
 }
 
-// changes prints the pods whose state differs from what was last printed.
+// changes prints the pods that look different from when they were last printed.
 func (p *statusPrinter) changes(status cleanup.Status) error {
-	var changed []cleanup.PodStatus
-	present := map[types.UID]cleanup.PodStatus{}
+	var changed, gone []cleanup.PodStatus
+	present := sets.New[types.UID]()
+	if p.shown == nil {
+		p.shown = map[types.UID]shownPod{}
+	}
 	for _, pod := range status.Pods {
-		present[pod.UID] = pod
-		if before, seen := p.shown[pod.UID]; !seen || fmt.Sprint(before) != fmt.Sprint(pod) {
-			changed = append(changed, pod)
+		present.Insert(pod.UID)
+		// A pod that leaves the states asked for is printed once more, so that its last row is not left to stand.
+		if before, seen := p.shown[pod.UID]; (seen || p.wants(pod)) && before.look != p.look(pod) {
+			changed, p.shown[pod.UID] = append(changed, pod), shownPod{pod, p.look(pod)}
 		}
-		delete(p.shown, pod.UID)
+		if !p.wants(pod) {
+			delete(p.shown, pod.UID)
+		}
 	}
-	var gone []cleanup.PodStatus
-	for _, pod := range slices.SortedFunc(maps.Values(p.shown), func(a, b cleanup.PodStatus) int { return cmp.Compare(a.Name, b.Name) }) {
-		gone = append(gone, cleanup.PodStatus{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Node, Phase: pod.Phase, State: standingGone,
-		})
+	for _, pod := range slices.SortedFunc(maps.Values(p.shown), func(a, b shownPod) int { return cmp.Compare(a.Name, b.Name) }) {
+		if !present.Has(pod.UID) {
+			delete(p.shown, pod.UID)
+			gone = append(gone, cleanup.PodStatus{
+				Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Node, Phase: pod.Phase, State: standingGone,
+			})
+		}
 	}
-	p.shown = present
-	defer p.printNotes(status.Notes)
-
+	// Among the rows, notes would break up the table.
+	p.printNotes(status.Notes)
 	// A pod goes before its successor of the same name comes.
-	for _, pod := range append(gone, changed...) {
-		if !p.output.structured() {
-			p.addRow(pod, true)
-			continue
-		}
+	return p.rows(append(gone, changed...), true, true)
+}
+
+// rows prints pods one by one, in any format.
+func (p *statusPrinter) rows(pods []cleanup.PodStatus, withMessage, watching bool) error {
+	if t, columns := p.columnTable(p.stdout); t != nil {
+		p.table = cmp.Or(p.table, t)
+		return printColumns(p.table, columns, pods)
+	}
+	var rows [][]string
+	for _, pod := range pods {
 		if p.output == asYAML {
 			fmt.Fprintln(p.stdout, "---")
 		}
-		if err := encode(p.stdout, p.output, pod); err != nil {
-			return err
+		switch {
+		case p.output == asName:
+			say(p.stdout, "%s", p.podLabel(pod.Namespace, pod.Name))
+		case p.output.structured():
+			if err := encode(p.stdout, p.output, pod); err != nil {
+				return err
+			}
+		default:
+			columns, cells := p.row(pod, withMessage, watching, time.Now())
+			p.table, rows = cmp.Or(p.table, p.newTable(columns)), append(rows, cells)
 		}
 	}
-	return p.flushTable()
-}
-
-func (p *statusPrinter) flushTable() error {
-	if p.table == nil {
-		return nil
-	}
-	return cmp.Or(p.table.Flush(), p.buffer.Flush())
+	return p.table.print(rows)
 }
 
 func (p *statusPrinter) printNotes(notes []string) {
 	for _, note := range notes {
 		if !slices.Contains(p.notes, note) {
-			say(p.stderr, "Note: %s", note)
+			fmt.Fprint(p.stderr, terminalOf(p.stderr).wrap("Note: ", len("Note: "), note))
 		}
 	}
 	p.notes = notes
 }
 
-func (p *statusPrinter) addRow(pod cleanup.PodStatus, withMessage bool) {
-	var header, cells []string
-	column := func(wanted bool, title, cell string) {
-		if wanted {
-			header, cells = append(header, title), append(cells, cmp.Or(cleanup.Printable(cell), "-"))
+// printTotals counts every pod, whichever states were printed.
+func (p *statusPrinter) printTotals(status cleanup.Status) {
+	if len(status.Pods) == 0 {
+		return
+	}
+	byState, held := map[cleanup.Standing]int{}, sets.New[types.NamespacedName]()
+	for _, pod := range status.Pods {
+		if byState[pod.State]++; pod.HoldsUp {
+			held.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow})
 		}
 	}
-	column(p.allNamespaces, "NAMESPACE", pod.Namespace)
-	column(true, "NAME", pod.Name)
-	column(true, "STATE", string(pod.State))
-	column(true, "NEXT", string(pod.Action))
-	column(true, "WHEN", when(pod, time.Now()))
-	column(true, "CONTAINERS", strings.Join(pod.Containers, ","))
-	column(true, "REASON", string(pod.Reason))
-	column(p.output == wide, "WORKFLOW", pod.Workflow)
-	column(p.output == wide, "PHASE", string(pod.Phase))
-	column(p.output == wide, "NODE", pod.Node)
-	message := pod.Message
-	for _, detail := range details(pod) {
-		message += " (" + detail + ")"
+	var parts []string
+	for _, state := range cleanup.Standings() {
+		if byState[state] > 0 {
+			parts = append(parts, fmt.Sprint(byState[state], " ", state))
+		}
 	}
-	column(withMessage, "MESSAGE", message)
-	if p.table == nil {
-		p.buffer = bufio.NewWriter(p.stdout)
-		p.table = printers.GetNewTabWriter(p.buffer)
-		fmt.Fprintln(p.table, strings.Join(header, "\t"))
+	line := fmt.Sprintf("%s: %s. They hold up %s.", count(len(status.Pods), "pod"), strings.Join(parts, ", "), count(len(held), "workflow"))
+	if len(status.Installs) > 0 {
+		line += " Settings are from " + strings.Join(status.Installs, ", ") + "."
 	}
-	fmt.Fprintln(p.table, strings.Join(cells, "\t"))
-}
-
-func details(pod cleanup.PodStatus) []string {
-	return slices.DeleteFunc(append([]string{pod.Detail, pod.Remedy}, pod.Warnings...), func(detail string) bool { return detail == "" })
-}
-
-func when(pod cleanup.PodStatus, now time.Time) string {
-	left := pod.At.Sub(now).Round(time.Second)
-	switch {
-	case pod.Action == policy.None:
-		return ""
-	case pod.At.IsZero() || left == 0:
-		return "now"
-	case left > 0:
-		return "in " + duration.HumanDuration(left)
-	}
-	return duration.HumanDuration(-left) + " ago"
+	fmt.Fprint(p.stderr, terminalOf(p.stderr).wrap("", 0, line))
 }

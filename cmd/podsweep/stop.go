@@ -11,6 +11,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/deletion"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -20,14 +21,16 @@ type stopOptions struct {
 	kubectl  kubectlOptions
 	settings *runSettings
 	workflow string
+	selector string
+	dryRun   deletion.DryRun
 	demand   policy.Demand
 	timeout  time.Duration
 }
 
 func newStopCommand() *cobra.Command {
-	o := stopOptions{timeout: 10 * time.Minute}
+	o := stopOptions{timeout: 10 * time.Minute, dryRun: deletion.NoDryRun}
 	command := &cobra.Command{
-		Use:   "stop (POD... | --workflow NAME)",
+		Use:   "stop (POD... | wf/NAME | -l SELECTOR)",
 		Short: "Stop the containers that workflow pods have left running",
 		Long: `Stop the containers that workflow pods have left running: by TERM, then by the kubelet,
 then by the pod's deadline. Wait until their statuses confirm it, and say which step worked.`,
@@ -35,7 +38,10 @@ then by the pod's deadline. Wait until their statuses confirm it, and say which 
   podsweep stop pod/report-x7k2p
 
   # Stop one sidecar in every pod of a workflow
-  podsweep stop --workflow report-x7k2p -c proxy
+  podsweep stop wf/report-x7k2p -c proxy
+
+  # See what would be stopped
+  podsweep stop -l team=data --dry-run
 
   # Stop a step in the middle of its work
   podsweep stop pod/train-9fq4d --even-if-working`,
@@ -44,25 +50,28 @@ then by the pod's deadline. Wait until their statuses confirm it, and say which 
 	}
 	flags := command.Flags()
 	flags.Var(parsed("name", &o.workflow, parseWorkflowName), "workflow", "stop the pods of this workflow")
+	flags.VarP(parsed("selector", &o.selector, parseSelector), "selector", "l", "stop the workflow pods whose labels match")
 	flags.StringArrayVarP(&o.demand.Containers, "container", "c", nil, "stop only the container of this `name` (repeatable)")
 	flags.BoolVar(&o.demand.StopWorking, evenIfWorking, false, "stop a step that is still working, saving its outputs or waiting for a sidecar to finish")
 	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to wait for the containers to end")
+	flags.Var(oneOf(&o.dryRun, deletion.NoDryRun, deletion.ClientDryRun), "dry-run", "only say how each stop would begin")
+	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ClientDryRun)
 	o.settings = newRunSettings(flags)
 	bindStopping(flags, &o.settings.config.Policy)
 	bindExec(flags, &o.settings.config.Exec)
-	o.kubectl.bind(command)
+	o.kubectl.bind(command, asName)
 	return command
 }
 
 func (o *stopOptions) run(command *cobra.Command, args []string) error {
-	if (len(args) == 0) == (o.workflow == "") {
-		return usage(errors.New("give either the pods to stop or --workflow"))
-	}
-	names, err := o.kubectl.podNames(args, "")
+	names, err := o.kubectl.podsOrWorkflow(args, o.selector, &o.workflow)
 	if err != nil {
 		return err
 	}
-	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, "")
+	if (len(names) == 0) == (o.workflow+o.selector == "") {
+		return usage(errors.New("give either the pods to stop or --workflow, or a --selector that is not empty"))
+	}
+	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, o.selector)
 	if err != nil {
 		return err
 	}
@@ -74,12 +83,16 @@ func (o *stopOptions) run(command *cobra.Command, args []string) error {
 	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
 	defer cancel()
 	progress := &stopProgress{progress: newProgress(command, &o.kubectl, "Stopping")}
-	results, err := controller.Stop(ctx, names, o.demand, progress)
+	stop := controller.Stop
+	if o.dryRun != deletion.NoDryRun {
+		stop = controller.PlanStop
+	}
+	results, err := stop(ctx, names, o.demand, progress)
 	if errors.Is(err, cleanup.ErrStillWorking) {
 		return exitError{code: exitRefused, err: fmt.Errorf("%w: pass --%s to stop it anyway", err, evenIfWorking)}
 	}
 	if err == nil && o.kubectl.output.structured() {
-		err = encodeList(command.OutOrStdout(), o.kubectl.output, results)
+		err = encodeList(command.OutOrStdout(), &o.kubectl, results)
 	}
 	if err == nil && progress.failed > 0 {
 		err = fmt.Errorf("%d of %s not stopped", progress.failed, count(len(results), "pod"))
@@ -96,8 +109,7 @@ func (p *stopProgress) Done(result cleanup.StopResult) {
 	if result.Outcome == cleanup.NotStopped {
 		p.failed++
 	}
-	line := p.podLabel(result.Namespace, result.Name) + " " + stopText(result) + p.wideSuffix(result.UID, result.Node)
-	p.finish(line, result.Outcome != cleanup.NotStopped)
+	p.finish(p.podLabel(result.Namespace, result.Name), stopText(result)+p.wideSuffix(result.UID, result.Node), result.Outcome != cleanup.NotStopped)
 }
 
 func stopText(result cleanup.StopResult) string {
@@ -108,6 +120,8 @@ func stopText(result cleanup.StopResult) string {
 		return "was deleted before its statuses confirmed the stop"
 	case cleanup.NotStopped:
 		return "not stopped: " + result.Detail
+	case cleanup.WouldStop:
+		return "would be stopped (dry run): " + result.Detail
 	case cleanup.Stopped:
 	}
 	steps := map[policy.Action]string{

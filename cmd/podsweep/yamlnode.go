@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -50,17 +50,6 @@ func eachItem(node *yaml.Node, visit func(*yaml.Node) error) error {
 }
 
 func unknownKey(key *yaml.Node, known []string) error {
-	// cobra's matcher for mistyped commands serves for keys too.
-	matcher := &cobra.Command{SuggestionsMinimumDistance: 2}
-	for _, name := range known {
-		matcher.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
-	}
-	remedy := "the keys are " + strings.Join(known, ", ")
-	// Matching takes memory in proportion to the key's length.
-	if typed := strings.NewReplacer("-", "", "_", "").Replace(key.Value); typed != "" && len(typed) < 64 {
-		if near := matcher.SuggestionsFor(typed); len(near) > 0 {
-			remedy = "did you mean " + strings.Join(near, " or ") + "?"
-		}
-	}
+	remedy := cmp.Or(didYouMean(strings.NewReplacer("-", "", "_", "").Replace(key.Value), "", known), "the keys are "+strings.Join(known, ", "))
 	return fmt.Errorf("line %d: unknown key %.64q: %s", key.Line, key.Value, remedy)
 }

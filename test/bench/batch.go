@@ -37,7 +37,7 @@ type batch struct {
 	bare      rest.Interface
 }
 
-// scale makes the pods once, for both memory and gc.
+// scale makes the pods once, for memory, report and gc.
 func (b *bench) scale() {
 	small := b.newBatch(b.small)
 	var few footprint
@@ -45,8 +45,15 @@ func (b *bench) scale() {
 		few = b.footprint(small)
 	}
 	smallBare, large, largeBare, stock := b.newBatch(b.small), b.newBatch(b.large), b.newBatch(b.large), b.newBatch(b.large)
+	all := []*batch{small, smallBare, large, largeBare, stock}
+	if b.has("memory") || b.has("report") {
+		all = append(all, b.newBatch(b.all-b.backlogs()))
+	}
+	if b.has("report") {
+		b.survey(small.env)
+	}
 	if b.has("memory") {
-		b.judgeMemory(few, b.footprint(small, smallBare, large, largeBare, stock, b.newBatch(b.all-b.backlogs())))
+		b.judgeMemory(few, b.footprint(all...))
 	}
 	if b.has("gc") {
 		b.gc(small, smallBare, large, largeBare, stock)

@@ -81,7 +81,7 @@ func main() {
 			run("native", (*bench).nativeSteps)
 		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
-		if o.has("memory") || o.has("gc") {
+		if o.has("memory") || o.has("report") || o.has("gc") {
 			run("scale", (*bench).scale)
 		}
 		if err := results.publish(o.out); err != nil {
@@ -93,7 +93,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "webhook", "memory", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "webhook", "memory", "report", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")
@@ -103,7 +103,7 @@ func parseFlags() (options, error) {
 	flag.DurationVar(&o.watch, "watch", 10*time.Second, "how long stock Argo is watched on a backlog, and half as long as beside stalled pods")
 	flag.IntVar(&o.small, "small", 2000, "pods in the small backlog, and in the first measurement of memory")
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
-	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory")
+	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory, and for report")
 	flag.IntVar(&o.perWorkflow, "per-workflow", 100, "pods that share a workflow")
 	flag.IntVar(&o.rounds, "rounds", 3, "races against the bare client for each size of backlog, and runs of stops behind one")
 	flag.Parse()
@@ -117,7 +117,7 @@ func parseFlags() (options, error) {
 	if min(o.workflows, o.stockWorkflows, o.small, o.large, o.perWorkflow) < 2 || min(o.window, o.watch) < time.Second {
 		return o, errors.New("counts must be at least 2, and durations at least 1s")
 	}
-	if o.has("memory") && o.all < o.backlogs() {
+	if (o.has("memory") || o.has("report")) && o.all < o.backlogs() {
 		return o, fmt.Errorf("-all must be at least %d: two small backlogs and three large ones are among its pods", o.backlogs())
 	}
 	return o, os.MkdirAll(o.out, 0o755)

@@ -130,6 +130,6 @@ func adoptEnvironment(p install.Programs) error {
 		os.Setenv("TMPDIR", temp),
 		os.Setenv("KUBECONFIG", adminKubeconfig),
 		os.Setenv("KUBECACHEDIR", filepath.Join(stateDir, "kubectl")),
-		os.Setenv("PATH", strings.Join([]string{p.Built, p.Kubernetes, p.Argo, p.Helm, p.Promtool, os.Getenv("PATH")}, ":")),
+		os.Setenv("PATH", strings.Join([]string{p.Built, p.Kubernetes, p.Argo, p.Helm, p.Prometheus, os.Getenv("PATH")}, ":")),
 	)
 }

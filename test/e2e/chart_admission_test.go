@@ -48,6 +48,11 @@ func TestChartCleansUpUnderItsAdmissionPolicy(t *testing.T) {
 	log := e.Logs(chartPod(t, e, "controller"), "podsweep")
 	assert.Contains(t, log, "action=KubeletStop")
 	assert.NotContains(t, log, "ValidatingAdmissionPolicy")
+
+	plain := e.CreatePod("testdata/cli/wrapped-pod.yaml")
+	e.AwaitPod(plain, testenv.Running("main"))
+	assert.Regexp(t, `PASS +Kubelet stop +podsweep's own admission policy keeps it from pod`,
+		asOperator(t, e, "doctor", plain, "--argo-namespace", e.Namespace, "--as", "system:serviceaccount:"+e.Namespace+":"+chartRelease))
 }
 
 func TestChartAdmissionPolicyConfinesTheAccounts(t *testing.T) {

@@ -48,7 +48,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		}
 		return append(in(scope, rights...), scope+": get,watch namespaces")
 	}
-	read := []string{"get,list,watch workflows", "list,watch pods"}
+	read := []string{"get,list,watch workflows", "list,watch pods", "list events"}
 	write := append(slices.Clone(read), "get,patch,delete pods", "create events")
 	stop := append(slices.Clone(write), "create,get pods/exec")
 	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")

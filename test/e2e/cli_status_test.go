@@ -73,7 +73,7 @@ func TestCLIStatusExplainsStuckDeletes(t *testing.T) {
 	e.StartPodsweepWith(testenv.Options{Proxy: proxy})
 	watch.AwaitOutput("denied-0", "Stuck", "ActionFailing", "delete pod")
 
-	blind := newCLIUser(t, e, testenv.PodsweepRules())
+	blind := newCLIUser(t, e, testenv.ReleasedRules())
 	result := blind.run(0, "status", "denied-0")
 	assert.Regexp(t, `denied-0 +Overdue +Delete`, result.Stdout)
 	assert.Contains(t, result.Stderr, "Events cannot be read")
@@ -121,8 +121,8 @@ func TestCLIStatusSaysWhatComesNextAndWhatItCannotKnow(t *testing.T) {
 	assert.Contains(t, result.Stderr, "has no pod absent")
 
 	result = u.run(0, "status", "delayed-0", "--argo-configmap", "absent")
-	assert.Contains(t, result.Stdout, "DeletionPaused")
-	assert.Contains(t, result.Stderr, "Deletion is paused: there is no ConfigMap")
+	assert.Regexp(t, `delayed-0 +Planned +Delete`, result.Stdout)
+	assert.Contains(t, result.Stderr, "as Argo's settings cannot be read: there is no ConfigMap")
 
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	require.NoError(t, os.WriteFile(file, []byte("retainSucceeded: 24h\nleaderElect: true\nnamespaces: [elsewhere]\n"), 0o600))

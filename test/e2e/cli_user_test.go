@@ -22,20 +22,30 @@ type cliUser struct {
 	e       *testenv.Env
 	account *testenv.Account
 	proxy   *apiproxy.Proxy
+	// argoNamespace stands in for the default, argo.
+	argoNamespace string
 }
 
 func cliRules() testenv.Rules {
 	return append(testenv.PodsweepRules(), testenv.Allow("events", "list", "watch"))
 }
 
+// viewRules are what Kubernetes' view role and Argo's give, of all that podsweep reads.
+func viewRules() (rules testenv.Rules) {
+	for _, resource := range []string{"pods", "workflows.argoproj.io", "events", "configmaps", "namespaces"} {
+		rules = append(rules, testenv.Allow(resource, "get", "list", "watch"))
+	}
+	return rules
+}
+
 func newCLIUser(t *testing.T, e *testenv.Env, rules testenv.Rules) *cliUser {
 	t.Helper()
-	return &cliUser{t: t, e: e, account: e.NewAccount(rules), proxy: e.NewProxy()}
+	return &cliUser{t: t, e: e, account: e.NewAccount(rules), proxy: e.NewProxy(), argoNamespace: e.Namespace}
 }
 
 func (u *cliUser) options(args []string) testenv.Options {
-	if args[0] == "status" || args[0] == "doctor" {
-		args = slices.Concat(args[:1], []string{"--argo-namespace", u.e.Namespace}, args[1:])
+	if args[0] == "status" || args[0] == "report" || args[0] == "doctor" {
+		args = slices.Concat(args[:1], []string{"--argo-namespace", u.argoNamespace}, args[1:])
 	}
 	return testenv.Options{Args: args, Account: u.account, Proxy: u.proxy}
 }

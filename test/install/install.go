@@ -29,8 +29,8 @@ type Programs struct {
 	KubernetesVersion string
 	// Helm holds helm.
 	Helm string
-	// Promtool holds promtool.
-	Promtool string
+	// Prometheus holds prometheus and promtool.
+	Prometheus string
 	// Argo holds workflow-controller and argoexec.
 	Argo string
 	// ArgoSource is a copy of Argo's module, with its manifests and examples.
@@ -54,7 +54,7 @@ func All(ctx context.Context) (Programs, error) {
 	if p.KubernetesVersion = os.Getenv("KUBERNETES"); p.KubernetesVersion == "" {
 		p.KubernetesVersion = defaultKubernetes
 	}
-	if err := p.install(ctx, p.debian, p.kubernetes, p.helm, p.promtool, p.argo); err != nil {
+	if err := p.install(ctx, p.debian, p.kubernetes, p.helm, p.prometheus, p.argo); err != nil {
 		return p, err
 	}
 	return p, p.build(ctx)

@@ -16,7 +16,7 @@
 {{- range list "stop" "gc" -}}
   {{- $_ := set $config . (get $config . | default "off") -}}
 {{- end -}}
-{{- range list "waitContainerTimeout" "retainSucceeded" "retainFailed" "forceDeleteLostAfter" "maxDeletes" -}}
+{{- range list "waitContainerTimeout" "failUnstartableAfter" "retainSucceeded" "retainFailed" "forceDeleteLostAfter" "maxDeletes" -}}
   {{- if has (get $config . | toString) (list "off" "false") }}{{ $_ := unset $config . }}{{ end -}}
 {{- end -}}
 {{- /* podsweep needs the rights to a ConfigMap that is named, and roles that the chart does not make may lack them. */ -}}

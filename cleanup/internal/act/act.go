@@ -59,6 +59,9 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	t := task{taskID{v.Pod.UID, d.Action}, d.Due, d.Stopping}
 	if t.due.IsZero() {
 		t.due = time.Now()
+	} else if v.News.After(t.due) {
+		// It could not have been taken before: Argo had yet to record the pod, say, or podsweep was paused.
+		t.due = v.News
 	}
 	key := kube.JobKey{Action: string(d.Action), Urgent: d.Stopping, Pod: t.uid}
 	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
@@ -88,6 +91,13 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		})
 	case policy.ReadHost:
 		return submit(a.readHost)
+	case policy.ReadEvents:
+		key.Pod, key.Urgent, key.Subject, job.Urgent = "", false, v.Pod.Namespace, false
+		return submit(func(ctx context.Context, t task) error {
+			err := a.Store.ReadEvents(ctx, v.Pod.Namespace)
+			a.Report.Request(ctx, v.Pod, t.action, err)
+			return err
+		})
 	case policy.Term:
 		job.Lane, job.Node = pool.Exec, v.Pod.Host
 		for _, container := range d.Containers {
@@ -100,7 +110,8 @@ func (a *Actor) Submit(v store.View) (failure error) {
 		admitted := &admitted{}
 		return submit(func(ctx context.Context, t task) error { return a.kubeletStop(ctx, t, admitted) })
 	case policy.Deadline:
-		return submit(a.deadline)
+		paid := &charge{}
+		return submit(func(ctx context.Context, t task) error { return a.deadline(ctx, t, paid) })
 	case policy.Label, policy.RemoveFinalizer, policy.Delete, policy.ForceDelete:
 		if d.Stopping {
 			return submit(a.writer())

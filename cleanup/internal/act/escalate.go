@@ -153,10 +153,16 @@ func images(pod *corev1.Pod) map[string]string {
 	return byName
 }
 
-// deadline is step 3.
-func (a *Actor) deadline(ctx context.Context, t task) error {
+// deadline is step 3, and the end of a step that cannot start.
+func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
 	v, live, d, err := a.escalation(ctx, t)
 	if live == nil {
+		if err == nil {
+			paid.giveBackUnlessSent()
+		}
+		return err
+	}
+	if may, err := a.pay(ctx, t, v.Pod, d, paid); !may {
 		return err
 	}
 	patch := kube.PodPatch{Annotations: map[string]string{}, ActiveDeadlineSeconds: ptr.To[int64](1)}
@@ -170,5 +176,6 @@ func (a *Actor) deadline(ctx context.Context, t task) error {
 		maps.Copy(patch.Annotations, one.Annotations)
 	}
 	patched, err := a.patch(ctx, v, kube.RefOf(live), patch)
+	paid.settle(patched != nil, err)
 	return a.finish(ctx, t, v.Pod, d, report.OutcomeOf(patched != nil, err), err)
 }

@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
@@ -40,36 +38,17 @@ func (a *Actor) writer() func(context.Context, task) error {
 	}
 }
 
-// charge is what a job has paid to the cap: once, however many attempts it takes.
-type charge struct {
-	refund func()
-	// sent is true once an attempt may have deleted the pod.
-	sent bool
-}
-
-func (c *charge) giveBackUnlessSent() {
-	if c.refund != nil && !c.sent {
-		c.refund()
-	}
-}
-
-func (a *Actor) delete(ctx context.Context, t task, paid *charge) (err error) {
+func (a *Actor) delete(ctx context.Context, t task, paid *charge) error {
 	v, ok := a.current(t)
-	if ok && v.Decision.Capped() && paid.refund == nil {
-		if paid.refund, err = a.Control.Charge(ctx); errors.Is(err, control.ErrCapReached) {
-			return nil
-		} else if err != nil {
-			return a.finish(ctx, t, v.Pod, v.Decision, report.Failed, err)
-		}
-	}
 	if !ok {
 		paid.giveBackUnlessSent()
 		return nil
 	}
+	if may, err := a.pay(ctx, t, v.Pod, v.Decision, paid); !may {
+		return err
+	}
 	found, err := a.Client.DeletePod(ctx, kube.RefOfFacts(v.Pod), kube.Deletion{Grace: v.Decision.Grace, Force: t.action == policy.ForceDelete})
-	paid.sent = paid.sent || found || (err != nil && !apierrors.IsConflict(err))
-	if err == nil {
-		paid.giveBackUnlessSent()
+	if paid.settle(found, err); err == nil {
 		a.Store.MarkOutdated(v)
 	}
 	return a.finish(ctx, t, v.Pod, v.Decision, report.OutcomeOf(found, err), err)

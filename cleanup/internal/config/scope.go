@@ -12,6 +12,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 // Scope is the pods and workflows that a Config selects.
@@ -88,6 +89,38 @@ func (s Scope) Find(ctx context.Context, client *kube.Client, names []string) (p
 		}
 	}
 	return pods, missing, err
+}
+
+// AbsentNamespaces returns the Config's namespaces that the API server says do not exist.
+func (s Scope) AbsentNamespaces(ctx context.Context, client *kube.Client) (absent []string) {
+	for _, name := range s.Namespaces() {
+		if name == "" {
+			continue
+		}
+		if found, _, err := kube.Namespaces(client, name, (*corev1.Namespace).GetName).List(ctx); err == nil && len(found) == 0 {
+			absent = append(absent, name)
+		}
+	}
+	return absent
+}
+
+// Absent tells a typo from a scope that has no pods: it fails if all of the Config's namespaces, or its workflow, do not exist.
+func (s Scope) Absent(ctx context.Context, client *kube.Client) error {
+	if absent := s.AbsentNamespaces(ctx, client); len(absent) == len(s.Namespaces()) {
+		return fmt.Errorf("namespace %s not found", text.Some(absent))
+	}
+	if s.config.Workflow == "" {
+		return nil
+	}
+	for _, namespace := range s.Namespaces() {
+		if found, _, err := s.Workflows(client, namespace).List(ctx); err != nil || len(found) > 0 {
+			return err
+		}
+	}
+	if len(s.config.Namespaces) == 0 {
+		return fmt.Errorf("workflow %s not found in any namespace", s.config.Workflow)
+	}
+	return fmt.Errorf("workflow %s not found in namespace %s", s.config.Workflow, text.Some(s.Namespaces()))
 }
 
 // Around returns a Config that is confined by filter, and to the pods' workflow if they have just one, which spares listing the others.

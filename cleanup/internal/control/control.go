@@ -22,6 +22,8 @@ import (
 // Hooks tie a Control to its sweep.
 type Hooks struct {
 	Settings func() (settings policy.Settings, known bool)
+	// IgnoresNamespaces says whether the controller goes without the annotations of Namespaces.
+	IgnoresNamespaces func() bool
 	// Brake hears of each change.
 	Brake func(policy.Brake)
 	// Flush may write one last time before a pause of everything is confirmed.

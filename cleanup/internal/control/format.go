@@ -39,7 +39,9 @@ type state struct {
 	Confirmed  string `json:"confirmed,omitempty"`
 	// DeletionPaused says why Argo's settings are in doubt.
 	DeletionPaused string `json:"deletionPaused,omitempty"`
-	Deletes        counts `json:"deletes,omitempty"`
+	// IgnoresNamespaces is true if the controller may not read their annotations.
+	IgnoresNamespaces bool   `json:"ignoresNamespaces,omitempty"`
+	Deletes           counts `json:"deletes,omitempty"`
 }
 
 // readState takes a missing state for an empty one.

@@ -96,7 +96,7 @@ func (c *Control) changes(deletes counts) (map[string]string, error) {
 	s.Version, s.Deletes = stateVersion, deletes
 	wanted := map[string]string{}
 	if known {
-		s.DeletionPaused = settings.Paused
+		s.DeletionPaused, s.IgnoresNamespaces = settings.Paused, c.hooks.IgnoresNamespaces()
 		published, err := describe(c.config, settings)
 		if err != nil {
 			return nil, err

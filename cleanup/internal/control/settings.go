@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
@@ -25,6 +26,7 @@ type published struct {
 	TeamSettings         bool        `json:"teamSettings"`
 	KubeletStop          bool        `json:"kubeletStop"`
 	WaitContainerTimeout string      `json:"waitContainerTimeout"`
+	FailUnstartableAfter string      `json:"failUnstartableAfter"`
 	RetainSucceeded      string      `json:"retainSucceeded"`
 	RetainFailed         string      `json:"retainFailed"`
 	ForceDeleteLostAfter string      `json:"forceDeleteLostAfter"`
@@ -51,7 +53,8 @@ func describe(c config.Config, s policy.Settings) (string, error) {
 	p := published{
 		Version: 1, Namespaces: c.Namespaces, ExcludeNamespaces: c.ExcludeNamespaces, NamespaceSelector: c.NamespaceSelector, Selector: c.Selector,
 		Stop: s.Stop, GC: s.GC, TeamSettings: s.TeamSettings, KubeletStop: s.KubeletStop, WaitContainerTimeout: text.Duration(s.WaitTimeout),
-		RetainSucceeded: text.Duration(s.RetainSucceeded), RetainFailed: text.Duration(s.RetainFailed),
+		FailUnstartableAfter: text.Duration(s.FailUnstartableAfter),
+		RetainSucceeded:      text.Duration(s.RetainSucceeded), RetainFailed: text.Duration(s.RetainFailed),
 		ForceDeleteLostAfter: text.Duration(s.ForceDeleteLostAfter), MaxDeletes: c.MaxDeletes.String(),
 		ArgoNamespace: c.Argo.Namespace, InstanceID: s.Argo.InstanceID,
 	}
@@ -59,7 +62,10 @@ func describe(c config.Config, s policy.Settings) (string, error) {
 		p.GCDeleteDelay, p.GCGracePeriod = ifSet(&s.Argo.DeleteDelay), ifSet(s.Argo.DeleteGrace)
 	}
 	for _, r := range c.Recipes {
-		if len(r.Command) > 0 && r.Stop == "" {
+		switch {
+		case len(r.Command) > 0 && sidecar.DoesNothing(r.Command):
+			r.Stop = executor.StopNever
+		case len(r.Command) > 0 && r.Stop == "":
 			r.Stop = executor.StopByExec
 		}
 		p.Recipes = append(p.Recipes, publishedRecipe{Container: r.Container, Image: r.Image, Stop: r.Stop, Network: r.Network, Native: r.Native})

@@ -5,13 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/internal/access"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/status"
+	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -31,6 +36,9 @@ const (
 // PermissionCheck is the Check of each finding about one permission.
 const PermissionCheck = "Permission"
 
+// surveyPatience leaves helm test, which has four minutes, time for the other checks.
+const surveyPatience = time.Minute
+
 // Finding is the result of one check. Detail may hold text from the cluster.
 type Finding struct {
 	Check   string  `json:"check"`
@@ -49,7 +57,7 @@ type doctor struct {
 
 // Run also checks the permissions that are given. pod names the pod to try exec
 // and admission on; if it is empty, a workflow pod is picked in each namespace.
-func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []access.Permission, pod string, found func(Finding)) {
+func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, cfg config.Config, also []access.Permission, pod string, found func(Finding)) {
 	served, err := client.ServesWorkflows(ctx)
 	if err != nil {
 		remedy := "check the server's address and certificate authority in the kubeconfig, and the network path to it"
@@ -67,6 +75,9 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 	}
 
 	d := doctor{client: client, config: cfg, found: found}
+	if !d.checkScope(ctx) {
+		return
+	}
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
 	d.checkNamespaces(ctx)
 	found(d.checkSettings(ctx))
@@ -82,6 +93,46 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config, also []acc
 		}
 		d.checkWebhook(ctx, namespace, sample, configurations, listErr == nil)
 	}
+	if served {
+		found(d.checkArgoCleanup(ctx, restConfig))
+	}
+}
+
+// checkScope is false if there is nothing to check. A ClusterRole grants everything in a namespace that is misspelt.
+func (d doctor) checkScope(ctx context.Context) bool {
+	scope := config.NewScope(d.config)
+	absent := scope.AbsentNamespaces(ctx, d.client)
+	someLeft, verdict := len(absent) < len(scope.Namespaces()), Fail
+	if someLeft {
+		verdict = Warn
+	}
+	if len(absent) > 0 {
+		d.found(Finding{"Namespace", verdict, text.Some(absent) + " not found", "check --namespace (Helm: config.namespaces)"})
+	}
+	return someLeft
+}
+
+// checkArgoCleanup only warns, since a frozen Argo is what podsweep is for.
+func (d doctor) checkArgoCleanup(ctx context.Context, restConfig *rest.Config) Finding {
+	const check = "Argo's cleanup"
+	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+	defer cancel()
+	var health status.ArgoCleanup
+	quiet := logrus.New()
+	quiet.SetLevel(logrus.PanicLevel)
+	err := status.Run(ctx, restConfig, d.config, quiet, status.Inquiry{}, func(s status.Status) bool {
+		health = s.Summary(time.Now()).ArgoCleanup
+		return false
+	})
+	switch {
+	case err != nil:
+		return Finding{check, Skip, err.Error(), "run podsweep report, which looks at the same and waits longer"}
+	case health.Health == status.Frozen:
+		return Finding{check, Warn, health.Message, "have podsweep enforce, or restart Argo's controller; podsweep report shows what waits"}
+	case health.Health == status.MissingPods:
+		return Finding{check, Warn, health.Message, "have podsweep enforce; podsweep status names the pods"}
+	}
+	return Finding{check, Pass, health.Message, ""}
 }
 
 func (d doctor) checkPermissions(ctx context.Context, needed []access.Permission) (denied []access.Permission) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,17 @@ const (
 	podWent          = "the pod went during the check"
 	pickAPod         = "run this again while a workflow runs, or name any running pod: podsweep doctor POD"
 )
+
+// The chart's admission policy refuses in these words.
+const (
+	foreignRefusal  = "podsweep may change or delete only pods that Argo made"
+	excludedRefusal = "podsweep may not act in an excluded namespace"
+	keptOut         = "podsweep's own admission policy keeps it from pod %s, which it does not serve, and that is as it should be: name a workflow pod to try more"
+)
+
+func confined(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), foreignRefusal) || strings.Contains(err.Error(), excludedRefusal))
+}
 
 // cannotCheckStopping fails only for a pod that was named. Having no workflow at work is no fault.
 func (d doctor) cannotCheckStopping(err error, named bool) {
@@ -138,6 +150,8 @@ func (d doctor) tryExec(ctx context.Context, target executor.Target, protocol ex
 		return reached
 	case failure.Class == executor.Gone:
 		return Finding{check, Skip, "the container ended during the check", pickAPod}
+	case confined(err):
+		return Finding{check, Pass, fmt.Sprintf(keptOut, target.Namespace+"/"+target.Pod), ""}
 	case apierrors.IsForbidden(err):
 		return Finding{check, Fail, err.Error(), "grant get and create on pods/exec, and exempt the account from admission policies on exec"}
 	}
@@ -154,6 +168,8 @@ func (d doctor) checkAdmission(ctx context.Context, pod *corev1.Pod, container s
 	switch {
 	case live == nil && readErr == nil:
 		return Finding{kubeletStopCheck, Skip, podWent, pickAPod}
+	case confined(err) && (argo.ReadPod(pod).Kind == argo.Foreign || strings.Contains(err.Error(), excludedRefusal)):
+		return Finding{kubeletStopCheck, Pass, fmt.Sprintf(keptOut, kube.RefOf(pod)), ""}
 	case errors.Is(err, act.ErrRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),
 			"exempt images that end in @stopped from that admission policy, on updates of pods, or give each sidecar a kill command that works and set --kubelet-stop=false (Helm: config.kubeletStop)"}

@@ -46,11 +46,19 @@ func FindPods[T any](ctx context.Context, c *Client, namespace string, names []s
 	return slices.Concat(found...), missing, nil
 }
 
-// PodEvents is the source of the Events that one component has recorded about pods.
-func PodEvents(c *Client, namespace, component string) Source[*corev1.Event] {
-	scope := Scope{Namespace: namespace, Fields: fields.Set{"source": component, "involvedObject.kind": "Pod"}.String()}
-	whole := func(event *corev1.Event) *corev1.Event { return event }
-	return coreSource(c, scope, "events", whole, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
+// PodWarnings is the source of the Warning Events about pods. One that is not wanted comes as nil.
+func PodWarnings(c *Client, namespace string, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
+	scope := Scope{Namespace: namespace, Fields: fields.Set{"type": corev1.EventTypeWarning, "involvedObject.kind": "Pod"}.String()}
+	keep := func(event *corev1.Event) *corev1.Event {
+		if !wanted(event) {
+			return nil
+		}
+		// The original would keep its whole page in memory.
+		kept := *event
+		kept.ManagedFields = nil
+		return &kept
+	}
+	return coreSource(c, scope, "events", keep, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
 		var list corev1.EventList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err

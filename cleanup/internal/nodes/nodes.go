@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,8 @@ type Node struct {
 type Table struct {
 	// Ended holds the pod nodes that have ended, by ID.
 	Ended map[string]Node
+	// EndedAt says when, by the clock of Argo's controller, where that is known.
+	EndedAt map[string]time.Time
 	// AtWork holds the IDs of the pod nodes that are Running, and of the members of container sets.
 	AtWork sets.Set[string]
 	// Restarting holds the pods that Argo replaces once they are gone.
@@ -66,6 +69,18 @@ type document struct {
 	Daemoned         bool           `json:"daemoned"`
 	TaskResultSynced *bool          `json:"taskResultSynced"`
 	RestartingPodUID types.UID      `json:"restartingPodUID"`
+	FinishedAt       string         `json:"finishedAt"`
+	BoundaryID       string         `json:"boundaryID"`
+	PodIP            string         `json:"podIP"`
+}
+
+// ended goes by the enclosing template for a daemon, which alone has a podIP. Its own finishedAt is when it became ready.
+func (d document) ended(all map[string]document) time.Time {
+	if d.PodIP != "" {
+		d = all[d.BoundaryID]
+	}
+	at, _ := time.Parse(time.RFC3339, d.FinishedAt)
+	return at
 }
 
 // Read decodes the nodes that are wanted.
@@ -81,6 +96,7 @@ func (t Text) Read(wanted Filter) Table {
 
 	table := Table{Ended: map[string]Node{}}
 	var atWork []string
+	endedAt := map[string]time.Time{}
 	// Argo's own test is run on a status that holds one node at a time, as NodeStatus is large.
 	status := wfv1.WorkflowStatus{TaskResultsCompletionStatus: completion, Nodes: wfv1.Nodes{}}
 	for id, node := range documents {
@@ -88,6 +104,9 @@ func (t Text) Read(wanted Filter) Table {
 		case pod && node.Phase.Completed() && !node.Daemoned:
 			status.Nodes[id] = wfv1.NodeStatus{TaskResultSynced: node.TaskResultSynced}
 			table.Ended[id] = Node{Ended: true, Succeeded: node.Phase == wfv1.NodeSucceeded, Saved: !status.IsTaskResultIncomplete(id)}
+			if at := node.ended(documents); !at.IsZero() {
+				endedAt[id] = at
+			}
 			delete(status.Nodes, id)
 		case pod && node.Phase == wfv1.NodeRunning, node.Type == wfv1.NodeTypeContainer:
 			atWork = append(atWork, id)
@@ -97,6 +116,9 @@ func (t Text) Read(wanted Filter) Table {
 	}
 	if len(atWork) > 0 {
 		table.AtWork = sets.New(atWork...)
+	}
+	if len(endedAt) > 0 {
+		table.EndedAt = endedAt
 	}
 	return table
 }

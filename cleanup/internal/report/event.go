@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"strings"
 	"time"
 
@@ -26,13 +27,29 @@ const (
 	kubeletStopRemark = "An InvalidImageName or image pull Event on the pod is expected, and harmless."
 )
 
-// Event records an escalation on the pod or, for a decision with no action, that it is stuck.
+// Event records an escalation on the pod.
 func (r *Reporter) Event(pod *argo.Pod, d policy.Decision) {
 	event := newWarning(pod, d).Event()
 	r.submit(event, r.podLog(pod), func(ctx context.Context) error {
+		_, err := r.client.CreateEvent(ctx, event)
+		return err
+	})
+}
+
+func (r *Reporter) stuckEvent(pod *argo.Pod, d policy.Decision) {
+	which := subject(d)
+	d.Action = policy.None
+	warning := newWarning(pod, d)
+	warning.Subject = which
+	r.tell(pod, warning, d)
+}
+
+// tell records what is found again at each start, on the pod and on its workflow. The pod's Event shows whether the workflow has heard of it.
+func (r *Reporter) tell(pod *argo.Pod, warning kube.Warning, d policy.Decision) {
+	event := warning.Event()
+	r.submit(event, r.podLog(pod), func(ctx context.Context) error {
 		created, err := r.client.CreateEvent(ctx, event)
-		// A pod is found stuck again at each start. Its own Event tells whether the workflow has heard of it.
-		if created && d.Action == policy.None {
+		if created {
 			r.send(r.tallies.add(pod, d))
 		}
 		return err
@@ -51,6 +68,21 @@ func (r *Reporter) submit(event *corev1.Event, log logrus.FieldLogger, create fu
 		r.outbox.set(event, false)
 		log.WithError(err).Warn("Dropped an Event")
 	})
+}
+
+// numbered matches what differs between two reports of one error: an address, a time or an ID.
+var numbered = regexp.MustCompile(`\S*\d\S*`)
+
+// subject tells apart the faults of one pod that share a reason.
+func subject(d policy.Decision) string {
+	which := strings.Join(d.Containers, ",")
+	switch {
+	case d.Reason == policy.ActionFailing:
+		return which + "/" + string(d.Action) + "/" + numbered.ReplaceAllString(d.Detail, "")
+	case d.Code != "":
+		return which + "/" + d.Code
+	}
+	return which
 }
 
 func newWarning(pod *argo.Pod, d policy.Decision) kube.Warning {

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,11 +12,12 @@ import (
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
-// Metrics have no label that a workflow's author controls, so their number is bounded.
+// Metrics have no label that a workflow's author controls, and a bound on the namespaces, so their number is bounded.
 type Metrics struct {
 	// Watches are for the store to set.
 	Watches store.WatchMetrics
 
+	value        value
 	actions      *prometheus.CounterVec
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
@@ -22,17 +25,21 @@ type Metrics struct {
 	active, paused, pods, stuck, queued, oldest, calls, stalled, mode, braked, observed *prometheus.Desc
 }
 
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
+
 // NewMetrics returns counters that last from one sweep to the next.
 func NewMetrics() *Metrics {
-	gauge := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, nil)
-	}
 	return &Metrics{
+		value: newValue(),
 		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "podsweep_actions_total", Help: "Attempts at actions on pods.",
 		}, []string{"action", "reason", "outcome"}),
 		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "podsweep_action_lateness_seconds", Help: "Time from when an action fell due until it was done.",
+			Name: "podsweep_action_lateness_seconds", Help: "Time from when an action could first be taken until it was done.",
 			Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}, []string{"action"}),
 		execFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -69,52 +76,56 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.braked, m.observed} {
 		out <- desc
 	}
+	m.value.describe(out)
 }
 
 // Collect sends the counters, and the gauges of the active sweep's reporter, which may be nil.
 func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	m.actions.Collect(out)
 	m.lateness.Collect(out)
 	m.execFailures.Collect(out)
 	m.Watches.Silent.Collect(out)
+	m.value.lingered.Collect(out)
+	m.value.stopped.Collect(out)
 
-	gauge(m.active, oneIf(active != nil))
+	set(m.active, oneIf(active != nil))
 	if active == nil {
 		return
 	}
 	m.Watches.Up.Collect(out)
 	settings, _ := active.store.Settings()
-	gauge(m.paused, oneIf(settings.Paused != ""))
-	gauge(m.braked, oneIf(settings.Brake.Stop), "stop")
-	gauge(m.braked, oneIf(settings.Brake.GC), "gc")
-	gauge(m.braked, oneIf(settings.Brake.Cap), "cap")
+	set(m.paused, oneIf(settings.Paused != ""))
+	set(m.braked, oneIf(settings.Brake.Stop), "stop")
+	set(m.braked, oneIf(settings.Brake.GC), "gc")
+	set(m.braked, oneIf(settings.Brake.Cap), "cap")
 	census := active.store.Count()
 	// What a team has chosen to observe is not the operator's concern.
 	half := func(name string, mode policy.Mode, observedFor time.Duration) {
-		gauge(m.mode, 1, name, string(mode))
-		gauge(m.observed, oneIf(mode == policy.Observe)*observedFor.Seconds(), name)
+		set(m.mode, 1, name, string(mode))
+		set(m.observed, oneIf(mode == policy.Observe)*observedFor.Seconds(), name)
 	}
 	half("stop", settings.Stop, census.ObservedStop)
 	half("gc", settings.GC, census.ObservedGC)
-	gauge(m.pods, float64(census.Pods))
-	for reason, n := range census.Stuck {
-		gauge(m.stuck, float64(n), string(reason))
+	set(m.pods, float64(census.Pods))
+	m.value.collect(set, census)
+	for reason, n := range sum(slices.Collect(maps.Values(census.Troubles))).Stuck {
+		set(m.stuck, float64(n), string(reason))
 	}
 	for _, node := range active.stalls.Stalled() {
-		gauge(m.stalled, 1, node)
+		set(m.stalled, 1, node)
 	}
 	for _, stats := range active.jobs.Stats() {
 		if stats.Lane == pool.API {
 			stats.Queued += int(active.Backlog.Load())
 		}
 		lane := stats.Lane.String()
-		gauge(m.queued, float64(stats.Queued), lane)
-		gauge(m.oldest, stats.OldestDue.Seconds(), lane)
-		gauge(m.calls, float64(stats.Working), lane, "working")
-		gauge(m.calls, float64(stats.Slow), lane, "slow")
+		set(m.queued, float64(stats.Queued), lane)
+		set(m.oldest, stats.OldestDue.Seconds(), lane)
+		set(m.calls, float64(stats.Working), lane, "working")
+		set(m.calls, float64(stats.Slow), lane, "slow")
 	}
 }
 

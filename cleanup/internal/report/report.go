@@ -2,8 +2,10 @@
 package report
 
 import (
+	"hash/crc32"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -51,7 +53,10 @@ func (r *Reporter) Decision(v store.View) {
 	settings, _ := r.store.Settings()
 	r.badAnnotations(v, settings)
 	d := v.Outlook()
-	told := store.Told{Reason: d.Reason, Stuck: d.Stuck}
+	told := store.Told{Reason: d.Reason, Stuck: d.Stuck, Leftover: r.leftover(v), FailedByStop: r.failedByStop(v, settings)}
+	if d.Stuck {
+		told.Fault = crc32.ChecksumIEEE([]byte(subject(d)))
+	}
 	if d.Observed {
 		told.Observed, told.Stopping = d.Action, d.Stopping
 	}
@@ -68,9 +73,8 @@ func (r *Reporter) Decision(v store.View) {
 		log.WithField("outcome", observed).Info("Would act, but only observes. " + d.Reason.Message())
 	case d.Stuck:
 		log.Warn("Found a stuck pod. " + d.Reason.Message())
-		if (d.Stopping && settings.Stop == policy.Enforce) || (!d.Stopping && settings.GC == policy.Enforce) {
-			d.Action = policy.None
-			r.Event(v.Pod, d)
+		if stops, collects := settings.Stop == policy.Enforce, settings.GC == policy.Enforce; (stops && (d.Stopping || d.Hang())) || (collects && (!d.Stopping || d.Hang())) {
+			r.stuckEvent(v.Pod, d)
 		}
 	case d.Reason == policy.NoShell:
 		// Its detail is the recipe that would spare the wait.
@@ -78,6 +82,34 @@ func (r *Reporter) Decision(v store.View) {
 	default:
 		log.Debug(d.Reason.Message())
 	}
+}
+
+// leftover says whether the pod is one, and measures one that has ended.
+func (r *Reporter) leftover(v store.View) bool {
+	_, noted := v.Told()
+	ended := policy.Weigh(v.Facts, v.Decision, time.Now()).Leftover
+	switch {
+	case v.Pod.Kind != argo.StepPod && v.Pod.Terminal():
+	case noted.IsZero() && !ended.IsZero():
+		r.store.SetWorkEnded(v.Pod.UID, ended)
+	case !noted.IsZero() && v.Pod.Terminal():
+		r.metrics.value.lingered.Observe(max(v.Pod.LastExit.Sub(noted), 0).Seconds())
+		r.store.SetWorkEnded(v.Pod.UID, time.Time{})
+	}
+	return !ended.IsZero()
+}
+
+// failedByStop tells, once, of a step that podsweep's own signal has failed.
+func (r *Reporter) failedByStop(v store.View, settings policy.Settings) bool {
+	if told, _ := v.Told(); told.FailedByStop || settings.Stop != policy.Enforce || v.Decision.OutOfScope() {
+		return told.FailedByStop
+	}
+	d, failed := policy.FailedByStop(v.Facts, settings, time.Now())
+	if failed {
+		r.decisionLog(v.Pod, d).Warn("A sidecar that was stopped has failed its step")
+		r.tell(v.Pod, newWarning(v.Pod, d), d)
+	}
+	return failed
 }
 
 func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry {

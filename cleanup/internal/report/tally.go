@@ -41,8 +41,8 @@ type kind struct {
 	action     policy.Action
 	reason     policy.Reason
 	containers string
-	// period is the detail of a retention. Other details may differ from pod to pod, and the first stands for all.
-	period string
+	// detail is as much of the cause as the pods must share. For the rest, the first stands for all.
+	detail string
 }
 
 type pace struct {
@@ -71,8 +71,8 @@ func (t *tallies) add(pod *argo.Pod, d policy.Decision) *corev1.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k := kind{workflow: workflowOf(pod), action: cmp.Or(d.Action, stuck), reason: d.Reason, containers: strings.Join(d.Containers, ", ")}
-	if d.Reason == policy.Retention {
-		k.period = d.Detail
+	if k.detail = d.Code; d.Reason == policy.Retention || d.Reason == policy.Unstartable {
+		k.detail = d.Detail
 	}
 	if t.open[k] == nil {
 		t.open[k] = &tally{first: pod, decision: d}
@@ -132,7 +132,7 @@ func (t *tallies) close(k kind) *corev1.Event {
 	}
 	event := kube.Warning{
 		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: EventSource},
-		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + k.containers,
+		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + subject(open.decision),
 		Message: deed(k.action, k.containers, pods) + ". " + why(withRemark(open.decision)), Cause: open.decision.Detail,
 	}.Event()
 	event.InvolvedObject, event.Count = k.workflow, open.count

@@ -73,7 +73,7 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 		traits.Stop = executor.StopByExec
 	}
 	if traits.OwnCommand = annotated || len(recipe.Command) > 0; traits.OwnCommand {
-		if command, err := KillCommand(pod, container.Name, recipes); err == nil && doesNothing(command) {
+		if command, err := KillCommand(pod, container.Name, recipes); err == nil && DoesNothing(command) {
 			traits.Stop = executor.StopNever
 		}
 	}
@@ -135,8 +135,8 @@ func native(pod *corev1.Pod, container *corev1.Container, found known, recipes [
 	return NotNative
 }
 
-// doesNothing knows the commands with which people tell Argo to leave a container alone.
-func doesNothing(command []string) bool {
+// DoesNothing knows the commands with which people tell Argo to leave a container alone.
+func DoesNothing(command []string) bool {
 	if len(command) == 0 {
 		return true
 	}
@@ -144,13 +144,13 @@ func doesNothing(command []string) bool {
 	case "true", "false", ":", "exit", "echo", "printf", "sleep":
 		return true
 	case "busybox", "env":
-		return doesNothing(command[1:])
+		return DoesNothing(command[1:])
 	case "sh", "bash", "ash", "dash":
 		if len(command) < 3 || command[1] != "-c" || strings.ContainsAny(command[2], "|<>$`(") {
 			return false
 		}
 		statements := strings.FieldsFunc(command[2], func(r rune) bool { return strings.ContainsRune(";&\n", r) })
-		return !slices.ContainsFunc(statements, func(statement string) bool { return !doesNothing(strings.Fields(statement)) })
+		return !slices.ContainsFunc(statements, func(statement string) bool { return !DoesNothing(strings.Fields(statement)) })
 	}
 	return false
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -8,10 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
 )
 
-// eventLog holds the Events of the running podsweep, which alone show what it has tried in vain.
+// eventLog holds the Events that alone show what the running podsweep, and the kubelet, have tried in vain. A nil one is empty.
 type eventLog struct {
 	mu     sync.Mutex
 	scopes map[string]*eventScope
@@ -31,9 +34,19 @@ func newEventLog(namespaces []string) *eventLog {
 	return l
 }
 
+func (l *eventLog) follow(ctx context.Context, client *kube.Client, namespace string) {
+	wanted := func(event *corev1.Event) bool {
+		return event.Source.Component == report.EventSource || argo.Complains(event)
+	}
+	kube.PodWarnings(client, namespace, wanted).Follow(ctx, l.handlers(namespace))
+}
+
 func (l *eventLog) handlers(namespace string) kube.Handlers[*corev1.Event] {
 	scope := l.scopes[namespace]
 	put := func(event *corev1.Event) {
+		if event == nil {
+			return
+		}
 		uid := event.InvolvedObject.UID
 		if scope.byPod[uid] == nil {
 			scope.byPod[uid] = map[string]*corev1.Event{}
@@ -49,6 +62,9 @@ func (l *eventLog) handlers(namespace string) kube.Handlers[*corev1.Event] {
 		}),
 		Put: holding(&l.mu, put),
 		Remove: holding(&l.mu, func(event *corev1.Event) {
+			if event == nil {
+				return
+			}
 			uid := event.InvolvedObject.UID
 			if delete(scope.byPod[uid], event.Name); len(scope.byPod[uid]) == 0 {
 				delete(scope.byPod, uid)
@@ -67,6 +83,9 @@ func holding[T any](mu *sync.Mutex, handle func(T)) func(T) {
 }
 
 func (l *eventLog) about(uid types.UID) (events []*corev1.Event) {
+	if l == nil {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, scope := range l.scopes {
@@ -90,6 +109,9 @@ func (l *eventLog) answered() bool {
 
 // failure returns the error of a scope that has never been listed.
 func (l *eventLog) failure() error {
+	if l == nil {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, scope := range l.scopes {

@@ -27,13 +27,21 @@ const (
 	Overdue Standing = "Overdue"
 	// Due means that an action is to be taken now.
 	Due Standing = "Due"
+	// Paused means that an action waits for podsweep resume.
+	Paused Standing = "Paused"
+	// Observed means that podsweep would take an action, but only observes the pod or does not serve it.
+	Observed Standing = "Observed"
+	// Stopping means that the pod is being stopped or deleted, and that its status has yet to show it.
+	Stopping Standing = "Stopping"
 	// Planned means that an action has its time.
 	Planned Standing = "Planned"
-	// Idle means that only a change in the cluster can make an action due.
+	// Waiting means that the pod waits for something that may yet come, such as room or an image.
+	Waiting Standing = "Waiting"
+	// Idle means that the pod holds nothing up, and that only a change in the cluster can make an action due.
 	Idle Standing = "Idle"
 )
 
-// Pod is what podsweep will do next with a pod, when and why. Detail and
+// Pod is what podsweep will do next with a pod, when and why. Cause, Detail and
 // Warnings may hold text from the cluster.
 type Pod struct {
 	Namespace string          `json:"namespace"`
@@ -50,32 +58,37 @@ type Pod struct {
 	At      time.Time     `json:"at,omitzero"`
 	Reason  policy.Reason `json:"reason"`
 	Message string        `json:"message"`
-	Detail  string        `json:"detail,omitempty"`
+	// Cause is the kubelet's or the scheduler's one word for what Detail says, if there is one.
+	Cause  string `json:"cause,omitempty"`
+	Detail string `json:"detail,omitempty"`
 	// Remedy is a way out for this pod, beyond those in Message.
 	Remedy string `json:"remedy,omitempty"`
 	// Offloaded is true when the workflow's nodes are in a database.
 	Offloaded bool `json:"nodesOffloaded,omitempty"`
 	// Warnings are what the running podsweep has reported, and no object shows.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// HoldsUp is true if the workflow cannot go on, or cannot be deleted, while the pod stays as it is.
+	HoldsUp bool `json:"holdsUp,omitempty"`
+	// LeftoverSince is when the work ended of a pod that has not, and Reserves what it still requests.
+	LeftoverSince time.Time       `json:"leftoverSince,omitzero"`
+	Reserves      *argo.Resources `json:"reserves,omitempty"`
+
+	duty duty
 }
 
-// describe joins a decision with the Events that podsweep has recorded about the pod.
-func describe(pod *argo.Pod, d policy.Decision, events []*corev1.Event, now time.Time) Pod {
-	if d.Action.IsRead() {
-		d.Action = d.Then
-	}
+// describe joins what Foresee has decided with the Events that podsweep has recorded about the pod.
+func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*corev1.Event, now time.Time) Pod {
 	s := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Host, Phase: pod.Phase,
-		State: Idle, Containers: d.Containers, Reason: d.Reason, Detail: d.Detail, Remedy: d.Remedy,
+		Action: cmp.Or(d.Action, d.Then), Containers: d.Containers, Reason: d.Reason, Cause: d.Code, Detail: d.Detail, Remedy: d.Remedy,
+		HoldsUp: burden.HoldsUp, LeftoverSince: burden.Leftover.UTC(),
 	}
-	switch {
-	case d.Action != policy.None:
-		s.State, s.Action, s.At = Due, d.Action, d.Due
-		if !d.Due.IsZero() && now.Sub(d.Due) > overdueAfter {
-			s.State = Overdue
-		}
-	case d.Then != policy.None:
-		s.State, s.Action, s.At = Planned, d.Then, d.Next
+	if s.Action != policy.None {
+		s.At = d.Due.UTC()
+	}
+	if !burden.Leftover.IsZero() {
+		s.Reserves = pod.Reserved
 	}
 
 	for _, event := range events {
@@ -84,24 +97,51 @@ func describe(pod *argo.Pod, d policy.Decision, events []*corev1.Event, now time
 			s.Warnings = append(s.Warnings, event.Message)
 		case policy.ActionFailing:
 			// An Event outlasts its fault. One from before the action fell due is about an earlier action.
-			if d.Action != policy.None && !event.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
+			if d.Action != policy.None && !d.Observed && !event.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
 				s.Reason, s.Detail, d.Stuck = policy.ActionFailing, kube.CauseOf(event), true
 			}
 		}
 	}
 	slices.Sort(s.Warnings)
-	if d.Stuck {
-		s.State = Stuck
-	}
-	s.At, s.Message = s.At.UTC(), s.Reason.Message()
+	s.State, s.Message = standing(d, burden, now), s.Reason.Message()
 	return s
 }
 
+func standing(d policy.Decision, burden policy.Burden, now time.Time) Standing {
+	switch {
+	case d.Stuck:
+		return Stuck
+	case d.Reason == policy.Paused || d.Reason == policy.CapReached:
+		return Paused
+	case d.Observed:
+		return Observed
+	case d.Action != policy.None && lasting(d.Due, now):
+		return Overdue
+	case d.Action != policy.None:
+		return Due
+	case d.Then != policy.None:
+		return Planned
+	case (d.Stopping && !d.HeldBack()) || d.Reason == policy.Terminating:
+		return Stopping
+	case d.Stopping || burden.HoldsUp:
+		return Waiting
+	}
+	return Idle
+}
+
+// Standings returns them all, from the most pressing to the least.
+func Standings() []Standing {
+	return []Standing{Stuck, Overdue, Due, Paused, Observed, Stopping, Planned, Waiting, Idle}
+}
+
+// byUrgency puts what holds up a workflow before what only waits to be tidied away, however overdue that is.
 func byUrgency(a, b Pod) int {
-	order := []Standing{Stuck, Overdue, Due, Planned, Idle}
-	return cmp.Or(
-		cmp.Compare(slices.Index(order, a.State), slices.Index(order, b.State)),
-		cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Name, b.Name),
-	)
+	rank := func(p *Pod) int {
+		order := Standings()
+		if p.State == Stuck || p.HoldsUp {
+			return slices.Index(order, p.State)
+		}
+		return len(order) + slices.Index(order, p.State)
+	}
+	return cmp.Or(rank(&a)-rank(&b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

@@ -30,7 +30,7 @@ func TestAPodsStandingFollowsItsDecisionAndEvents(t *testing.T) {
 	}{
 		"a wait for a change is idle":     {policy.Decision{Next: now.Add(time.Hour)}, nil, Idle, policy.None, ""},
 		"a wait for a time is planned":    {policy.Decision{Then: policy.Term, Next: now.Add(time.Hour)}, nil, Planned, policy.Term, ""},
-		"a read stands for its action":    {policy.Decision{Action: policy.ReadWorkflow, Then: policy.Label}, nil, Due, policy.Label, ""},
+		"a stop under way says so":        {policy.Decision{Stopping: true, Reason: policy.InGrace}, nil, Stopping, policy.None, ""},
 		"an action is due up to a limit":  {due(overdueAfter), nil, Due, policy.Delete, ""},
 		"and overdue after it":            {due(overdueAfter + time.Second), nil, Overdue, policy.Delete, ""},
 		"an action that fails is stuck":   {due(time.Hour), []*corev1.Event{failing}, Stuck, policy.Delete, "forbidden"},
@@ -38,7 +38,7 @@ func TestAPodsStandingFollowsItsDecisionAndEvents(t *testing.T) {
 		"a failure is over with its work": {policy.Decision{}, []*corev1.Event{failing}, Idle, policy.None, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			status := describe(&argo.Pod{}, test.decision, test.events, now)
+			status := describe(&argo.Pod{}, test.decision, policy.Burden{}, test.events, now)
 			assert.Equal(t, test.state, status.State)
 			assert.Equal(t, test.action, status.Action)
 			assert.Equal(t, test.detail, status.Detail)

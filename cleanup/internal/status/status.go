@@ -1,4 +1,4 @@
-// Package status is podsweep status: it runs a sweep that only observes, and says what that would do.
+// Package status is podsweep status and podsweep report: it runs a sweep that only observes, and says what the controller makes of its facts.
 package status
 
 import (
@@ -9,18 +9,16 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/access"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
-	"github.com/podsweep/podsweep/cleanup/internal/report"
-	"github.com/podsweep/podsweep/cleanup/internal/store"
 	"github.com/podsweep/podsweep/cleanup/internal/sweep"
-	"github.com/podsweep/podsweep/cleanup/internal/text"
-	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
 const (
@@ -28,40 +26,58 @@ const (
 	readPatience = 10 * time.Second
 	// statusInterval is the time between one Status and the next.
 	statusInterval = 500 * time.Millisecond
-	// contactInterval is how often a lasting Status checks that the API server still answers.
+	// contactInterval is how often a lasting Status reads the settings again, and checks that the API server still answers.
 	contactInterval = 5 * time.Second
 )
 
 // Status is what podsweep makes of a set of pods at one moment.
 type Status struct {
-	// Pods has the stuck ones first.
+	// Pods has the stuck ones first, and then those that hold up a workflow.
 	Pods []Pod
 	// Missing holds the names that no pod has.
 	Missing []string
 	// Notes are sentences that bear on many pods. They may hold text from the cluster.
 	Notes []string
+	// Installs are the state ConfigMaps whose settings the pods were decided by, as NAMESPACE/NAME.
+	Installs []string
 }
 
-// Run calls show with the state of the pods that the Config selects, or of those
-// named in its one namespace, again and again until show returns false or ctx ends.
-func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, show func(Status) (again bool)) error {
-	cfg.Policy = cfg.Policy.Observing()
-	cluster, err := sweep.Connect(restConfig, cfg)
+// Inquiry says which of a Config's pods a Status is about, and whose answer it gives.
+type Inquiry struct {
+	// Names are those of pods in the Config's one namespace. None means all.
+	Names []string
+	// Adopt turns the settings that a podsweep has published, a config file, into a Config.
+	// If it is nil, none is looked for, and the answer is that of the caller's own Config.
+	Adopt func(published string) (config.Config, error)
+	// Install is the state ConfigMap of the one podsweep to go by. Without it, each pod goes by the podsweep that serves it.
+	Install config.State
+}
+
+// Run calls show with the state of the pods, again and again until show returns false or ctx ends.
+func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
+	observing := cfg
+	observing.Policy = cfg.Policy.Observing()
+	cluster, err := sweep.Connect(restConfig, observing)
 	if err != nil {
 		return err
 	}
-	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, cfg); err != nil {
+	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, observing); err != nil {
 		return err
 	}
 	scope := config.NewScope(cfg)
-	v := &survey{client: cluster.Client, events: newEventLog(scope.Namespaces()), show: show}
-	if len(names) > 0 {
-		if v.named, v.missing, err = scope.Find(ctx, cluster.Client, names); err != nil {
+	v := &survey{client: cluster.Client, config: cfg, inquiry: inquiry, show: show}
+	if err := v.findInstalls(ctx); err != nil {
+		return err
+	}
+	v.panel, v.events = newPanel(ctx, v.client, cfg, inquiry, v.installs), newEventLog(scope.Namespaces())
+	observing = v.panel.observer(cfg)
+	if len(inquiry.Names) > 0 {
+		if v.named, v.missing, err = scope.Find(ctx, cluster.Client, inquiry.Names); err != nil {
 			return err
 		}
 		// By name, so that a watch goes on to the pods of a retry.
-		wanted := sets.New(names...)
-		cfg = config.Around(cfg, v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
+		wanted := sets.New(inquiry.Names...)
+		observing = config.Around(observing, v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
 	}
 
 	var events sync.WaitGroup
@@ -69,26 +85,42 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, namespace := range scope.Namespaces() {
-		events.Go(func() {
-			kube.PodEvents(cluster.Client, namespace, report.EventSource).Follow(ctx, v.events.handlers(namespace))
-		})
+		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
 	}
-	observer := sweep.New(cluster, cfg, log)
+	observer := sweep.New(cluster, observing, log)
 	v.store = observer.Store
-	return observer.Until(ctx, sweep.ListPatience, v.look)
+	if err := observer.Until(ctx, sweep.ListPatience, v.look); err != nil {
+		return err
+	}
+	return v.failure
 }
 
 // survey is the state of one call of Run.
 type survey struct {
-	client  *kube.Client
-	store   *store.Store
-	events  *eventLog
-	show    func(Status) bool
-	named   []*argo.Pod
-	missing []string
+	picture
+	client   *kube.Client
+	config   config.Config
+	inquiry  Inquiry
+	installs []control.Install
+	show     func(Status) bool
+	missing  []string
 
 	listed, shown, contacted time.Time
-	outage                   error
+	outage, failure          error
+}
+
+func (v *survey) findInstalls(ctx context.Context) (err error) {
+	switch {
+	case v.inquiry.Adopt == nil:
+	case v.inquiry.Install.Name != "":
+		v.installs = make([]control.Install, 1)
+		v.installs[0], err = control.ReadInstall(ctx, v.client, types.NamespacedName(v.inquiry.Install))
+	default:
+		if v.installs, err = control.Discover(ctx, v.client, append(slices.Clone(v.config.Namespaces), v.config.Argo.Namespace)...); err != nil {
+			err = fmt.Errorf("look for podsweep: %w", err)
+		}
+	}
+	return err
 }
 
 // look shows the status if it is time to, and returns true when no more is wanted.
@@ -96,70 +128,41 @@ func (v *survey) look(ctx context.Context) (done bool) {
 	if v.listed.IsZero() {
 		v.listed, v.contacted = time.Now(), time.Now()
 	}
-	if time.Since(v.shown) < statusInterval {
+	first := v.shown.IsZero()
+	patient := first && time.Since(v.listed) < readPatience
+	if time.Since(v.shown) < statusInterval || (patient && !v.events.answered()) {
 		return false
 	}
-	// The watches retry in silence, and an old picture must not pass for a calm one.
-	if !v.shown.IsZero() && time.Since(v.contacted) > contactInterval {
-		_, v.outage = v.client.ServesWorkflows(ctx)
-		v.contacted = time.Now()
+	if !first && time.Since(v.contacted) > contactInterval {
+		v.contact(ctx)
 	}
-	answered := v.events.answered()
-	status, reading := v.status()
 	// When patience runs out, a pod shows the action that its read would confirm.
-	early := v.shown.IsZero() && (reading || !answered) && time.Since(v.listed) < readPatience
-	if early || ctx.Err() != nil {
+	status, reading := v.take()
+	if (patient && reading) || ctx.Err() != nil {
 		return false
 	}
-	if v.outage != nil {
+	if first && len(status.Pods) == 0 {
+		if v.failure = config.NewScope(v.config).Absent(ctx, v.client); v.failure != nil {
+			return true
+		}
+	}
+	if status.Missing = v.missing; v.outage != nil {
 		status.Notes = append(status.Notes, "The API server does not answer, so what is shown may be out of date.")
 	}
 	v.shown = time.Now()
 	return !v.show(status)
 }
 
-// status also says whether a decision still waits for a live read.
-func (v *survey) status() (status Status, reading bool) {
-	now := time.Now()
-	status.Missing = v.missing
-	for _, pod := range v.named {
-		if pod.Kind == argo.Foreign {
-			status.Pods = append(status.Pods, describe(pod, policy.Decision{Reason: policy.NotArgoPod}, nil, now))
+// contact is there because the watches retry in silence, and an old picture must not pass for a calm one.
+func (v *survey) contact(ctx context.Context) {
+	defer func() { v.contacted = time.Now() }()
+	if _, v.outage = v.client.ServesWorkflows(ctx); v.outage != nil {
+		return
+	}
+	for i, known := range v.installs {
+		if install, err := control.ReadInstall(ctx, v.client, known.Name); err == nil {
+			v.installs[i] = install
 		}
 	}
-
-	settings, _ := v.store.Settings()
-	offloaded, others := sets.New[string](), 0
-	views, _ := v.store.Views()
-	for _, known := range views {
-		d := known.Decision
-		if d.Reason == policy.OtherInstance {
-			if len(v.named) == 0 {
-				others++
-				continue
-			}
-			d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", known.Instance(), settings.Argo.InstanceID)
-		}
-		reading = reading || d.Action.IsRead()
-		pod := describe(known.Pod, d, v.events.about(known.Pod.UID), now)
-		if pod.Offloaded = known.Workflow != nil && known.Workflow.Offloaded; pod.Offloaded {
-			offloaded.Insert(known.Pod.Workflow)
-		}
-		status.Pods = append(status.Pods, pod)
-	}
-	slices.SortFunc(status.Pods, byUrgency)
-
-	if settings.Paused != "" {
-		status.Notes = append(status.Notes, "Deletion is paused: "+settings.Paused+".")
-	}
-	if len(offloaded) > 0 {
-		status.Notes = append(status.Notes, fmt.Sprintf("Workflow %s: %s", text.Some(sets.List(offloaded)), policy.NodesOffloaded.Message()))
-	}
-	if others > 0 {
-		status.Notes = append(status.Notes, fmt.Sprintf("Pods of Argo instances other than %q are left out: see --instance-id.", settings.Argo.InstanceID))
-	}
-	if err := v.events.failure(); err != nil {
-		status.Notes = append(status.Notes, "Events cannot be read, so failures of the running podsweep are not shown: "+err.Error())
-	}
-	return status, reading
+	v.panel = newPanel(ctx, v.client, v.config, v.inquiry, v.installs)
 }

@@ -35,7 +35,7 @@ func choose(ctx context.Context, client *kube.Client, cfg config.Config, names [
 				pods[i].Name, name, strings.Join(argo.ContainerNames(pods[i].Containers), ", "))
 		}
 		if !slices.ContainsFunc(pods, func(pod *argo.Pod) bool { return !lacks(pod) }) {
-			return nil, fmt.Errorf("no pod of workflow %s has a container %q", cfg.Workflow, name)
+			return nil, fmt.Errorf("no pod %s has a container %q", chosenBy(cfg), name)
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return len(demand.Covers(pod)) == 0 })
@@ -60,33 +60,55 @@ func find(ctx context.Context, client *kube.Client, cfg config.Config, names []s
 		return pods, err
 	}
 
-	if cfg.Workflow == "" || len(cfg.Namespaces) != 1 {
-		return nil, errors.New("a stop needs pods or a workflow, in one namespace")
+	if cfg.Workflow+cfg.Selector == "" || len(cfg.Namespaces) != 1 {
+		return nil, errors.New("a stop needs pods, a workflow or a selector, in one namespace")
 	}
 	pods, _, err := scope.Pods(client, cfg.Namespaces[0]).List(ctx)
 	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return policy.Unstoppable(pod) != "" })
 	if err == nil && len(pods) == 0 {
-		err = fmt.Errorf("namespace %s has no pods of workflow %s", cfg.Namespaces[0], cfg.Workflow)
+		err = fmt.Errorf("namespace %s has no pods %s", cfg.Namespaces[0], chosenBy(cfg))
 	}
 	return pods, err
 }
 
-func refuseWorking(ctx context.Context, client *kube.Client, settings policy.Settings, pods []*argo.Pod) error {
+// chosenBy completes "pods".
+func chosenBy(cfg config.Config) string {
+	switch {
+	case cfg.Selector == "":
+		return "of workflow " + cfg.Workflow
+	case cfg.Workflow == "":
+		return "of Argo's with the labels " + cfg.Selector
+	}
+	return "of workflow " + cfg.Workflow + " with the labels " + cfg.Selector
+}
+
+// liveFacts reads each workflow once.
+func liveFacts(ctx context.Context, client *kube.Client, pods []*argo.Pod) (facts []policy.Facts, _ error) {
 	seen := time.Now()
 	workflows := map[types.NamespacedName]*argo.Workflow{}
-	var working []string
 	for _, pod := range pods {
 		name := store.WorkflowOf(pod)
 		if _, read := workflows[name]; !read {
 			workflow, err := client.GetWorkflow(ctx, name.Namespace, name.Name)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			workflows[name] = workflow
 		}
-		facts := policy.Facts{Pod: pod, Seen: seen, Workflow: workflows[name], WorkflowRead: time.Now()}
-		if why := policy.StillWorking(facts, settings, time.Now()); why != "" {
-			working = append(working, pod.Name+" "+why)
+		facts = append(facts, policy.Facts{Pod: pod, Seen: seen, Workflow: workflows[name], WorkflowRead: time.Now()})
+	}
+	return facts, nil
+}
+
+func refuseWorking(ctx context.Context, client *kube.Client, settings policy.Settings, pods []*argo.Pod) error {
+	facts, err := liveFacts(ctx, client, pods)
+	if err != nil {
+		return err
+	}
+	var working []string
+	for _, f := range facts {
+		if why := policy.StillWorking(f, settings, time.Now()); why != "" {
+			working = append(working, f.Pod.Name+" "+why)
 		}
 	}
 	if len(working) > 0 {

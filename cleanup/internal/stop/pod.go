@@ -1,6 +1,7 @@
 package stop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,6 +41,20 @@ func (p *podStop) advance(ctx context.Context, s *sweep.Sweep) {
 		p.conclude(ctx, s)
 	} else {
 		p.judge(v.Outlook(), present)
+	}
+}
+
+// plan ends a dry run.
+func (p *podStop) plan(d policy.Decision) {
+	if p.demand.Met(p.last) {
+		p.end(AlreadyStopped, "")
+		return
+	}
+	d.Action = cmp.Or(d.Action, d.Then)
+	// The result says what judge would note.
+	p.waiting = report.Sentence(d)
+	if p.judge(d, true); p.result == nil {
+		p.end(WouldStop, p.waiting)
 	}
 }
 
@@ -83,7 +98,7 @@ func (p *podStop) conclude(ctx context.Context, s *sweep.Sweep) {
 func (p *podStop) exited() (exited []Container) {
 	for i, c := range p.last.Containers {
 		if c.State == argo.Exited && p.first.Containers[i].State != argo.Exited && (len(p.demand.Containers) == 0 || slices.Contains(p.demand.Containers, c.Name)) {
-			exited = append(exited, Container{Name: c.Name, Step: lastStep(c.Stop), ExitCode: c.ExitCode})
+			exited = append(exited, Container{Name: c.Name, Step: policy.StoppedBy(c), ExitCode: c.ExitCode})
 		}
 	}
 	return exited
@@ -96,18 +111,4 @@ func (p *podStop) end(outcome Outcome, detail string) {
 		Outcome: outcome, Containers: p.exited(), Detail: detail,
 	}
 	p.progress.Done(*p.result)
-}
-
-func lastStep(record *argo.StopRecord) policy.Action {
-	switch {
-	case record == nil:
-		return policy.None
-	case !record.Deadline.IsZero():
-		return policy.Deadline
-	case !record.KubeletStop.IsZero():
-		return policy.KubeletStop
-	case record.Undeliverable == "":
-		return policy.Term
-	}
-	return policy.None
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +32,8 @@ const (
 	// PodGone means that the pod was deleted before they did.
 	PodGone    Outcome = "Gone"
 	NotStopped Outcome = "NotStopped"
+	// WouldStop is the outcome of a dry run.
+	WouldStop Outcome = "WouldStop"
 )
 
 // Result is the end of one pod's stop.
@@ -63,20 +66,15 @@ type Progress interface {
 	Done(Result)
 }
 
-// Run takes the stop steps on the pods that are named, or else on those of the Config's workflow.
+// Run takes the stop steps on the pods that are named, or else on those of the Config's workflow and selector.
 func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
 	cfg.Policy.Stop, cfg.Policy.GC, cfg.Policy.Demand = policy.Enforce, policy.Off, &demand
-	cluster, err := sweep.Connect(restConfig, cfg)
+	cluster, pods, err := prepare(ctx, restConfig, cfg, log, names)
 	if err != nil {
 		return nil, err
 	}
-	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, cfg); err != nil {
-		return nil, err
-	}
-	pods, err := choose(ctx, cluster.Client, cfg, names)
-	if err != nil {
-		return nil, err
-	}
+	// A pod that was chosen stays chosen, whatever becomes of its labels.
+	cfg.Selector = ""
 
 	progress.Begin(len(pods))
 	stops := make([]*podStop, len(pods))
@@ -111,4 +109,37 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 		results[i] = *stop.result
 	}
 	return results, nil
+}
+
+// Plan is Run as far as the first decision on each pod.
+func Plan(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
+	cfg.Policy.Stop, cfg.Policy.GC, cfg.Policy.Demand = policy.Observe, policy.Off, &demand
+	cluster, pods, err := prepare(ctx, restConfig, cfg, log, names)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := liveFacts(ctx, cluster.Client, pods)
+	if err != nil {
+		return nil, err
+	}
+	progress.Begin(len(pods))
+	results := make([]Result, len(pods))
+	for i, pod := range pods {
+		stop := &podStop{first: pod, last: pod, demand: demand, progress: progress}
+		stop.plan(policy.Decide(facts[i], cfg.Policy, time.Now()))
+		results[i] = *stop.result
+	}
+	return results, nil
+}
+
+func prepare(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string) (sweep.Cluster, []*argo.Pod, error) {
+	cluster, err := sweep.Connect(restConfig, cfg)
+	if err != nil {
+		return cluster, nil, err
+	}
+	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, cfg); err != nil {
+		return cluster, nil, err
+	}
+	pods, err := choose(ctx, cluster.Client, cfg, names)
+	return cluster, pods, err
 }

@@ -19,6 +19,7 @@ func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*kube.Wo
 	defer s.mu.Unlock()
 	ws := s.watched[namespace]
 	ws.listed, ws.version = true, version(listing.ResourceVersion)
+	now := time.Now()
 	listed := map[types.NamespacedName]*kube.Workflow{}
 	for _, w := range listing.Objects {
 		name := nameOf(w)
@@ -27,7 +28,7 @@ func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*kube.Wo
 	}
 	for name, entry := range s.workflows {
 		if s.watchesOf(name.Namespace) == ws {
-			entry.workflow, entry.read = listed[name], listing.Began
+			entry.workflow, entry.read, entry.news = listed[name], listing.Began, now
 			s.changed(name, entry)
 		}
 	}
@@ -47,7 +48,7 @@ func (s *Store) watchedWorkflow(w *kube.Workflow, exists bool) {
 	if !exists || entry.workflow == nil || entry.workflow.UID != w.UID {
 		entry.read = time.Time{}
 	}
-	entry.workflow = nil
+	entry.workflow, entry.news = nil, time.Now()
 	if exists {
 		entry.workflow = w
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -41,6 +42,33 @@ func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {
 		s.note(pod.UID, func(n *notes) { n.hostRead, n.hostLost = began, lost })
 	}
 	return err
+}
+
+// ReadEvents finds out what the kubelet says of a namespace's pods that it has yet to start. An account that may not goes on without.
+func (s *Store) ReadEvents(ctx context.Context, namespace string) error {
+	events, _, err := kube.PodWarnings(s.client, namespace, argo.Complains).List(ctx)
+	if apierrors.IsForbidden(err) {
+		s.sayEventsDenied.Do(func() {
+			s.log.WithField("remedy", "grant list on events").Warn("Going on without the kubelet's Events, which say why a volume or a network keeps a pod from starting")
+		})
+	} else if err != nil {
+		return err
+	}
+	byPod := map[types.UID][]*corev1.Event{}
+	for _, event := range events {
+		if event != nil {
+			byPod[event.InvolvedObject.UID] = append(byPod[event.InvolvedObject.UID], event)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for uid, t := range s.tracked {
+		if held := t.pod.HeldBy; held != nil && held.Stage == argo.Preparing && t.pod.Namespace == namespace {
+			t.notesToWrite().complaint = argo.ReadComplaint(byPod[uid], time.Now())
+			s.touch(uid)
+		}
+	}
+	return nil
 }
 
 // ErrOvertaken means that a live read has to be made again. It is no fault.

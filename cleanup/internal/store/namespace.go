@@ -46,6 +46,18 @@ func (s *Store) goWithoutNamespaces(scope string) bool {
 	return ws.namespacesDenied
 }
 
+// IgnoresNamespaces reports whether the store goes without some Namespaces, and so without their annotations.
+func (s *Store) IgnoresNamespaces() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ws := range s.watched {
+		if ws.namespacesDenied {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *Store) replaceNamespaces(scope string, listed []*team.Namespace) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

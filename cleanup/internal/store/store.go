@@ -19,6 +19,9 @@ import (
 
 // Store is safe for concurrent use. All of it can be rebuilt from the cluster.
 type Store struct {
+	// Replaced, if set before Follow, hears of each new version of a pod. It is called under the lock.
+	Replaced func(before, after *argo.Pod)
+
 	client   *kube.Client
 	scope    config.Scope
 	settings *config.Settings
@@ -27,7 +30,7 @@ type Store struct {
 	touch    func(types.UID)
 	toUnpack workqueue.TypedInterface[types.NamespacedName]
 
-	sayDenied sync.Once
+	sayDenied, sayEventsDenied sync.Once
 
 	mu        sync.Mutex
 	watched   map[string]*watches
@@ -64,6 +67,8 @@ type workflowEntry struct {
 	workflow *kube.Workflow
 	read     time.Time
 	pods     sets.Set[types.UID]
+	// news is when the workflow, its Namespace or the settings were last seen to change.
+	news time.Time
 	// nodes and unpacking are for a large workflow.
 	nodes     *unpacked
 	unpacking bool
@@ -124,34 +129,6 @@ func (s *Store) Listed() bool {
 	return listed
 }
 
-// Census counts what has been told of the pods.
-type Census struct {
-	Pods  int
-	Stuck map[policy.Reason]int
-	// ObservedStop and ObservedGC are how long the oldest work of each half has been only observed.
-	ObservedStop, ObservedGC time.Duration
-}
-
-// Count takes a census.
-func (s *Store) Count() Census {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	census, now := Census{Pods: len(s.tracked), Stuck: map[policy.Reason]int{}}, time.Now()
-	for _, t := range s.tracked {
-		if t.told.Stuck {
-			census.Stuck[t.told.Reason]++
-		}
-		switch {
-		case t.told.Observed == policy.None:
-		case t.told.Stopping:
-			census.ObservedStop = max(census.ObservedStop, now.Sub(t.notes.observedSince))
-		default:
-			census.ObservedGC = max(census.ObservedGC, now.Sub(t.notes.observedSince))
-		}
-	}
-	return census
-}
-
 func (s *Store) refused(namespace string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -185,8 +162,10 @@ func (s *Store) touchAll() {
 
 // touchWhere touches the pods of some namespaces. The caller holds the lock.
 func (s *Store) touchWhere(matches func(namespace string) bool) {
+	now := time.Now()
 	for name, entry := range s.workflows {
 		if matches(name.Namespace) {
+			entry.news = now
 			for uid := range entry.pods {
 				s.touch(uid)
 			}
@@ -240,6 +219,8 @@ func (s *Store) put(pod *argo.Pod) {
 		t = &tracked{seen: time.Now()}
 		s.tracked[pod.UID] = t
 		s.entry(WorkflowOf(pod)).pods.Insert(pod.UID)
+	} else if s.Replaced != nil {
+		s.Replaced(t.pod, pod)
 	}
 	t.pod = pod
 	s.touch(pod.UID)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -20,8 +21,10 @@ type View struct {
 	Decision policy.Decision
 	// ReadUnderWay is true if the workflow has been read live, and its nodes have yet to be decoded. The pod is touched then.
 	ReadUnderWay bool
-	notes        notes
-	told         Told
+	// News is when the last of what a decision rests on became known, the pod itself aside.
+	News  time.Time
+	notes notes
+	told  Told
 }
 
 // notes spare requests and repeated reports. Losing them loses nothing else.
@@ -31,7 +34,10 @@ type notes struct {
 	outdatedSince time.Time
 	hostRead      time.Time
 	hostLost      bool
+	complaint     argo.Complaint
 	failure       error
+	// workEnded is when the pod first became a leftover.
+	workEnded     time.Time
 	observedSince time.Time
 	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
 	ahead     []time.Time
@@ -49,8 +55,20 @@ func (t *tracked) notesToWrite() *notes {
 type Told struct {
 	Reason   policy.Reason
 	Observed policy.Action
+	// Fault tells apart two faults with the same reason.
+	Fault    uint32
 	Stuck    bool
 	Stopping bool
+	// Leftover and FailedByStop are told by other means, and are no news.
+	Leftover, FailedByStop bool
+}
+
+// Told returns what was last told of the pod, and when its work ended if it has been a leftover.
+func (v View) Told() (told Told, workEnded time.Time) { return v.told, v.notes.workEnded }
+
+// SetWorkEnded notes when a leftover's work ended. The zero time takes that back.
+func (s *Store) SetWorkEnded(uid types.UID, at time.Time) {
+	s.note(uid, func(n *notes) { n.workEnded = at })
 }
 
 // View has nothing for a pod until the settings and its Namespace are known, and the workflows there have been listed.
@@ -96,7 +114,7 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 	facts := policy.Facts{
 		Pod: t.pod, Seen: t.seen, Namespace: namespace,
 		WorkflowRead: entry.read,
-		HostRead:     n.hostRead, HostLost: n.hostLost,
+		HostRead:     n.hostRead, HostLost: n.hostLost, Complaint: n.complaint,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -109,7 +127,10 @@ func (s *Store) facts(uid types.UID) (View, bool) {
 	if n.ahead, facts.AheadSeen = ahead, n.aheadSeen; t.notes != nil || len(ahead) > 0 {
 		*t.notesToWrite() = n
 	}
-	v := View{Facts: facts, notes: n, told: t.told}
+	v := View{Facts: facts, News: t.seen, notes: n, told: t.told}
+	if entry.news.After(v.News) {
+		v.News = entry.news
+	}
 	if entry.workflow != nil && entry.workflow.Large() {
 		entry.addNodes(&v)
 	}
@@ -149,6 +170,7 @@ func (s *Store) Tell(v View, told Told) (news bool) {
 			t.notesToWrite().failure = v.notes.failure
 		}
 	}
+	told.Leftover, told.FailedByStop = v.told.Leftover, v.told.FailedByStop
 	return told != v.told
 }
 

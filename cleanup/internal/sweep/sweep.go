@@ -23,6 +23,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/pool"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -88,6 +89,9 @@ type Sweep struct {
 func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 	queue := workqueue.NewTypedDelayingQueue[types.UID]()
 	facts := store.New(cluster.Client, cfg, log, queue.Add)
+	if cfg.Policy.Stop == policy.Enforce {
+		facts.Replaced = cluster.Metrics.CountStops
+	}
 	jobs := pool.New[kube.JobKey](cfg.Workers)
 	stalls := &stall.Paths{}
 	hold := control.New(cluster.Client, cfg, log)
@@ -108,7 +112,7 @@ func (s *Sweep) Run(ctx context.Context) {
 	running.Go(func() { s.Jobs.Run(ctx) })
 	running.Go(func() {
 		s.control.Run(ctx, control.Hooks{
-			Settings: s.Store.Settings, Brake: s.Store.SetBrake, Flush: s.Report.Flush,
+			Settings: s.Store.Settings, IgnoresNamespaces: s.Store.IgnoresNamespaces, Brake: s.Store.SetBrake, Flush: s.Report.Flush,
 			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
 		})
 	})

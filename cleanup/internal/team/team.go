@@ -3,6 +3,7 @@ package team
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,7 @@ const (
 	stopKey            = prefix + "stop"
 	gcKey              = prefix + "gc"
 	keepKey            = prefix + "keep"
+	failKey            = prefix + "fail-unstartable-after"
 	retainPrefix       = prefix + "retain"
 	retainSucceededKey = retainPrefix + "-succeeded"
 	retainFailedKey    = retainPrefix + "-failed"
@@ -34,14 +36,15 @@ const (
 type Settings struct {
 	// Stop and GC are "observe", "off" or empty.
 	Stop, GC                      string
-	RetainSucceeded, RetainFailed Retention
+	RetainSucceeded, RetainFailed Period
+	FailUnstartable               Period
 	Keep                          bool
 	// KeepFault and Fault name the values that do not parse: that of Keep, and the others.
 	KeepFault, Fault string
 }
 
-// Retention is one of the two retention periods.
-type Retention struct {
+// Period is a duration that can be off.
+type Period struct {
 	Given, Off bool
 	After      time.Duration
 }
@@ -52,17 +55,18 @@ type Namespace struct {
 	UID  types.UID
 	// Selected is false if its labels put it out of podsweep's scope.
 	Selected bool
+	Labels   labels.Set
 	Team     *Settings
 }
 
 // ReadNamespace reduces a Namespace to its facts.
 func ReadNamespace(namespace *corev1.Namespace, selector labels.Selector) *Namespace {
-	return &Namespace{Name: namespace.Name, UID: namespace.UID, Selected: selector.Matches(labels.Set(namespace.Labels)), Team: Read(&namespace.ObjectMeta)}
+	return &Namespace{Name: namespace.Name, UID: namespace.UID, Selected: selector.Matches(labels.Set(namespace.Labels)), Labels: namespace.Labels, Team: Read(&namespace.ObjectMeta)}
 }
 
 // Equal is false if other is nil.
 func (n *Namespace) Equal(other *Namespace) bool {
-	return other != nil && n.UID == other.UID && n.Selected == other.Selected && ptr.Equal(n.Team, other.Team)
+	return other != nil && n.UID == other.UID && maps.Equal(n.Labels, other.Labels) && ptr.Equal(n.Team, other.Team)
 }
 
 // Read returns nil for an object that asks for nothing.
@@ -71,10 +75,11 @@ func Read(meta *metav1.ObjectMeta) *Settings {
 	s := Settings{Keep: r.keep() || meta.Labels[keepKey] == "true"}
 	s.KeepFault = r.takeFaults()
 	s.Stop, s.GC = r.mode(stopKey), r.mode(gcKey)
-	s.RetainSucceeded, s.RetainFailed = r.retention(retainSucceededKey), r.retention(retainFailedKey)
+	s.RetainSucceeded, s.RetainFailed = r.period(retainSucceededKey), r.period(retainFailedKey)
+	s.FailUnstartable = r.period(failKey)
 	if r.misspeltRetention() {
 		// Otherwise a typo would leave the pods to a shorter period than the team meant.
-		s.RetainSucceeded, s.RetainFailed = Retention{Given: true, Off: true}, Retention{Given: true, Off: true}
+		s.RetainSucceeded, s.RetainFailed = Period{Given: true, Off: true}, Period{Given: true, Off: true}
 	}
 	if s.Fault = r.takeFaults(); s == (Settings{}) {
 		return nil
@@ -87,10 +92,10 @@ func Read(meta *metav1.ObjectMeta) *Settings {
 func (s *Settings) Keeps() bool { return s != nil && s.Keep }
 
 // Retention returns the period for one outcome. It is not given for nil.
-func (s *Settings) Retention(succeeded bool) Retention {
+func (s *Settings) Retention(succeeded bool) Period {
 	switch {
 	case s == nil:
-		return Retention{}
+		return Period{}
 	case succeeded:
 		return s.RetainSucceeded
 	}
@@ -137,16 +142,16 @@ func (r *reader) mode(key string) string {
 	return off
 }
 
-func (r *reader) retention(key string) Retention {
+func (r *reader) period(key string) Period {
 	value, given := r.value(key)
 	if !given || value == off {
-		return Retention{Given: given, Off: given}
+		return Period{Given: given, Off: given}
 	}
 	after, err := text.ParseDuration(value)
 	if err != nil {
 		r.reject(key, "off, or a duration such as 0s, 12h or 7d", off)
 	}
-	return Retention{Given: true, Off: err != nil, After: after}
+	return Period{Given: true, Off: err != nil, After: after}
 }
 
 func (r *reader) misspeltRetention() bool {

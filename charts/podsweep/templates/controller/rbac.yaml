@@ -3,6 +3,8 @@
 {{- define "podsweep.rules.pods" }}
 - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- /* Only the kubelet's Events say why a volume keeps a pod from starting. */}}
+- {apiGroups: [""], resources: [events], verbs: [list]}
 {{- /* In a Role, this is for the Role's own Namespace. */}}
 - {apiGroups: [""], resources: [namespaces], verbs: [{{ ternary "list" "get" (empty .namespaces) }}, watch]}
 {{- if include "podsweep.writes" . }}

@@ -13,7 +13,11 @@ data:
 {{- if not (include "podsweep.writes" $config) }}
 {{- $published := omit $config "stateConfigMap" "leaderElect" "leaderElectName" "leaderElectNamespace" | deepCopy }}
 {{- range $published.recipes }}
-  {{- if .command }}{{ $_ := set (unset . "command") "stop" (.stop | default "exec") }}{{ end }}
+  {{- if .command }}
+    {{- /* podsweep knows more commands that do nothing. These are the usual ones. */}}
+    {{- $idle := has (first .command | toString | base) (list "true" "false" "echo" "sleep") }}
+    {{- $_ := set (unset . "command") "stop" (ternary "never" (.stop | default "exec") $idle) }}
+  {{- end }}
 {{- end }}
   dryRunSettings: | {{- toYaml $published | nindent 4 }}
 {{- end }}

@@ -39,11 +39,11 @@ rules:
       description: A deep queue calls for a higher config.qps. A shallow one means that some request keeps failing.
   - alert: PodsweepPodsStuck
     expr: |-
-      max by (namespace, job, reason) (podsweep_stuck_pods{ {{- $own -}} }) > 0
+      max by (namespace, job, workflow_namespace, reason) (podsweep_team_stuck_pods{ {{- $own -}} }) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: Pods need a person ({{ "{{ $value }} with reason {{ $labels.reason }}" }}).
+      summary: Pods need a person ({{ "{{ $value }} in {{ $labels.workflow_namespace }} with reason {{ $labels.reason }}" }}).
       description: Run podsweep status for the pods, the cause and the remedy.
   - alert: PodsweepExecsStalling
     # The other classes are routine: a sidecar with no shell, a container that has just exited.

@@ -9,7 +9,7 @@ tests:
       - {series: 'podsweep_leader{namespace="argo",job="podsweep",pod="b"}', values: 0x22 1x38}
       - {series: 'podsweep_watch_up{namespace="argo",job="podsweep",resource="pods"}', values: 1x15 0x8 1x36}
       - {series: 'podsweep_queue_oldest_due_seconds{namespace="argo",job="podsweep",lane="api"}', values: 300x60}
-      - {series: 'podsweep_stuck_pods{namespace="argo",job="podsweep",reason="ActionFailing"}', values: _x10 1x13 stale}
+      - {series: 'podsweep_team_stuck_pods{namespace="argo",job="podsweep",workflow_namespace="data",reason="ActionFailing"}', values: _x10 1x13 stale}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="command",class="Permanent"}', values: 0+50x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="upgrade",class="Gone"}', values: 0+50x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="dial",class="Retryable"}', values: 0x10 500x50}
@@ -89,7 +89,7 @@ tests:
     interval: 1m
     input_series:
       - *leading
-      - {series: 'podsweep_stuck_pods{namespace="argo",job="podsweep",reason="HeldByFinalizer"}', values: 3x30}
+      - {series: 'podsweep_team_stuck_pods{namespace="argo",job="podsweep",workflow_namespace="data",reason="HeldByFinalizer"}', values: 3x30}
       - {series: 'podsweep_deletion_paused{namespace="argo",job="podsweep"}', values: 1x30}
     promql_expr_test:
       - {eval_time: 14m, expr: *firing, exp_samples: []}
@@ -102,9 +102,9 @@ tests:
       - eval_time: 15m
         alertname: PodsweepPodsStuck
         exp_alerts:
-          - exp_labels: {namespace: argo, job: podsweep, reason: HeldByFinalizer, severity: warning}
+          - exp_labels: {namespace: argo, job: podsweep, workflow_namespace: data, reason: HeldByFinalizer, severity: warning}
             exp_annotations:
-              summary: Pods need a person (3 with reason HeldByFinalizer).
+              summary: Pods need a person (3 in data with reason HeldByFinalizer).
               description: Run podsweep status for the pods, the cause and the remedy.
 
   - name: execs keep stalling

@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// These rules name the hangs of pods that have ended. podsweep only reports them, as each way out costs something.
+
+// resultPatience is many times what a healthy Argo takes to record a result.
+const resultPatience = 2 * time.Minute
+
+// awaitsResult is true for a pod that has ended, and whose workflow is known not to have its result.
+func (s situation) awaitsResult() bool {
+	return s.managed() && s.Pod.Terminal() && !s.Pod.Terminating() && !s.recorded() && !s.Workflow.Offloaded && s.Workflow.Fault == ""
+}
+
+// unrecorded waits for Argo to record the pod's result.
+func (s situation) unrecorded() Decision {
+	since := s.podEnd()
+	if s.node().Ended && !s.Pod.Terminal() {
+		since = latest(since, s.nodeEnd())
+	}
+	d := s.overdue(since.Add(resultPatience), NotRecorded, ResultOverdue)
+	if failure := s.Pod.Failure; failure != nil {
+		d.Code, d.Detail = failure.Code, failure.Cause
+	}
+	// An annotation gives the ID, so it may hold anything.
+	if id := s.Pod.NodeID; d.Stuck && len(validation.IsDNS1123Subdomain(id)) == 0 {
+		d.Remedy = fmt.Sprintf("If Argo runs, WorkflowTaskResult %s was never marked complete. This frees the workflow, with the outputs saved so far: "+
+			"kubectl label workflowtaskresult -n %s %[1]s %[3]s=true --overwrite", id, s.Pod.Namespace, argo.OutputsLabel)
+	}
+	return d
+}
+
+// artifactGCFailed takes Argo's word for it. The pod also succeeds when only some artifacts could be deleted.
+func (s situation) artifactGCFailed() bool {
+	return s.Pod.Kind == argo.ArtifactGCPod && s.Pod.Terminal() && !s.Pod.Terminating() &&
+		s.Workflow != nil && s.Workflow.AwaitsArtifactGC && s.Workflow.ArtifactGCError != ""
+}
+
+func (s situation) artifactGCFailure() Decision {
+	d := Decision{Reason: ArtifactGCFailed, Detail: s.Workflow.ArtifactGCError, Stuck: true}
+	if s.Pod.Failure != nil && s.Pod.Phase == corev1.PodFailed {
+		d.Detail = s.Pod.Failure.Cause
+	}
+	d.Remedy = fmt.Sprintf("Delete the artifacts by hand, and then remove the finalizer %s with: kubectl edit workflow -n %s %s",
+		argo.ArtifactGCFinalizer, s.Pod.Namespace, s.Workflow.Name)
+	return d
+}
+
+// failureIsNews is how long the failure of a step is worth an Event. A restart finds all the old ones again.
+const failureIsNews = 10 * time.Minute
+
+// FailedByStop says whether a step that worked is failing because of how its sidecar exited when podsweep stopped it.
+func FailedByStop(facts Facts, settings Settings, now time.Time) (Decision, bool) {
+	if facts.Pod.Phase != corev1.PodFailed || now.Sub(facts.Pod.LastExit) > failureIsNews {
+		return Decision{}, false
+	}
+	s := newSituation(facts, settings, now)
+	spoilt := s.containers(func(c argo.Container) bool {
+		return c.Role != argo.Sidecar && (c.ExitCode != 0 || c.Stop != nil && c.Role != argo.Wait)
+	})
+	if !s.managed() || !s.mainsExited() || len(spoilt) > 0 || s.Pod.Daemon || s.node().Succeeded {
+		return Decision{}, false
+	}
+	uploads := len(s.containers(func(c argo.Container) bool { return c.Role == argo.Wait })) > 0
+	guilty := s.containers(func(c argo.Container) bool {
+		return c.Role == argo.Sidecar && StoppedBy(c) != None && c.ExitCode != 0 && (!uploads || !killed(c))
+	})
+	if len(guilty) == 0 {
+		return Decision{}, false
+	}
+	names := argo.ContainerNames(guilty)
+	d := Decision{
+		Action: StoppedBy(guilty[0]), Reason: SidecarFailedStep, Containers: names, Stopping: true,
+		Detail: fmt.Sprintf("%s exited with %d", names[0], guilty[0].ExitCode), Remedy: "Have it exit with 0 on TERM.",
+	}
+	if !guilty[0].Wrapped {
+		d.Remedy = "Have it exit with 0 on TERM, or make it native. " + offerWebhook(names)
+	}
+	return d, true
+}
+
+// killed is true for the exit codes that Argo forgives a sidecar, if the step has an uploader.
+func killed(c argo.Container) bool { return c.ExitCode == 137 || c.ExitCode == 143 }
+
+// StoppedBy returns the step of a stop that ended a container, or None.
+func StoppedBy(c argo.Container) Action {
+	switch record := c.Stop; {
+	case record == nil || c.State != argo.Exited:
+	case !record.Deadline.IsZero():
+		return Deadline
+	case !record.KubeletStop.IsZero():
+		return KubeletStop
+	case !record.Term.IsZero() && record.Undeliverable == "":
+		return Term
+	}
+	return None
+}

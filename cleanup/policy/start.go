@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// A pod that has not started is stuck once it has got no further for one of these times.
+const (
+	// startPatience outlasts a registry's hiccup, and a Secret that comes just after its workflow.
+	startPatience = 2 * time.Minute
+	// A native sidecar is also stuck after nativeRestarts.
+	nativePatience = 5 * time.Minute
+	nativeRestarts = 2
+	// longStart is for what may be no fault at all. The cluster autoscaler allows a new node as long.
+	longStart = 15 * time.Minute
+)
+
+// The API server has to go through all of a namespace's Events to find some, so they are read late and seldom.
+const (
+	complaintAge      = time.Minute
+	stuckComplaintAge = 10 * time.Minute
+)
+
+// volumeWait is added to the grace period after a deadline. The kubelet first sits out its own wait for a volume.
+const volumeWait = 5 * time.Minute
+
+// awaitsStart is true for a pod that has yet to start, and that its workflow waits for.
+func (s situation) awaitsStart() bool {
+	if s.Pod.HeldBy == nil || s.Workflow == nil || s.Pod.Terminating() {
+		return false
+	}
+	return s.atWork() || s.Pod.Kind == argo.ArtifactGCPod || (s.Pod.Kind == argo.AgentPod && !s.workflowCompleted())
+}
+
+// starting says what keeps such a pod from starting, and whether waiting is likely to help.
+func (s situation) starting() Decision {
+	held := s.Pod.HeldBy
+	after := func(patience time.Duration, waiting, stuck Reason) Decision {
+		return s.overdue(held.Since.Add(patience), waiting, stuck)
+	}
+	var d Decision
+	switch {
+	case held.Stage == argo.Queued:
+		d = Decision{Reason: Queued}
+	case held.Stage == argo.Unplaced && held.Code == argo.MissingClaim:
+		d = after(startPatience, NotScheduled, Unschedulable)
+	case held.Stage == argo.Unplaced:
+		d = after(longStart, NotScheduled, Unschedulable)
+	case held.Stage == argo.Preparing:
+		return s.preparing()
+	case held.Stripped:
+		d = Decision{Reason: NativeStripped, Stuck: true}
+	case held.Stage == argo.NativeStart && (held.Restarts >= nativeRestarts || held.Hopeless()):
+		d = Decision{Reason: NativeNotStarting, Stuck: true}
+	case held.Stage == argo.NativeStart:
+		d = after(nativePatience, Starting, NativeNotStarting)
+	case held.Hopeless():
+		d = Decision{Reason: CannotStart, Stuck: true}
+	default:
+		d = after(startPatience, StartFailing, CannotStart)
+	}
+	if d.Code, d.Detail = held.Code, held.Cause; held.Container != "" {
+		d.Containers = []string{held.Container}
+	}
+	return d
+}
+
+// preparing goes by the kubelet's Events, since a volume that is missing and one that is slow look the same in the pod.
+func (s situation) preparing() Decision {
+	since, complaint := s.Pod.HeldBy.Since, s.Complaint
+	d := s.overdue(since.Add(longStart), Starting, CannotStart)
+	if complaint.Lasting {
+		d = s.overdue(since.Add(startPatience), StartFailing, CannotStart)
+	}
+	d.Code, d.Detail = complaint.Code, complaint.Cause
+
+	age := complaintAge
+	if d.Stuck {
+		age, d.Detail = stuckComplaintAge, cmp.Or(d.Detail, "it has started nothing, and no Event that may be read says why")
+	}
+	first := startPatience
+	if after := s.failAfter(); after != nil {
+		first = min(first, *after)
+	}
+	switch due := latest(since.Add(first), complaint.Read.Add(age)); {
+	case s.settings.Demand != nil:
+	case s.now.Before(due):
+		d.Next = earliest(d.Next, due)
+	case complaint.Read.IsZero():
+		return Decision{Action: ReadEvents, Reason: Starting}
+	default:
+		d.Action = ReadEvents
+	}
+	return d
+}
+
+// failAfter is nil unless a step that cannot start is to be failed.
+func (s situation) failAfter() *time.Duration {
+	if s.settings.Demand != nil || !s.settings.Stop.On() || s.Pod.Kind != argo.StepPod {
+		return nil
+	}
+	after := s.settings.FailUnstartableAfter
+	for _, asked := range s.teams() {
+		if asked != nil && asked.FailUnstartable.Given && s.teamsCount() {
+			after = periodOf(asked.FailUnstartable)
+		}
+	}
+	return after
+}
+
+// cannotStart asks for the kubelet's own word. Silence may be a slow pull, and no kubelet enforces the deadline of a pod that is not scheduled.
+func (s situation) cannotStart() bool {
+	switch held := s.Pod.HeldBy; held.Stage {
+	case argo.Queued, argo.Unplaced:
+	case argo.Preparing:
+		return s.Complaint.Lasting
+	case argo.Creating:
+		return true
+	case argo.NativeStart:
+		return held.Code != "" || held.Stripped || held.Restarts >= nativeRestarts
+	}
+	return false
+}
+
+// failUnstartable sets the deadline of a step whose work has not begun and cannot. Argo then runs its retries and exit handlers.
+func (s situation) failUnstartable() (Decision, bool) {
+	if !s.awaitsStart() || !s.settings.Stop.On() {
+		return Decision{}, false
+	}
+	mains := s.mains()
+	if len(mains) == 0 || slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.NotStarted }) {
+		return Decision{}, false
+	}
+	if record := mains[0].Stop; record != nil && !record.Deadline.IsZero() {
+		return s.overdue(record.Deadline.Add(s.Pod.Grace+volumeWait), DeadlineSet, KubeletUnresponsive), true
+	}
+	after := s.failAfter()
+	if after == nil || !s.cannotStart() || s.Workflow.Fault != "" {
+		return Decision{}, false
+	}
+
+	d, due := s.starting(), s.Pod.HeldBy.Since.Add(*after)
+	switch {
+	case s.now.Before(due):
+		d.Then, d.Due, d.Next = Deadline, due, earliest(d.Next, due)
+	case d.Stuck && (s.settings.Brake.Stop || s.settings.Brake.Cap):
+		// A pause must not hide the hang.
+		return Decision{}, false
+	case s.Pod.HeldBy.Stage == argo.Preparing && s.now.Sub(s.Complaint.Read) >= complaintAge:
+		d.Action, d.Then, d.Due = ReadEvents, Deadline, due
+	default:
+		d = s.confirmed(Decision{
+			Action: Deadline, Reason: Unstartable, Containers: []string{mains[0].Name}, Due: due,
+			Code: d.Code, Detail: blame(d), Stuck: d.Stuck && s.settings.Stop == Observe,
+		}, latest(due, s.Seen))
+	}
+	return d, true
+}
+
+// blame puts the container that is held up in the cause, since the deadline is noted on main.
+func blame(d Decision) string {
+	if len(d.Containers) == 0 {
+		return d.Detail
+	}
+	return "container " + d.Containers[0] + ": " + cmp.Or(d.Detail, string(d.Reason))
+}

@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
+)
+
+// heldUp makes a step whose containers have not started.
+func heldUp(stage argo.Stage, code string) change {
+	return func(s *scene) {
+		s.Pod.Phase, s.Pod.HeldBy = corev1.PodPending, &argo.Holdup{Stage: stage, Code: code, Cause: "its words", Since: stopEpoch}
+		for i := range s.Pod.Containers {
+			s.Pod.Containers[i].State = argo.NotStarted
+		}
+	}
+}
+
+func TestAPodThatHasNotStarted(t *testing.T) {
+	const instant = time.Nanosecond
+	var (
+		noImage   = heldUp(argo.Creating, "ErrImagePull")
+		preparing = heldUp(argo.Preparing, "")
+		fails     = change(func(s *scene) { s.FailUnstartableAfter = ptr.To(time.Minute) })
+		agent     = change(func(s *scene) { s.Pod.Kind = argo.AgentPod })
+		failed    = on("main", func(c *argo.Container) { c.Stop = &argo.StopRecord{Deadline: stopEpoch} })
+	)
+	events := func(readAfter time.Duration, lasting bool) change {
+		return func(s *scene) { s.Complaint = argo.Complaint{Read: stopEpoch.Add(readAfter), Lasting: lasting} }
+	}
+	asks := func(period team.Period) change {
+		return func(s *scene) { s.TeamSettings, s.Workflow.Team = true, &team.Settings{FailUnstartable: period} }
+	}
+	type outcome struct {
+		Action Action
+		Reason Reason
+		Stuck  bool
+	}
+	for name, c := range map[string]struct {
+		given change
+		after time.Duration
+		want  outcome
+	}{
+		"a queue is never a hang":                {heldUp(argo.Queued, ""), 24 * time.Hour, outcome{None, Queued, false}},
+		"a cluster node may yet be added":        {heldUp(argo.Unplaced, ""), longStart - instant, outcome{None, NotScheduled, false}},
+		"but not so late":                        {heldUp(argo.Unplaced, ""), longStart, outcome{None, Unschedulable, true}},
+		"no new node brings a claim":             {heldUp(argo.Unplaced, argo.MissingClaim), startPatience, outcome{None, Unschedulable, true}},
+		"a registry may hiccup":                  {noImage, startPatience - instant, outcome{None, StartFailing, false}},
+		"but not for long":                       {noImage, startPatience, outcome{None, CannotStart, true}},
+		"an invalid image never mends":           {heldUp(argo.Creating, "InvalidImageName"), 0, outcome{None, CannotStart, true}},
+		"an agent is told of too":                {all(noImage, agent), startPatience, outcome{None, CannotStart, true}},
+		"and so it is with both halves off":      {all(noImage, func(s *scene) { s.Stop, s.GC = Off, Off }), startPatience, outcome{None, CannotStart, true}},
+		"a usual start reads no Events":          {preparing, startPatience - instant, outcome{None, Starting, false}},
+		"a slow one does":                        {preparing, startPatience, outcome{ReadEvents, Starting, false}},
+		"silence may be a large image":           {all(preparing, events(startPatience, false)), startPatience, outcome{None, Starting, false}},
+		"up to a point":                          {all(preparing, events(longStart, false)), longStart, outcome{None, CannotStart, true}},
+		"a lasting complaint is a hang":          {all(preparing, events(startPatience, true)), startPatience, outcome{None, CannotStart, true}},
+		"which stands while they are read again": {all(preparing, events(0, true)), stuckComplaintAge, outcome{ReadEvents, CannotStart, true}},
+
+		"it is not failed before its time":    {all(noImage, fails), time.Minute - instant, outcome{None, StartFailing, false}},
+		"nor on the word of the cache":        {all(noImage, fails, func(s *scene) { s.WorkflowRead = stopEpoch }), time.Minute, outcome{ReadWorkflow, Unstartable, false}},
+		"and then it is":                      {all(noImage, fails), time.Minute, outcome{Deadline, Unstartable, false}},
+		"a team can ask for that":             {all(noImage, asks(after(0))), 0, outcome{Deadline, Unstartable, false}},
+		"or refuse it":                        {all(noImage, fails, asks(retainedForEver)), time.Hour, outcome{None, CannotStart, true}},
+		"unless teams have no say":            {all(noImage, asks(after(0)), func(s *scene) { s.TeamSettings = false }), 0, outcome{None, StartFailing, false}},
+		"a volume needs fresh Events":         {all(preparing, fails, events(0, true)), time.Minute, outcome{ReadEvents, StartFailing, false}},
+		"and is failed by them":               {all(preparing, fails, events(time.Minute, true)), time.Minute, outcome{Deadline, Unstartable, false}},
+		"silence fails nothing":               {all(preparing, fails, events(time.Hour, false)), time.Hour, outcome{None, CannotStart, true}},
+		"nor does the scheduler":              {all(heldUp(argo.Unplaced, ""), fails), time.Hour, outcome{None, Unschedulable, true}},
+		"an agent is not failed":              {all(noImage, fails, agent), time.Hour, outcome{None, CannotStart, true}},
+		"nor a set with a member at work":     {all(noImage, fails, add("member", argo.Main)), time.Hour, outcome{None, CannotStart, true}},
+		"the cap holds it back":               {all(noImage, fails, func(s *scene) { s.Brake.Cap = true }), time.Minute, outcome{None, CapReached, false}},
+		"a pause does not hide the hang":      {all(noImage, fails, func(s *scene) { s.Brake.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
+		"the deadline is set once":            {all(noImage, fails, failed), time.Minute, outcome{None, DeadlineSet, false}},
+		"and a kubelet that ignores it shows": {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
+	} {
+		now := stopEpoch.Add(c.after)
+		s := newScene(func(s *scene) { s.WorkflowRead = now.Add(instant) }, c.given)
+		d := Decide(s.Facts, s.Settings, now)
+		assert.Equal(t, c.want, outcome{d.Action, d.Reason, d.Stuck}, name)
+		assert.True(t, Weigh(s.Facts, d, now).HoldsUp, name)
+	}
+}
+
+// The other properties hold where no step is to be failed, so this adds the option to their worlds.
+func TestOnlyAStepWhoseWorkHasNotBegunIsFailed(t *testing.T) {
+	failed := 0
+	for seed, c := range worlds() {
+		w := c.world
+		pod := *w.Pod
+		pod.HeldBy = &argo.Holdup{Stage: argo.Stage(seed % 5), Since: stopEpoch.Add(-time.Duration(seed%7) * time.Minute)}
+		w.Pod, w.Complaint = &pod, argo.Complaint{Read: stopEpoch, Lasting: seed%2 == 0}
+		without := Decide(w.Facts, w.Settings, w.Now)
+		require.NotEqual(t, Unstartable, without.Reason, "seed %d", seed)
+
+		w.FailUnstartableAfter = ptr.To(time.Minute)
+		d := Decide(w.Facts, w.Settings, w.Now)
+		require.True(t, d.Next.IsZero() || d.Next.After(w.Now), "seed %d", seed)
+		if d.Action == without.Action || d.Action == None || d.Action.IsRead() {
+			continue
+		}
+		failed++
+		require.Equal(t, []bool{true, true, true, true, true, true, true}, []bool{
+			d.Action == Deadline && d.Reason == Unstartable && d.Capped() && d.Observed == (w.Stop == Observe),
+			pod.Kind == argo.StepPod && !pod.Terminal() && !pod.Terminating(),
+			!w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.State != argo.NotStarted }),
+			pod.HeldBy.Stage == argo.Creating || w.Complaint.Lasting && pod.HeldBy.Stage == argo.Preparing,
+			w.Now.Sub(pod.HeldBy.Since) >= time.Minute,
+			w.own() != nil && w.own().Fault == "" && w.confirmed(),
+			w.Demand == nil && w.Stop != Off,
+		}, "seed %d: %+v\nfor %+v\nin %+v", seed, d, pod, w.Workflow)
+	}
+	assert.Greater(t, failed, 50)
+}
+
+func TestAFailedArtifactGCIsAHangWhileItsFinalizerStays(t *testing.T) {
+	s := newScene(func(s *scene) {
+		s.Pod.Kind, s.Pod.Phase, s.Pod.Failure = argo.ArtifactGCPod, corev1.PodFailed, &argo.Failure{Cause: "access denied"}
+		s.Workflow.Phase, s.Workflow.AwaitsArtifactGC, s.Workflow.ArtifactGCError = wfv1.WorkflowSucceeded, true, "it failed"
+	})
+	d := Decide(s.Facts, s.Settings, stopEpoch)
+	assert.True(t, d.Hang())
+	assert.Equal(t, "access denied", d.Detail)
+	s.Workflow.AwaitsArtifactGC = false
+	assert.Equal(t, Decision{Reason: LeftToArgo}, Decide(s.Facts, s.Settings, stopEpoch))
+}
+
+func TestANodeIDFromAnAnnotationIsNeverPutInACommand(t *testing.T) {
+	for id, offered := range map[string]bool{"step-123": true, "a; rm -r ~": false, "--all": false} {
+		s := newScene(exit("main", 0), exit("wait", 137), exit("proxy", 0), func(s *scene) { s.Pod.Phase, s.Pod.NodeID = corev1.PodFailed, id })
+		d := Decide(s.Facts, s.Settings, stopEpoch)
+		assert.Equal(t, ResultOverdue, d.Reason)
+		assert.Equal(t, offered, d.Remedy != "", id)
+	}
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/printers"
+)
+
+// format is the value of --output. The zero value is plain text.
+type format string
+
+const (
+	wide   format = "wide"
+	asJSON format = "json"
+	asYAML format = "yaml"
+	asName format = "name"
+	// These two are followed by their template.
+	jsonPath      = "jsonpath="
+	customColumns = "custom-columns="
+)
+
+// structured is true if the output is one document, which comes at the end.
+func (f format) structured() bool { return f != "" && f != wide && f != asName }
+
+// formats takes the choices, and a template if that parses.
+func formats(target *format, choices ...format) pflag.Value {
+	plain := oneOf(target, choices...)
+	return value{kind: plain.Type(), show: plain.String, set: func(text string) (err error) {
+		if template, found := strings.CutPrefix(text, jsonPath); found {
+			_, err = newPathPrinter(template)
+		} else if spec, found := strings.CutPrefix(text, customColumns); found {
+			_, err = parseColumns(spec)
+		} else if err = plain.Set(text); err != nil {
+			err = fmt.Errorf("%w, %sTEMPLATE or %sSPEC", err, jsonPath, customColumns)
+		}
+		if err == nil {
+			*target = format(text)
+		}
+		return err
+	}}
+}
+
+func newPathPrinter(template string) (*printers.JSONPathPrinter, error) {
+	if template == "" {
+		return nil, errors.New("want a template such as jsonpath={.items[*].name}")
+	}
+	printer, err := printers.NewJSONPathPrinter(template)
+	if err == nil {
+		printer.AllowMissingKeys(true)
+	}
+	return printer, err
+}
+
+// jsonEscape matches an escape in JSON text.
+var jsonEscape = regexp.MustCompile(`\\(u[0-9a-f]{4}|.)`)
+
+// printPath prints the document's strings with what is unprintable left escaped. Only the template can start a new line.
+func printPath[T any](out io.Writer, printer *printers.JSONPathPrinter, document T) error {
+	data, err := safeJSON(document)
+	if err != nil {
+		return err
+	}
+	data = jsonEscape.ReplaceAllStringFunc(data, func(escape string) string {
+		if r, _, _, err := strconv.UnquoteChar(escape, '"'); err == nil && strconv.IsPrint(r) {
+			return escape
+		}
+		return `\` + escape
+	})
+	var text strings.Builder
+	if err := printer.PrintObj(&runtime.Unknown{Raw: json.RawMessage(data), ContentType: runtime.ContentTypeJSON}, &text); err != nil {
+		// The rest is a dump of the whole document.
+		cause, _, _ := strings.Cut(err.Error(), ". Printing more information")
+		return errors.New(cause)
+	}
+	_, err = io.WriteString(out, text.String())
+	return err
+}
+
+type customColumn struct {
+	title string
+	path  *printers.JSONPathPrinter
+}
+
+// parseColumns reads TITLE:.path,... as kubectl does. Its own parser would link kustomize.
+func parseColumns(spec string) (columns []customColumn, _ error) {
+	for part := range strings.SplitSeq(spec, ",") {
+		title, path, _ := strings.Cut(part, ":")
+		if path = strings.TrimPrefix(strings.Trim(path, "{} "), "."); path == "" {
+			return nil, errors.New("want columns such as custom-columns=NAME:.name,WHY:.reason")
+		}
+		printer, err := newPathPrinter("{." + path + "}")
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, customColumn{strings.TrimSpace(title), printer})
+	}
+	return columns, nil
+}
+
+// columnTable returns the table of a custom-columns format, or nil for any other.
+func (o *kubectlOptions) columnTable(out io.Writer) (*table, []customColumn) {
+	spec, found := strings.CutPrefix(string(o.output), customColumns)
+	if !found {
+		return nil, nil
+	}
+	// The flag has checked it.
+	columns, _ := parseColumns(spec)
+	t := &table{out: out, headless: o.noHeaders}
+	for _, c := range columns {
+		t.columns = append(t.columns, column{title: c.title})
+	}
+	return t, columns
+}
+
+func printColumns[T any](t *table, columns []customColumn, items []T) error {
+	var rows [][]string
+	for _, item := range items {
+		var cells []string
+		for _, c := range columns {
+			var cell strings.Builder
+			if err := printPath(&cell, c.path, item); err != nil {
+				return err
+			}
+			cells = append(cells, cmp.Or(cell.String(), "<none>"))
+		}
+		rows = append(rows, cells)
+	}
+	return t.print(rows)
+}

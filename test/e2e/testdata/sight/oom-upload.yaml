@@ -1,0 +1,16 @@
+# The uploader reads an output that is larger than its memory.
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  name: oom-upload
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      container:
+        image: podsweep.test/busybox:1
+        command: [sh, -c, busybox head -c 100000000 /dev/zero > /tmp/large]
+      outputs:
+        parameters:
+          - name: large
+            valueFrom: {path: /tmp/large}
