@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,16 +11,21 @@ import (
 const (
 	// firstRepeat is far longer than the kubelet takes to try again after a first failure.
 	firstRepeat = 30 * time.Second
-	// longestRepeat is twice the gap to which the kubelet thins out the Events of one pod.
-	longestRepeat = 10 * time.Minute
+	// longestRepeat is a little over the longest that it waits to try a volume again.
+	longestRepeat = 150 * time.Second
+	// After 25 Events of any kind about one pod, it sends one in five minutes.
+	thinnedFrom   = 15
+	thinnedRepeat = 10 * time.Minute
 )
 
-// Complaint is what the kubelet's Events say of a pod that is Preparing, such as a volume that does not mount.
+// Complaint is what the kubelet's Events say of a pod that has not started, such as a volume that does not mount.
 type Complaint struct {
 	// Read is when the Events were read. It is zero until then.
 	Read time.Time
 	// Code and Cause are those of the last failure, and empty if there is none.
 	Code, Cause string
+	// Since is when a failure with that Code was first told of.
+	Since time.Time
 	// Lasting is true if the failure keeps coming back. An Event outlives its fault.
 	Lasting bool
 }
@@ -33,20 +39,24 @@ func Complains(event *corev1.Event) bool {
 
 // ReadComplaint reduces one pod's Warning Events.
 func ReadComplaint(events []*corev1.Event, now time.Time) Complaint {
-	complaint := Complaint{Read: now}
-	var first, last time.Time
-	for _, event := range events {
-		if !Complains(event) {
-			continue
-		}
-		if first.IsZero() || event.FirstTimestamp.Time.Before(first) {
-			first = event.FirstTimestamp.Time
-		}
-		if !event.LastTimestamp.Time.Before(last) {
-			last, complaint.Code, complaint.Cause = event.LastTimestamp.Time, clip(event.Reason), clip(words(event.Reason, event.Message))
+	failures := slices.DeleteFunc(slices.Clone(events), func(event *corev1.Event) bool { return !Complains(event) })
+	if len(failures) == 0 {
+		return Complaint{Read: now}
+	}
+	last := slices.MaxFunc(failures, func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	since, told := last.LastTimestamp.Time, int32(0)
+	for _, event := range failures {
+		if told += event.Count; event.Reason == last.Reason && event.FirstTimestamp.Time.Before(since) {
+			since = event.FirstTimestamp.Time
 		}
 	}
-	// The kubelet's gaps double, so a fault that lasts is told again before as long has passed as it has lasted.
-	complaint.Lasting = !last.IsZero() && now.Sub(last) <= min(2*last.Sub(first)+firstRepeat, longestRepeat)
-	return complaint
+	longest := longestRepeat
+	if told >= thinnedFrom {
+		longest = thinnedRepeat
+	}
+	return Complaint{
+		Read: now, Code: clip(last.Reason), Cause: clip(words(last.Reason, last.Message)), Since: since,
+		// The kubelet's gaps double, so a fault that lasts is told again before as long has passed as it has lasted.
+		Lasting: now.Sub(last.LastTimestamp.Time) <= min(2*last.LastTimestamp.Sub(since)+firstRepeat, longest),
+	}
 }

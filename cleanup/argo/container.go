@@ -50,8 +50,10 @@ type Container struct {
 	MayRestart bool
 	// NoExitFile is true when argoexec had no chance to write the file that wait polls for.
 	NoExitFile bool
-	ExitCode   int32
-	ExitedAt   time.Time
+	// Restarted is true if it has run before, whatever its State.
+	Restarted bool
+	ExitCode  int32
+	ExitedAt  time.Time
 	// Blocked is the kubelet's reason for being unable to start the container.
 	Blocked string
 	// Stop is nil until podsweep has begun to stop the container.
@@ -93,7 +95,9 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		case c.Wrapped && template.partial:
 			c.Role = PossibleMain
 		}
-		if c.readState(statusOf(pod, c.Name).State); c.State == Running {
+		status := statusOf(pod, c.Name)
+		c.Restarted = status.RestartCount > 0 || status.LastTerminationState.Terminated != nil
+		if c.readState(status.State); c.State == Running {
 			c.Traits = sidecar.Of(pod, spec, recipes)
 			c.Movable = movable(spec) && readInitExit(pod) != InitExitFails
 		}

@@ -24,6 +24,8 @@ const (
 	Unplaced
 	// Preparing means that the kubelet has started no container yet. Only its Events say why.
 	Preparing
+	// Pulling means that the init containers are done, and that the kubelet has said nothing since.
+	Pulling
 	// Creating means that the kubelet has failed to start a container.
 	Creating
 	// NativeStart means that a native sidecar has had its turn to start, and has not.
@@ -62,9 +64,10 @@ func holdup(pod *corev1.Pod, kind Kind) *Holdup {
 	progress, begun := lastProgress(pod)
 	switch {
 	case held != nil:
-	case begun:
-		// An init container is at work, or a large image is on its way.
+	case begun && !awaitsImage(pod):
 		return nil
+	case begun:
+		held = &Holdup{Stage: Pulling}
 	case pod.Spec.NodeName == "":
 		held = schedulerHoldup(pod)
 	default:
@@ -76,7 +79,7 @@ func holdup(pod *corev1.Pod, kind Kind) *Holdup {
 
 // lastProgress leaves out a container that keeps restarting.
 func lastProgress(pod *corev1.Pod) (last time.Time, begun bool) {
-	last = latest(pod.CreationTimestamp.Time, scheduled(pod).LastTransitionTime.Time)
+	last = latest(pod.CreationTimestamp.Time, conditionOf(pod, corev1.PodScheduled).LastTransitionTime.Time)
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		switch state := status.State; {
 		case status.RestartCount > 0:
@@ -92,9 +95,14 @@ func lastProgress(pod *corev1.Pod) (last time.Time, begun bool) {
 	return last, begun
 }
 
-func scheduled(pod *corev1.Pod) corev1.PodCondition {
+func awaitsImage(pod *corev1.Pod) bool {
+	return conditionOf(pod, corev1.PodInitialized).Status == corev1.ConditionTrue &&
+		!slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Waiting == nil })
+}
+
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled {
+		if condition.Type == kind {
 			return condition
 		}
 	}
@@ -109,7 +117,7 @@ var lackOfRoom = []string{
 
 // schedulerHoldup takes words that it does not know, such as a gang scheduler's, for a queue.
 func schedulerHoldup(pod *corev1.Pod) *Holdup {
-	condition := scheduled(pod)
+	condition := conditionOf(pod, corev1.PodScheduled)
 	held := &Holdup{Stage: Queued, Cause: cmp.Or(condition.Message, "no scheduler has said anything of it")}
 	verdict, _, _ := strings.Cut(condition.Message, "preemption:")
 	switch {

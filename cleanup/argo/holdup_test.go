@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -40,7 +41,9 @@ func TestAHoldupCountsFromThePodsLastProgress(t *testing.T) {
 	assert.Equal(t, &Holdup{Stage: Preparing}, ReadPod(pod).HeldBy)
 
 	pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(started)}}
-	assert.Nil(t, ReadPod(pod).HeldBy, "an image may be on its way")
+	assert.Nil(t, ReadPod(pod).HeldBy, "another init container may follow")
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodInitialized, Status: corev1.ConditionTrue}}
+	assert.Equal(t, &Holdup{Stage: Pulling, Since: started}, ReadPod(pod).HeldBy)
 
 	pod.Status.ContainerStatuses[0].State, pod.Status.ContainerStatuses[1].State = waiting("InvalidImageName"), waiting("ImagePullBackOff")
 	assert.Equal(t, &Holdup{Stage: Creating, Container: "main", Code: "ErrImagePull", Cause: "ImagePullBackOff: no such image", Since: started}, ReadPod(pod).HeldBy)
@@ -49,7 +52,7 @@ func TestAHoldupCountsFromThePodsLastProgress(t *testing.T) {
 func TestAComplaintLastsOnlyWhileTheKubeletRepeatsIt(t *testing.T) {
 	event := func(from, reason string, lasted time.Duration) []*corev1.Event {
 		return []*corev1.Event{{
-			Source: corev1.EventSource{Component: from}, Reason: reason,
+			Source: corev1.EventSource{Component: from}, Reason: reason, Count: 1,
 			FirstTimestamp: metav1.NewTime(started.Add(-lasted)), LastTimestamp: metav1.NewTime(started),
 		}}
 	}
@@ -58,13 +61,15 @@ func TestAComplaintLastsOnlyWhileTheKubeletRepeatsIt(t *testing.T) {
 		age    time.Duration
 		want   bool
 	}{
-		"no Event":                          {nil, 0, false},
-		"a fresh failure":                   {event("kubelet", "FailedMount", 0), firstRepeat, true},
-		"one that was not repeated":         {event("kubelet", "FailedMount", 0), firstRepeat + time.Second, false},
-		"the gaps grow":                     {event("kubelet", "FailedMount", time.Minute), 2 * time.Minute, true},
-		"up to a limit":                     {event("kubelet", "FailedMount", time.Hour), longestRepeat + time.Second, false},
-		"a pull may do without its secret":  {event("kubelet", "FailedToRetrieveImagePullSecret", 0), 0, false},
-		"the scheduler's failures are over": {event("default-scheduler", "FailedScheduling", 0), 0, false},
+		"no Event":                            {nil, 0, false},
+		"a fresh failure":                     {event("kubelet", "FailedMount", 0), firstRepeat, true},
+		"one that was not repeated":           {event("kubelet", "FailedMount", 0), firstRepeat + time.Second, false},
+		"the gaps grow":                       {event("kubelet", "FailedMount", time.Minute), 2 * time.Minute, true},
+		"up to a limit":                       {event("kubelet", "FailedMount", time.Hour), longestRepeat + time.Second, false},
+		"which grows once they are thinned":   {slices.Repeat(event("kubelet", "FailedMount", time.Hour), thinnedFrom), thinnedRepeat, true},
+		"two failures are not one that lasts": {append(event("kubelet", "FailedCreatePodSandBox", 0), event("kubelet", "FailedMount", time.Hour)...), time.Minute, false},
+		"a pull may do without its secret":    {event("kubelet", "FailedToRetrieveImagePullSecret", 0), 0, false},
+		"the scheduler's failures are over":   {event("default-scheduler", "FailedScheduling", 0), 0, false},
 	} {
 		assert.Equal(t, c.want, ReadComplaint(c.events, started.Add(c.age)).Lasting, name)
 	}

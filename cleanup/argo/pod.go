@@ -65,7 +65,7 @@ type Pod struct {
 	Containers []Container
 	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
 	UnknownContainer string
-	// HeldBy is set while a container has yet to start, unless an init container is at work or its image is being pulled.
+	// HeldBy is set while a container has yet to start, unless an init container is at work.
 	HeldBy *Holdup
 	// Failure is set if the uploader, or the work of an artifact-GC pod, has failed.
 	Failure *Failure

@@ -97,6 +97,8 @@ func (s situation) leftoverSince(stuck bool) time.Time {
 	}
 	switch {
 	case !due && !blocked:
+	case !slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.State != argo.Exited }):
+		// The kubelet writes the last exit a moment before the phase.
 	case !s.mainsExited() && s.nodeEnded():
 		return s.nodeEnd()
 	case !s.mainsExited():

@@ -61,6 +61,7 @@ func TestTheBurdenOfAPod(t *testing.T) {
 		"an upload is work":                  {exit("main", 0), Burden{HoldsUp: true}},
 		"so is that of a log shipper":        {all(workDone, on("proxy", func(c *argo.Container) { c.Traits = sidecar.Traits{Stop: executor.StopNever} })), Burden{HoldsUp: true}},
 		"a recorded step only takes up room": {all(workDone, node(argo.Node{Saved: true})), Burden{Leftover: stopEpoch}},
+		"a pod that is just ending is none":  {all(workDone, exit("proxy", 0)), Burden{}},
 		"a result is waited for":             {ended, Burden{HoldsUp: true}},
 		"a label is not":                     {all(ended, node(argo.Node{Saved: true})), Burden{}},
 	} {

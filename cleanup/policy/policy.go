@@ -27,7 +27,7 @@ type Facts struct {
 	// if it was then gone or not Ready.
 	HostRead time.Time
 	HostLost bool
-	// Complaint is read only for a pod of which the kubelet has started nothing.
+	// Complaint is read only for a pod of which the kubelet has started nothing, or that is to be failed.
 	Complaint argo.Complaint
 	// Namespace is the pod's, or nil if it is not read.
 	Namespace *team.Namespace

@@ -17,6 +17,7 @@ const (
 	nativeRestarts = 2
 	// longStart is for what may be no fault at all. The cluster autoscaler allows a new node as long.
 	longStart = 15 * time.Minute
+	longPull  = 30 * time.Minute
 )
 
 // The API server has to go through all of a namespace's Events to find some, so they are read late and seldom.
@@ -52,6 +53,11 @@ func (s situation) starting() Decision {
 		d = after(longStart, NotScheduled, Unschedulable)
 	case held.Stage == argo.Preparing:
 		return s.preparing()
+	case held.Stage == argo.Pulling:
+		if d = after(longPull, Starting, CannotStart); d.Stuck {
+			d.Detail = "its images are still being pulled, or a postStart hook has not returned"
+		}
+		return d
 	case held.Stripped:
 		d = Decision{Reason: NativeStripped, Stuck: true}
 	case held.Stage == argo.NativeStart && (held.Restarts >= nativeRestarts || held.Hopeless()):
@@ -84,7 +90,7 @@ func (s situation) preparing() Decision {
 	}
 	first := startPatience
 	if after := s.failAfter(); after != nil {
-		first = min(first, *after)
+		first = min(first, max(*after, complaintAge))
 	}
 	switch due := latest(since.Add(first), complaint.Read.Add(age)); {
 	case s.settings.Demand != nil:
@@ -115,7 +121,7 @@ func (s situation) failAfter() *time.Duration {
 // cannotStart asks for the kubelet's own word. Silence may be a slow pull, and no kubelet enforces the deadline of a pod that is not scheduled.
 func (s situation) cannotStart() bool {
 	switch held := s.Pod.HeldBy; held.Stage {
-	case argo.Queued, argo.Unplaced:
+	case argo.Queued, argo.Unplaced, argo.Pulling:
 	case argo.Preparing:
 		return s.Complaint.Lasting
 	case argo.Creating:
@@ -132,25 +138,23 @@ func (s situation) failUnstartable() (Decision, bool) {
 		return Decision{}, false
 	}
 	mains := s.mains()
-	if len(mains) == 0 || slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.NotStarted }) {
+	if len(mains) == 0 || slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.NotStarted || c.Restarted }) {
 		return Decision{}, false
 	}
 	if record := mains[0].Stop; record != nil && !record.Deadline.IsZero() {
 		return s.overdue(record.Deadline.Add(s.Pod.Grace+volumeWait), DeadlineSet, KubeletUnresponsive), true
 	}
 	after := s.failAfter()
-	if after == nil || !s.cannotStart() || s.Workflow.Fault != "" {
+	// Under a pause the pod is told of like any other that cannot start, with its cause.
+	if brake := s.settings.Brake; after == nil || !s.cannotStart() || s.Workflow.Fault != "" || brake.Stop || brake.Cap {
 		return Decision{}, false
 	}
 
-	d, due := s.starting(), s.Pod.HeldBy.Since.Add(*after)
+	d, due := s.starting(), latest(s.Pod.HeldBy.Since, s.Complaint.Since).Add(*after)
 	switch {
 	case s.now.Before(due):
 		d.Then, d.Due, d.Next = Deadline, due, earliest(d.Next, due)
-	case d.Stuck && (s.settings.Brake.Stop || s.settings.Brake.Cap):
-		// A pause must not hide the hang.
-		return Decision{}, false
-	case s.Pod.HeldBy.Stage == argo.Preparing && s.now.Sub(s.Complaint.Read) >= complaintAge:
+	case (s.Pod.HeldBy.Stage == argo.Preparing || *after >= complaintAge) && s.complaintStale():
 		d.Action, d.Then, d.Due = ReadEvents, Deadline, due
 	default:
 		d = s.confirmed(Decision{
@@ -159,6 +163,11 @@ func (s situation) failUnstartable() (Decision, bool) {
 		}, latest(due, s.Seen))
 	}
 	return d, true
+}
+
+// complaintStale matters because only Events say when a failure began: a long pull may have come before it.
+func (s situation) complaintStale() bool {
+	return s.now.Sub(s.Complaint.Read) >= complaintAge || (s.Complaint.Code == "" && s.Complaint.Read.Before(s.Pod.StatusWritten))
 }
 
 // blame puts the container that is held up in the cause, since the deadline is noted on main.

@@ -65,22 +65,29 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"a lasting complaint is a hang":          {all(preparing, events(startPatience, true)), startPatience, outcome{None, CannotStart, true}},
 		"which stands while they are read again": {all(preparing, events(0, true)), stuckComplaintAge, outcome{ReadEvents, CannotStart, true}},
 
-		"it is not failed before its time":    {all(noImage, fails), time.Minute - instant, outcome{None, StartFailing, false}},
-		"nor on the word of the cache":        {all(noImage, fails, func(s *scene) { s.WorkflowRead = stopEpoch }), time.Minute, outcome{ReadWorkflow, Unstartable, false}},
-		"and then it is":                      {all(noImage, fails), time.Minute, outcome{Deadline, Unstartable, false}},
-		"a team can ask for that":             {all(noImage, asks(after(0))), 0, outcome{Deadline, Unstartable, false}},
-		"or refuse it":                        {all(noImage, fails, asks(retainedForEver)), time.Hour, outcome{None, CannotStart, true}},
-		"unless teams have no say":            {all(noImage, asks(after(0)), func(s *scene) { s.TeamSettings = false }), 0, outcome{None, StartFailing, false}},
-		"a volume needs fresh Events":         {all(preparing, fails, events(0, true)), time.Minute, outcome{ReadEvents, StartFailing, false}},
-		"and is failed by them":               {all(preparing, fails, events(time.Minute, true)), time.Minute, outcome{Deadline, Unstartable, false}},
-		"silence fails nothing":               {all(preparing, fails, events(time.Hour, false)), time.Hour, outcome{None, CannotStart, true}},
-		"nor does the scheduler":              {all(heldUp(argo.Unplaced, ""), fails), time.Hour, outcome{None, Unschedulable, true}},
-		"an agent is not failed":              {all(noImage, fails, agent), time.Hour, outcome{None, CannotStart, true}},
-		"nor a set with a member at work":     {all(noImage, fails, add("member", argo.Main)), time.Hour, outcome{None, CannotStart, true}},
-		"the cap holds it back":               {all(noImage, fails, func(s *scene) { s.Brake.Cap = true }), time.Minute, outcome{None, CapReached, false}},
-		"a pause does not hide the hang":      {all(noImage, fails, func(s *scene) { s.Brake.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
-		"the deadline is set once":            {all(noImage, fails, failed), time.Minute, outcome{None, DeadlineSet, false}},
-		"and a kubelet that ignores it shows": {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
+		"so it is after the init containers":   {all(heldUp(argo.Pulling, ""), fails), longPull - instant, outcome{None, Starting, false}},
+		"where it is reported, and not failed": {all(heldUp(argo.Pulling, ""), fails), longPull, outcome{None, CannotStart, true}},
+
+		"a short period lists no Events early": {all(preparing, asks(after(0))), complaintAge - instant, outcome{None, Starting, false}},
+		"Events say when the failure began":    {all(noImage, fails), time.Hour, outcome{ReadEvents, CannotStart, true}},
+		"as a long pull may have come first":   {all(noImage, fails, events(time.Hour, true), func(s *scene) { s.Complaint.Since = stopEpoch.Add(time.Hour) }), time.Hour, outcome{None, CannotStart, true}},
+		"a main that has run is left":          {all(noImage, fails, on("main", func(c *argo.Container) { c.Restarted = true })), time.Hour, outcome{None, CannotStart, true}},
+		"it is not failed before its time":     {all(noImage, fails), time.Minute - instant, outcome{None, StartFailing, false}},
+		"nor on the word of the cache":         {all(noImage, fails, events(time.Minute, true), func(s *scene) { s.WorkflowRead = stopEpoch }), time.Minute, outcome{ReadWorkflow, Unstartable, false}},
+		"and then it is":                       {all(noImage, fails, events(time.Minute, false)), time.Minute, outcome{Deadline, Unstartable, false}},
+		"a team can ask for that":              {all(noImage, asks(after(0))), 0, outcome{Deadline, Unstartable, false}},
+		"or refuse it":                         {all(noImage, fails, asks(retainedForEver)), time.Hour, outcome{None, CannotStart, true}},
+		"unless teams have no say":             {all(noImage, asks(after(0)), func(s *scene) { s.TeamSettings = false }), 0, outcome{None, StartFailing, false}},
+		"a volume needs fresh Events":          {all(preparing, fails, events(0, true)), time.Minute, outcome{ReadEvents, StartFailing, false}},
+		"and is failed by them":                {all(preparing, fails, events(time.Minute, true)), time.Minute, outcome{Deadline, Unstartable, false}},
+		"silence fails nothing":                {all(preparing, fails, events(time.Hour, false)), time.Hour, outcome{None, CannotStart, true}},
+		"nor does the scheduler":               {all(heldUp(argo.Unplaced, ""), fails), time.Hour, outcome{None, Unschedulable, true}},
+		"an agent is not failed":               {all(noImage, fails, agent), time.Hour, outcome{None, CannotStart, true}},
+		"nor a set with a member at work":      {all(noImage, fails, add("member", argo.Main)), time.Hour, outcome{None, CannotStart, true}},
+		"the cap holds it back":                {all(noImage, fails, func(s *scene) { s.Brake.Cap = true }), time.Minute, outcome{None, StartFailing, false}},
+		"a pause does not hide the hang":       {all(noImage, fails, func(s *scene) { s.Brake.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
+		"the deadline is set once":             {all(noImage, fails, failed), time.Minute, outcome{None, DeadlineSet, false}},
+		"and a kubelet that ignores it shows":  {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
 	} {
 		now := stopEpoch.Add(c.after)
 		s := newScene(func(s *scene) { s.WorkflowRead = now.Add(instant) }, c.given)
@@ -96,7 +103,7 @@ func TestOnlyAStepWhoseWorkHasNotBegunIsFailed(t *testing.T) {
 	for seed, c := range worlds() {
 		w := c.world
 		pod := *w.Pod
-		pod.HeldBy = &argo.Holdup{Stage: argo.Stage(seed % 5), Since: stopEpoch.Add(-time.Duration(seed%7) * time.Minute)}
+		pod.HeldBy = &argo.Holdup{Stage: []argo.Stage{argo.Creating, argo.Creating, argo.Preparing, argo.Pulling, argo.Unplaced}[seed%5], Since: stopEpoch.Add(-time.Duration(seed%7) * time.Minute)}
 		w.Pod, w.Complaint = &pod, argo.Complaint{Read: stopEpoch, Lasting: seed%2 == 0}
 		without := Decide(w.Facts, w.Settings, w.Now)
 		require.NotEqual(t, Unstartable, without.Reason, "seed %d", seed)
@@ -118,7 +125,7 @@ func TestOnlyAStepWhoseWorkHasNotBegunIsFailed(t *testing.T) {
 			w.Demand == nil && w.Stop != Off,
 		}, "seed %d: %+v\nfor %+v\nin %+v", seed, d, pod, w.Workflow)
 	}
-	assert.Greater(t, failed, 50)
+	assert.Greater(t, failed, 30)
 }
 
 func TestAFailedArtifactGCIsAHangWhileItsFinalizerStays(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/printers"
 )
 
@@ -75,8 +75,13 @@ func printPath[T any](out io.Writer, printer *printers.JSONPathPrinter, document
 		}
 		return `\` + escape
 	})
+	// This decoder keeps whole numbers whole. The printer's own would make a gibibyte 1.073741824e+09.
+	var object unstructured.Unstructured
+	if err := json.Unmarshal([]byte(data), &object.Object); err != nil {
+		return err
+	}
 	var text strings.Builder
-	if err := printer.PrintObj(&runtime.Unknown{Raw: json.RawMessage(data), ContentType: runtime.ContentTypeJSON}, &text); err != nil {
+	if err := printer.PrintObj(&object, &text); err != nil {
 		// The rest is a dump of the whole document.
 		cause, _, _ := strings.Cut(err.Error(), ". Printing more information")
 		return errors.New(cause)

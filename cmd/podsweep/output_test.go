@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
 func TestNoFormatPrintsAControlCharacter(t *testing.T) {
@@ -83,4 +84,11 @@ func TestAWatchPrintsNoRowAgainForAnotherWordingOfItsCause(t *testing.T) {
 		require.NoError(t, printer.changes(cleanup.Status{Pods: []cleanup.PodStatus{{Name: "pod", Cause: "ErrImagePull", Detail: detail, At: time.Now()}}}))
 	}
 	assert.Equal(t, 1, strings.Count(out.String(), "\n"), out.String())
+}
+
+func TestAPathPrintsAWholeNumberWhole(t *testing.T) {
+	var out strings.Builder
+	summary := cleanup.Summary{Total: cleanup.Figures{Reserved: argo.Resources{CPU: 0.5, MemoryBytes: 1 << 30}}}
+	require.NoError(t, encode(&out, "jsonpath={.total.reserved.cpu} {.total.reserved.memoryBytes}", summary))
+	assert.Equal(t, "0.5 1073741824", out.String())
 }

@@ -38,6 +38,9 @@ type reportPrinter struct {
 }
 
 func (p reportPrinter) print(s cleanup.Summary) error {
+	if p.headless {
+		return p.namespaces(s.Namespaces)
+	}
 	total := s.Total
 	var text strings.Builder
 	line := func(title string, c colour, alarming bool, value string) {
@@ -64,7 +67,7 @@ func (p reportPrinter) print(s cleanup.Summary) error {
 }
 
 func (p reportPrinter) limit(n, most int) int {
-	if p.whole {
+	if p.whole || p.headless {
 		return n
 	}
 	return min(n, most)

@@ -92,7 +92,12 @@ func (p *statusPrinter) explanations(pods []cleanup.PodStatus) string {
 			if more := len(who) - 1; more > 0 {
 				who[0] += fmt.Sprintf(" and %d more", more)
 			}
-			text.WriteString(screen.wrap("  ", 4, who[0]+": "+detail))
+			// The terminal's own wrapping leaves a command fit to be copied.
+			on := screen
+			if strings.Contains(detail, ": kubectl ") {
+				on = terminal{}
+			}
+			text.WriteString(on.wrap("  ", 4, who[0]+": "+detail))
 		}
 	}
 	if overdue {

@@ -37,6 +37,7 @@ func TestChartSidecarInArgosNamespaceInstall(t *testing.T) {
 	applyArgoWithSidecar(t, e, e.Cluster.Programs.Checkout, "namespace-install")
 	e.AwaitPhase(e.Submit(meshed), wfv1.WorkflowSucceeded)
 	assert.Contains(t, asOperator(t, e, "pause"), "podsweep-sidecar-state: stopping is paused")
+	e.Kubectl("auth", "can-i", "list", "events", "--as", "system:serviceaccount:"+e.Namespace+":argo")
 }
 
 func TestChartSidecarInArgosClusterInstall(t *testing.T) {
@@ -44,6 +45,7 @@ func TestChartSidecarInArgosClusterInstall(t *testing.T) {
 	work := alone(t)
 	applyArgoWithSidecar(t, e, e.Cluster.Programs.Checkout, "cluster-install")
 	work.AwaitPhase(work.Submit(meshed), wfv1.WorkflowSucceeded)
+	work.Kubectl("auth", "can-i", "list", "events", "--as", "system:serviceaccount:"+e.Namespace+":argo")
 }
 
 // argo-helm's chart is not at hand in a test, so its container is held to the one that the tests above run.

@@ -37,7 +37,7 @@ func TestCLIHasTheHabitsOfKubectl(t *testing.T) {
 	} {
 		result := e.Run("podsweep", slices.Concat(typo[:1], []string{"-n", e.Namespace}, typo[1:])...)
 		assert.Equal(t, 1, result.Code, typo)
-		assert.Regexp(t, `(dnoe|no-such) (not found|does not exist)`, result.Stdout+result.Stderr, typo)
+		assert.Regexp(t, `(dnoe|no-such) (not found|does not exist)|no pods of workflow dnoe`, result.Stdout+result.Stderr, typo)
 	}
 
 	assert.Equal(t, "pod/done-0\n", u.run(0, "delete", "done-0", "-o", "name").Stdout)
@@ -50,7 +50,7 @@ func TestCLIHasTheHabitsOfKubectl(t *testing.T) {
 		proxy := e.NewProxy()
 		e.Run("podsweep", append(command, "--config", tempFile(t, fmt.Sprintf("kubeconfig: %q\n", u.account.Kubeconfig(proxy))))...)
 		assert.NotEmpty(t, proxy.Requests(apiproxy.All), command)
-		assert.Contains(t, e.Run("podsweep", append(command, "--config", tempFile(t, "context: absent\n"))...).Stderr, `"absent"`, command)
+		assert.Contains(t, e.Run("podsweep", append(command, "--config", tempFile(t, "context: absent\n"))...).Stderr, "context: absent", command)
 	}
 }
 
@@ -94,7 +94,7 @@ func TestASidecarThatFailsItsStepOnTERMIsNamed(t *testing.T) {
 	sound := e.Submit(meshed)
 	name := e.Submit(meshed, withSidecars(`{name: proxy, image: "`+cluster.BusyboxImage+`", command: [/sidecar, -exit-code, "1"]}`))
 	e.AwaitPhase(name, wfv1.WorkflowFailed)
-	assert.Regexp(t, `proxy exited with 1.*podsweep webhook`, e.AwaitEvent(name, string(policy.SidecarFailedStep)).Message)
+	assert.Regexp(t, `podsweep webhook.*proxy exited with 1`, e.AwaitEvent(name, string(policy.SidecarFailedStep)).Message)
 	assert.Equal(t, string(policy.SidecarFailedStep), awaitWorkflowEvent(e, name, string(policy.Term)).Reason)
 	meshedSucceeds(t, e, sound)
 	assert.Empty(t, e.EventsWhere("source=podsweep,involvedObject.name="+sound))

@@ -44,14 +44,14 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 		served.AwaitPodGone(served.AwaitPod(fmt.Sprint("broken-", i)).Name)
 	}
 
-	t.Run("beside a frozen Argo", func(t *testing.T) { checkFrozen(t, frozen, daemon, dryRun) })
-	t.Run("beside a running podsweep", func(t *testing.T) { checkHangs(t, served, podsweep, hangs) })
+	checkFrozen(t, frozen, daemon, dryRun)
+	checkHangs(t, served, podsweep, hangs)
 	t.Run("in Prometheus", func(t *testing.T) {
 		for _, query := range shippedQueries(t) {
 			assert.NotEmpty(t, server.history(query), query)
 		}
 		assert.Contains(t, server.history(fmt.Sprintf(`sum(podsweep_team_stuck_pods{namespace="argo", workflow_namespace=%q})`, served.Namespace)), float64(len(hangs)))
-		assert.Contains(t, server.history(`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`), 3.0)
+		assert.Contains(t, server.history(`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`), 4.0, "three broken execs, and the sidecar of oom-upload")
 	})
 	t.Run("in all namespaces", func(t *testing.T) {
 		var order []string
@@ -83,7 +83,7 @@ func makeHangs(t *testing.T, e *testenv.Env) map[string]hang {
 		w.Spec.ArtifactGC.PodMetadata, w.Spec.ArtifactGC.ServiceAccountName = nil, e.NewAccount(nil).Name
 	})
 	e.Submit("testdata/sight/cannot-start.yaml")
-	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]", testenv.Uploader())))
+	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("{terminationGracePeriodSeconds: 2, containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]}", testenv.Uploader())))
 	e.Submit("testdata/gc/agent.yaml", testenv.Named("http"))
 	e.Submit(endless, testenv.Named("no-result"))
 	e.Submit(endless, testenv.Named("healthy"))

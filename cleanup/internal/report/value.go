@@ -60,7 +60,9 @@ func (v value) describe(out chan<- *prometheus.Desc) {
 // CountStops compares two versions of a pod. The record of a TERM can come after the exit, so either may be what is new.
 func (m *Metrics) CountStops(before, after *argo.Pod) {
 	for i, c := range after.Containers[:min(len(before.Containers), len(after.Containers))] {
-		if way := policy.StoppedBy(c); way != policy.None && policy.StoppedBy(before.Containers[i]) == policy.None {
+		// A deadline also gives an exit code to a container that never ran.
+		was := before.Containers[i]
+		if way := policy.StoppedBy(c); way != policy.None && policy.StoppedBy(was) == policy.None && was.State != argo.NotStarted {
 			m.value.stopped.WithLabelValues(string(way)).Inc()
 		}
 	}

@@ -159,10 +159,14 @@ func (v *survey) contact(ctx context.Context) {
 	if _, v.outage = v.client.ServesWorkflows(ctx); v.outage != nil {
 		return
 	}
+	// Without Adopt, the answer is the caller's own, and follows Argo's settings.
+	changed := v.inquiry.Adopt == nil
 	for i, known := range v.installs {
-		if install, err := control.ReadInstall(ctx, v.client, known.Name); err == nil {
-			v.installs[i] = install
+		if install, err := control.ReadInstall(ctx, v.client, known.Name); err == nil && install != known {
+			v.installs[i], changed = install, true
 		}
 	}
-	v.panel = newPanel(ctx, v.client, v.config, v.inquiry, v.installs)
+	if changed {
+		v.panel = newPanel(ctx, v.client, v.config, v.inquiry, v.installs)
+	}
 }

@@ -63,7 +63,7 @@ func (s *Store) ReadEvents(ctx context.Context, namespace string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for uid, t := range s.tracked {
-		if held := t.pod.HeldBy; held != nil && held.Stage == argo.Preparing && t.pod.Namespace == namespace {
+		if held := t.pod.HeldBy; held != nil && t.pod.Host != "" && t.pod.Namespace == namespace {
 			t.notesToWrite().complaint = argo.ReadComplaint(byPod[uid], time.Now())
 			s.touch(uid)
 		}
