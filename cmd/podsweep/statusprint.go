@@ -28,14 +28,8 @@ type statusPrinter struct {
 	table *table
 
 	// What a watch has printed so far.
-	shown map[types.UID]shownPod
+	shown map[types.UID]cleanup.PodStatus
 	notes []string
-}
-
-type shownPod struct {
-	cleanup.PodStatus
-	// look is as much of it as has to change for it to be printed again.
-	look string
 }
 
 func (p *statusPrinter) wants(pod cleanup.PodStatus) bool {
@@ -111,19 +105,19 @@ func (p *statusPrinter) changes(status cleanup.Status) error {
 	var changed, gone []cleanup.PodStatus
 	present := sets.New[types.UID]()
 	if p.shown == nil {
-		p.shown = map[types.UID]shownPod{}
+		p.shown = map[types.UID]cleanup.PodStatus{}
 	}
 	for _, pod := range status.Pods {
 		present.Insert(pod.UID)
 		// A pod that leaves the states asked for is printed once more, so that its last row is not left to stand.
-		if before, seen := p.shown[pod.UID]; (seen || p.wants(pod)) && before.look != p.look(pod) {
-			changed, p.shown[pod.UID] = append(changed, pod), shownPod{pod, p.look(pod)}
+		if before, seen := p.shown[pod.UID]; (!seen && p.wants(pod)) || (seen && p.look(before) != p.look(pod)) {
+			changed, p.shown[pod.UID] = append(changed, pod), pod
 		}
 		if !p.wants(pod) {
 			delete(p.shown, pod.UID)
 		}
 	}
-	for _, pod := range slices.SortedFunc(maps.Values(p.shown), func(a, b shownPod) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, pod := range slices.SortedFunc(maps.Values(p.shown), func(a, b cleanup.PodStatus) int { return cmp.Compare(a.Name, b.Name) }) {
 		if !present.Has(pod.UID) {
 			delete(p.shown, pod.UID)
 			gone = append(gone, cleanup.PodStatus{
@@ -189,7 +183,7 @@ func (p *statusPrinter) printTotals(status cleanup.Status) {
 			parts = append(parts, fmt.Sprint(byState[state], " ", state))
 		}
 	}
-	line := fmt.Sprintf("%s: %s. They hold up %s.", count(len(status.Pods), "pod"), strings.Join(parts, ", "), count(len(held), "workflow"))
+	line := fmt.Sprintf("%s: %s. Waiting on them: %s.", count(len(status.Pods), "pod"), strings.Join(parts, ", "), count(len(held), "workflow"))
 	if len(status.Installs) > 0 {
 		line += " Settings are from " + strings.Join(status.Installs, ", ") + "."
 	}

@@ -43,13 +43,13 @@ func (p *statusPrinter) row(pod cleanup.PodStatus, withMessage, watching bool, n
 	add(true, column{title: "NAME", least: len(pod.Workflow) + laterName}, pod.Name)
 	add(true, column{title: "STATE", least: len(cleanup.Stopping), colours: stateColours}, string(pod.State))
 	add(true, column{title: "NEXT", least: len(policy.KubeletStop), spare: 1}, string(pod.Action))
-	add(true, column{title: "WHEN", least: len("9m59s ago"), spare: 2}, when(pod, now))
-	add(true, column{title: "CONTAINERS", spare: 3}, strings.Join(pod.Containers, ","))
+	add(true, column{title: "WHEN", least: len("9m59s ago"), spare: 3}, when(pod, now))
+	add(true, column{title: "CONTAINERS", spare: 4}, strings.Join(pod.Containers, ","))
 	add(true, column{title: "REASON", least: len(policy.AwaitingWorkflowEnd)}, string(pod.Reason))
 	add(p.output == wide, column{title: "WORKFLOW"}, pod.Workflow)
 	add(p.output == wide, column{title: "PHASE", least: len("Succeeded")}, string(pod.Phase))
 	add(p.output == wide, column{title: "NODE"}, pod.Node)
-	add(withMessage, column{title: "MESSAGE", spare: 4, clipped: true}, p.message(pod))
+	add(withMessage, column{title: "MESSAGE", least: 24, spare: 2, clipped: true}, p.message(pod))
 	return columns, cells
 }
 
@@ -76,7 +76,9 @@ func (p *statusPrinter) look(pod cleanup.PodStatus) string {
 	case p.output == wide:
 		return fmt.Sprint(pod.State, pod.Action, pod.Containers, pod.Reason, pod.Phase, pod.Node, details(pod))
 	}
-	return fmt.Sprint(pod.State, pod.Action, pod.Containers, pod.Reason, cmp.Or(pod.Cause, pod.Detail))
+	pod.At, pod.Detail, pod.Remedy = time.Time{}, cmp.Or(pod.Cause, pod.Detail), ""
+	_, cells := p.row(pod, true, true, time.Time{})
+	return fmt.Sprint(p.table.visible(cells))
 }
 
 func details(pod cleanup.PodStatus) []string {

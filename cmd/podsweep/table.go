@@ -78,6 +78,14 @@ func (t *table) print(rows [][]string) error {
 	return err
 }
 
+// visible leaves out the cells of the columns that did not fit.
+func (t *table) visible(cells []string) (shown []string) {
+	for _, i := range t.shown {
+		shown = append(shown, cells[i])
+	}
+	return shown
+}
+
 // fitting returns the columns to show.
 func (t *table) fitting(rows [][]string) (shown []int) {
 	widths, total := make([]int, len(t.columns)), -gap

@@ -29,7 +29,7 @@ import (
 func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 	served := parallel(t)
 	frozen, ailing := testenv.New(t, shared), testenv.New(t, shared)
-	served.StartArgo(noArgoCleanup)
+	servedArgo := served.StartArgo(noArgoCleanup)
 	podsweep := served.StartPodsweep()
 	hangs := makeHangs(t, served)
 	frozenArgo, daemon := freezeArgo(frozen)
@@ -39,10 +39,18 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 
 	served.Await("the first scrape", func() bool { return slices.Contains(server.history(`up{job="podsweep"}`), 1) })
 	podsweep.Proxy.On(apiproxy.Execs.Named("broken"), apiproxy.Reset)
+	var broken []string
 	for i := range 3 {
-		served.Submit("testdata/chart/deaf-sidecar.yaml", testenv.Named(fmt.Sprint("broken-", i)))
-		served.AwaitPodGone(served.AwaitPod(fmt.Sprint("broken-", i)).Name)
+		broken = append(broken, served.Submit("testdata/chart/deaf-sidecar.yaml", testenv.Named(fmt.Sprint("broken-", i))))
 	}
+	for _, name := range broken {
+		served.AwaitPhase(name, wfv1.WorkflowSucceeded)
+	}
+
+	// Argo gets over a killed uploader only if it happens to look twice more. This takes out the luck.
+	release := servedArgo.Proxy.HoldWatches("pods")
+	stopOpenGate(served, "oom-upload")
+	served.AwaitPod("oom-upload", stopPodEnded)
 
 	checkFrozen(t, frozen, daemon, dryRun)
 	checkHangs(t, served, podsweep, hangs)
@@ -51,7 +59,7 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 			assert.NotEmpty(t, server.history(query), query)
 		}
 		assert.Contains(t, server.history(fmt.Sprintf(`sum(podsweep_team_stuck_pods{namespace="argo", workflow_namespace=%q})`, served.Namespace)), float64(len(hangs)))
-		assert.Contains(t, server.history(`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`), 4.0, "three broken execs, and the sidecar of oom-upload")
+		assert.Contains(t, server.history(`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`), 3.0)
 	})
 	t.Run("in all namespaces", func(t *testing.T) {
 		var order []string
@@ -63,10 +71,11 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 		assert.Equal(t, []string{served.Namespace, frozen.Namespace}, order, "the worst comes first")
 	})
 
-	stuck := newCLIUser(t, served, viewRules()).status()["oom-upload"]
+	release()
+	stuck := newCLIUser(t, served, viewRules()).status()["no-result"]
 	_, command, _ := strings.Cut(stuck.Remedy, ": kubectl ")
 	served.Kubectl(strings.Fields(command)...)
-	served.AwaitWorkflow("oom-upload", func(w *wfv1.Workflow) bool { return w.Status.Phase.Completed() })
+	meshedSucceeds(t, served, "no-result")
 }
 
 // hang is what has to be said of a pod: its reason, and words of the cause or of the way out.
@@ -83,18 +92,18 @@ func makeHangs(t *testing.T, e *testenv.Env) map[string]hang {
 		w.Spec.ArtifactGC.PodMetadata, w.Spec.ArtifactGC.ServiceAccountName = nil, e.NewAccount(nil).Name
 	})
 	e.Submit("testdata/sight/cannot-start.yaml")
-	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("{terminationGracePeriodSeconds: 2, containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]}", testenv.Uploader())))
+	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]", testenv.Uploader())))
 	e.Submit("testdata/gc/agent.yaml", testenv.Named("http"))
-	e.Submit(endless, testenv.Named("no-result"))
+	e.Submit(meshed, testenv.Named("no-result"), withAnnotation("podsweep/let-finish", "proxy"))
 	e.Submit(endless, testenv.Named("healthy"))
 	e.Submit(endless, testenv.Named("queued"), func(w *wfv1.Workflow) {
 		w.Spec.Templates[0].Container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
 	})
 
-	stopAwaitWork(e, "no-result")
-	e.Await("a task result", func() bool { return strings.Contains(e.Kubectl("get", "workflowtaskresults"), "no-result") })
-	require.NoError(t, syscall.Kill(e.ContainerProcess("no-result", testenv.Uploader()).PID, syscall.SIGKILL))
-	require.NoError(t, syscall.Kill(e.ContainerProcess("no-result", "main").PID, syscall.SIGTERM))
+	e.AwaitPod("no-result", testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
+	e.Kubectl("label", "workflowtaskresult", "no-result", "--overwrite", "workflows.argoproj.io/report-outputs-completed=false")
+	e.AwaitWorkflow("no-result", func(w *wfv1.Workflow) bool { return w.Status.IsTaskResultIncomplete("no-result") })
+	require.NoError(t, syscall.Kill(e.ContainerProcess("no-result", "proxy").PID, syscall.SIGTERM))
 
 	e.AwaitPhase("artifacts", wfv1.WorkflowSucceeded)
 	t.Cleanup(e.Bucket.Hold())
