@@ -73,6 +73,7 @@ linters:
           list-mode: lax
           deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/act
             - github.com/podsweep/podsweep/cleanup/internal/report
