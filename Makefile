@@ -38,6 +38,8 @@ RELEASE = $(firstword $(subst +, ,$(VERSION)))
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 DISTFLAGS ?= -trimpath
+# The repository whose releases the krew manifest points to.
+HOMEPAGE ?= https://github.com/podsweep/podsweep
 # What make image builds, with which tool, and extra flags such as --platform linux/arm64 or --build-arg BUILDER=...
 IMAGE ?= podsweep:$(RELEASE)
 IMAGE_TOOL ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
@@ -47,6 +49,8 @@ GOLANGCI_LINT_VERSION := 2.12.2
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podsweep
 GOLANGCI_LINT_HOME := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_HOME)/bin/golangci-lint
+CYCLONEDX_VERSION := 1.10.0
+CYCLONEDX := $(CACHE)/cyclonedx-gomod-$(CYCLONEDX_VERSION)/cyclonedx-gomod
 
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
@@ -78,7 +82,8 @@ test-client-go:
 
 # Given no package, go test shows output as it comes. The time limit leaves room for the first run, which builds Argo.
 E2E = -tags e2e -parallel $(PARALLEL) -timeout 60m -run '$(value RUN)' $(TESTFLAGS)
-e2e:
+# One test runs make dist, and the cluster has no network to fetch its tools over.
+e2e: $(CYCLONEDX)
 	go test -C test/e2e $(E2E)
 	go test -C test/e2e/lifecycle $(E2E)
 
@@ -135,16 +140,11 @@ image:
 # make e2e leaves a Helm in the cache.
 HELM ?= $(or $(shell command -v helm),$(wildcard $(CACHE)/helm/bin/helm),$(error make dist needs Helm: put it on PATH))
 SHA256SUM = $(or $(shell command -v sha256sum),shasum -a 256)
-dist:
-	rm -f '$(DIST)'/podsweep_*.tar.gz '$(DIST)'/podsweep-*.tgz '$(DIST)/checksums.txt'
-	$(HELM) package charts/podsweep --version $(RELEASE:v%=%) --app-version $(RELEASE) --destination '$(DIST)'
-	set -e; stage=$$(mktemp -d); trap 'rm -r "$$stage"' EXIT; cp LICENSE "$$stage"; \
-	for platform in $(PLATFORMS); do \
-		os=$${platform%/*} arch=$${platform#*/}; \
-		GOOS=$$os GOARCH=$$arch go build -buildvcs=false $(DISTFLAGS) -ldflags '-s -w -X main.releaseVersion=$(VERSION)' -o "$$stage/podsweep" ./cmd/podsweep; \
-		tar -czf '$(DIST)'/podsweep_$(RELEASE)_$${os}_$$arch.tar.gz -C "$$stage" podsweep LICENSE; \
-	done
-	cd '$(DIST)' && $(SHA256SUM) podsweep_*.tar.gz podsweep-*.tgz > checksums.txt
+# It has to be GNU tar, which macOS calls gtar.
+TAR ?= tar
+SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
+dist: $(CYCLONEDX)
+	$(foreach name,DIST DISTFLAGS PLATFORMS VERSION RELEASE HOMEPAGE SOURCE_DATE_EPOCH HELM TAR SHA256SUM CYCLONEDX,$(name)='$($(name))') .ci/dist
 
 # These two compile Kubernetes' client afresh, which is too slow for .ci/run.
 e2e-image:
@@ -163,3 +163,6 @@ $(GOLANGCI_LINT):
 		GOBIN=$(GOLANGCI_LINT_HOME).partial/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
 	fi
 	mv $(GOLANGCI_LINT_HOME).partial $(GOLANGCI_LINT_HOME)
+
+$(CYCLONEDX):
+	GOBIN=$(@D) go install github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod@v$(CYCLONEDX_VERSION)

@@ -3,8 +3,9 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
+  # A release runs all of this first.
+  workflow_call:
 
 permissions:
   contents: read
@@ -43,6 +44,22 @@ jobs:
         with:
           name: logs-${{ strategy.job-index }}
           path: logs.tar.gz
+
+  helm3:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache: false
+      - uses: azure/setup-helm@v4
+        with:
+          version: v3.19.0
+      - run: sudo -H env "PATH=$PATH" make e2e RUN='TestChart|TestDist'
 
   client-go:
     runs-on: ubuntu-24.04

@@ -86,6 +86,8 @@ address: %s
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
+# From 1.35 the kubelet otherwise refuses a host with cgroup v1.
+failCgroupV1: false
 oomScoreAdj: 0
 makeIPTablesUtilChains: false
 resolvConf: ""

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
 
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -20,12 +22,26 @@ import (
 
 func TestDistArchiveHoldsAWorkingBinary(t *testing.T) {
 	e := parallel(t)
-	dist, installed := t.TempDir(), t.TempDir()
+	dist, again, installed := t.TempDir(), t.TempDir(), t.TempDir()
 	// Without -trimpath, the build finds its packages in Go's cache.
-	distRun(t, shared.Programs.Checkout, "make", "dist", "DIST="+dist, "PLATFORMS=linux/"+runtime.GOARCH, "DISTFLAGS=", "VERSION=v1.2.3+gabc")
+	for dir, umask := range map[string]string{dist: "022", again: "077"} {
+		distRun(t, shared.Programs.Checkout, "sh", "-c", "umask "+umask+` && make dist "$@"`, "sh", "DIST="+dir, "PLATFORMS=linux/"+runtime.GOARCH, "DISTFLAGS=", "VERSION=v1.2.3+gabc")
+	}
+	checksums := string(readFile(t, dist, "checksums.txt"))
+	assert.Equal(t, checksums, string(readFile(t, again, "checksums.txt")))
 
-	archive := "podsweep_v1.2.3_linux_" + runtime.GOARCH + ".tar.gz"
-	assert.Equal(t, archive+": OK\npodsweep-1.2.3.tgz: OK", distRun(t, dist, "sha256sum", "--check", "checksums.txt"))
+	name := "podsweep_v1.2.3_linux_" + runtime.GOARCH
+	archive, sbom := name+".tar.gz", name+".cdx.json"
+	assert.Equal(t, sbom+": OK\n"+archive+": OK\npodsweep-1.2.3.tgz: OK\npodsweep.yaml: OK", distRun(t, dist, "sha256sum", "--check", "checksums.txt"))
+	assert.Contains(t, string(readFile(t, dist, sbom)), "pkg:golang/k8s.io/client-go@")
+	var krew struct {
+		Spec struct {
+			Platforms []struct{ URI, SHA256 string }
+		}
+	}
+	require.NoError(t, yaml.Unmarshal(readFile(t, dist, "podsweep.yaml"), &krew))
+	require.Len(t, krew.Spec.Platforms, 1)
+	assert.Contains(t, checksums, krew.Spec.Platforms[0].SHA256+"  "+path.Base(krew.Spec.Platforms[0].URI)+"\n")
 	assert.Contains(t, distRun(t, dist, "helm", "template", "podsweep-1.2.3.tgz"), "podsweep:v1.2.3")
 	distRun(t, installed, "tar", "-xzf", filepath.Join(dist, archive))
 	assert.FileExists(t, filepath.Join(installed, "LICENSE"))
