@@ -2,7 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -47,4 +50,20 @@ func TestAReportFitsOneScreenHoweverLargeTheMess(t *testing.T) {
 	}
 	assert.Contains(t, out.String(), "800 workflows")
 	assert.Contains(t, out.String(), "████████")
+}
+
+func TestOnlyATerminalGetsColourAndNotUnderNoColor(t *testing.T) {
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer screen.Close()
+	file, err := os.Create(filepath.Join(t.TempDir(), "out"))
+	require.NoError(t, err)
+	defer file.Close()
+
+	t.Setenv("TERM", "xterm")
+	t.Setenv("NO_COLOR", "")
+	assert.True(t, terminalOf(screen).colours)
+	assert.False(t, terminalOf(file).colours)
+	t.Setenv("NO_COLOR", "1")
+	assert.False(t, terminalOf(screen).colours)
 }

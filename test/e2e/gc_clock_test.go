@@ -66,3 +66,12 @@ func TestStopCountsARecordFromTheFutureFromWhenItWasSeen(t *testing.T) {
 	e.StartPodsweep()
 	assert.GreaterOrEqual(t, argo.StopRecordOf(meshedSucceeds(t, e, name), "proxy").KubeletStop.Sub(began), grace*time.Second)
 }
+
+func TestLatenessCountsFromWhenAnActionCouldFirstBeTaken(t *testing.T) {
+	const age = 24 * time.Hour
+	e := parallel(t)
+	podsweep := e.StartPodsweep()
+	e.CreateSteps(testenv.StepOptions{Name: "recorded-late", Small: true, Age: age}).Record(wfv1.WorkflowSucceeded)
+	e.Await("the label to be measured", func() bool { return podsweep.Metric("podsweep_action_lateness_seconds", "action=Label") == 1 })
+	assert.Less(t, podsweep.Seconds("podsweep_action_lateness_seconds"), age.Seconds()/2, "the wait for Argo is not podsweep's")
+}
