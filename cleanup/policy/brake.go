@@ -22,7 +22,7 @@ func (b Brake) apply(d Decision) Decision {
 	case (d.Stopping && b.Stop) || (!d.Stopping && b.GC):
 		return Decision{Reason: Paused, Containers: d.Containers, Then: d.Action, Stopping: d.Stopping}
 	case b.Cap && d.Capped():
-		return Decision{Reason: CapReached, Then: d.Action, Stopping: d.Stopping}
+		return Decision{Reason: CapReached, Then: d.Action}
 	}
 	return d
 }

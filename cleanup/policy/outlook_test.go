@@ -34,6 +34,16 @@ func TestADaemonIsDueFromTheEndOfItsNode(t *testing.T) {
 	assert.Equal(t, stopEpoch.Add(-time.Hour), d.Due, "later writes to the workflow do not make it new")
 }
 
+func TestAStoppedStepIsDueFromTheEndOfItsNode(t *testing.T) {
+	s := newScene(node(argo.Node{}), func(s *scene) {
+		s.Workflow.Shutdown, s.Workflow.StatusWritten = wfv1.ShutdownStrategyStop, stopEpoch
+		s.Workflow.NodesEnded = map[string]time.Time{"node": stopEpoch.Add(-time.Hour)}
+	})
+	d := Foresee(s.Facts, s.Settings, stopEpoch)
+	require.Equal(t, Term, d.Action)
+	assert.Equal(t, stopEpoch.Add(-time.Hour), d.Due)
+}
+
 func TestAPlannedDeleteShowsThatItWillNotHappen(t *testing.T) {
 	planned := func(changes ...change) Decision {
 		s := newScene(exit("main", 0), exit("wait", 0), exit("proxy", 0), node(argo.Node{Succeeded: true, Saved: true}), func(s *scene) {

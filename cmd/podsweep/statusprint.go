@@ -151,7 +151,10 @@ func (p *statusPrinter) rows(pods []cleanup.PodStatus, withMessage, watching boo
 			}
 		default:
 			columns, cells := p.row(pod, withMessage, watching, time.Now())
-			p.table, rows = cmp.Or(p.table, p.newTable(columns)), append(rows, cells)
+			if p.table == nil {
+				p.table = p.newTable(columns)
+			}
+			rows = append(rows, cells)
 		}
 	}
 	return p.table.print(rows)

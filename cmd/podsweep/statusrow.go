@@ -78,7 +78,7 @@ func (p *statusPrinter) look(pod cleanup.PodStatus) string {
 	}
 	pod.At, pod.Detail, pod.Remedy = time.Time{}, cmp.Or(pod.Cause, pod.Detail), ""
 	_, cells := p.row(pod, true, true, time.Time{})
-	return fmt.Sprint(p.table.visible(cells))
+	return p.table.line(cells)
 }
 
 func details(pod cleanup.PodStatus) []string {

@@ -60,11 +60,7 @@ func (t *table) print(rows [][]string) error {
 		}
 	}
 	for _, cells := range rows {
-		var shown []string
-		for _, i := range t.shown {
-			shown = append(shown, fmt.Sprintf("%-*s", t.columns[i].least, cells[i]))
-		}
-		fmt.Fprintln(t.writer, strings.TrimRight(strings.Join(shown, "\t"), " "))
+		fmt.Fprintln(t.writer, t.line(cells))
 	}
 	// A strings.Builder takes every write.
 	_ = t.writer.Flush()
@@ -78,12 +74,13 @@ func (t *table) print(rows [][]string) error {
 	return err
 }
 
-// visible leaves out the cells of the columns that did not fit.
-func (t *table) visible(cells []string) (shown []string) {
+// line joins with tabs the cells of the columns that fit.
+func (t *table) line(cells []string) string {
+	var shown []string
 	for _, i := range t.shown {
-		shown = append(shown, cells[i])
+		shown = append(shown, fmt.Sprintf("%-*s", t.columns[i].least, cells[i]))
 	}
-	return shown
+	return strings.TrimRight(strings.Join(shown, "\t"), " ")
 }
 
 // fitting returns the columns to show.
