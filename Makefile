@@ -55,13 +55,17 @@ CYCLONEDX := $(CACHE)/cyclonedx-gomod-$(CYCLONEDX_VERSION)/cyclonedx-gomod
 export CGO_ENABLED := 0
 export KUBERNETES ARGO ARGO_DIR INITLESS
 
-.PHONY: build test compat test-client-go e2e e2e-argo4 e2e-wide e2e-upgrade lint demo soak soak-short differential differential-sample bench image dist e2e-image e2e-library
+.PHONY: build test compat test-client-go e2e e2e-argo4 e2e-wide e2e-upgrade lint docs demo demo-picture soak soak-short differential differential-sample bench image dist e2e-image e2e-library
 
 build:
 	go build -o bin/ ./cmd/podsweep
 
 test:
 	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(TESTFLAGS) ./...
+
+# Rewrites the reference tables. make test checks that they are current.
+docs:
+	go test ./cmd/podsweep ./test/manual -run '^TestReference' -update
 
 # What has been released still works. It needs no history: test/compat/testdata holds the record.
 compat:
@@ -113,7 +117,11 @@ lint: $(GOLANGCI_LINT)
 demo:
 	@[ "$$(uname -s)" = Linux ] || { echo 'The demo runs a real kubelet, so it needs Linux: run it as root in a Debian virtual machine. Here, try make test.' >&2; exit 1; }
 	@[ "$$(id -u)" = 0 ] || { echo 'The demo runs a real kubelet, so it needs root. Run: sudo env "PATH=$$PATH" make demo' >&2; exit 1; }
-	go run ./test/demo
+	go run ./test/demo/launch $(DEMOFLAGS)
+
+# The picture in the README, from a real run.
+demo-picture: DEMOFLAGS = -picture docs/demo.svg
+demo-picture: demo
 
 SOAK = go test -C test/soak -tags e2e -v -timeout 60m $(TESTFLAGS) -seed $(SEED)
 soak:

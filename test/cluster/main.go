@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ type handover struct {
 // It executes the program again to do so: call it first in main or TestMain.
 func Main(run func(*Cluster) int) { execute(install.All, run) }
 
+// MainDemo is Main with only the programs that the demo needs.
+func MainDemo(run func(*Cluster) int) { execute(install.Demo, run) }
+
 type installer func(context.Context) (install.Programs, error)
 
 func execute(provide installer, run func(*Cluster) int) {
@@ -51,10 +55,6 @@ func execute(provide installer, run func(*Cluster) int) {
 
 func launch(provide installer) (int, error) {
 	if err := isolate.Check(); err != nil {
-		return 0, err
-	}
-	// An ordinary user's PATH lacks these on Debian, and sudo may have kept it.
-	if err := os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin"); err != nil {
 		return 0, err
 	}
 	programs, err := provide(context.Background())
@@ -126,10 +126,12 @@ func adoptEnvironment(p install.Programs) error {
 			err = errors.Join(err, os.Unsetenv(name))
 		}
 	}
+	// An empty entry would mean the current directory.
+	path := slices.DeleteFunc([]string{p.Built, p.Kubernetes, p.Argo, p.Helm, p.Prometheus, os.Getenv("PATH")}, func(dir string) bool { return dir == "" })
 	return errors.Join(err,
 		os.Setenv("TMPDIR", temp),
 		os.Setenv("KUBECONFIG", adminKubeconfig),
 		os.Setenv("KUBECACHEDIR", filepath.Join(stateDir, "kubectl")),
-		os.Setenv("PATH", strings.Join([]string{p.Built, p.Kubernetes, p.Argo, p.Helm, p.Prometheus, os.Getenv("PATH")}, ":")),
+		os.Setenv("PATH", strings.Join(path, ":")),
 	)
 }

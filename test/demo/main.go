@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,10 +24,21 @@ const (
 )
 
 func main() {
-	cluster.Main(func(c *cluster.Cluster) int {
+	picture := flag.String("picture", "", "also draw the run in this SVG `file`")
+	flag.Parse()
+	cluster.MainDemo(func(c *cluster.Cluster) int {
 		return testenv.Standalone("demo", func(t testenv.T) {
 			d := &demo{env: testenv.New(t, c), screen: newScreen(os.Stdout)}
-			d.rescue(d.freezeArgo())
+			proxy := d.freezeArgo()
+			before := newPanel("Argo alone, after four exec calls hang", fmt.Sprintf("%s after the last step did its work", watchStockFor), d.rows)
+			took := d.rescue(proxy)
+			after := newPanel("The same cluster, with podsweep", fmt.Sprintf("%s after podsweep started", took), d.rows)
+			if *picture == "" {
+				return
+			}
+			if err := draw(*picture, before, after); err != nil {
+				t.Fatalf("%v", err)
+			}
 		})
 	})
 }
@@ -35,17 +47,19 @@ type demo struct {
 	env       *testenv.Env
 	screen    *screen
 	workflows []string
+	// rows are as they were last shown.
+	rows []row
 }
 
 func (d *demo) freezeArgo() *apiproxy.Proxy {
 	e := d.env
-	d.screen.say("1. Stock Argo runs %d workflows. A proxy swallows the execs that should stop their sidecars.", stalledWorkflows)
+	d.screen.say("1. Stock Argo runs %d workflows. The exec calls that should stop their sidecars hang in a proxy.", stalledWorkflows)
 	argo := e.StartArgo()
 	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
 	d.submit("stalled", stalledWorkflows)
 	e.Await("the execs to hold every cleanup worker", func() bool { return d.all(row.workDone) && swallowed.Held() == stalledWorkflows })
 
-	d.screen.say("2. Those execs now hold all of Argo's cleanup workers. %d healthy workflows follow.", healthyWorkflows)
+	d.screen.say("2. Those calls now hold all of Argo's cleanup workers. %d healthy workflows follow.", healthyWorkflows)
 	d.submit("healthy", healthyWorkflows)
 	e.Await("the steps to do their work", func() bool { return d.all(row.workDone) })
 	e.Consistently("stock Argo leaves every workflow Running", watchStockFor, func() bool { return d.all(row.running) })
@@ -53,12 +67,14 @@ func (d *demo) freezeArgo() *apiproxy.Proxy {
 	return argo.Proxy
 }
 
-func (d *demo) rescue(proxy *apiproxy.Proxy) {
+func (d *demo) rescue(proxy *apiproxy.Proxy) (took time.Duration) {
 	d.screen.say("3. podsweep starts with its default settings, behind the same proxy. Argo stays frozen.")
 	began := time.Now()
 	d.env.StartPodsweepWith(testenv.Options{Proxy: proxy})
 	d.env.Await("every workflow to succeed with its output", func() bool { return d.all(row.succeeded) })
-	d.screen.say("All %d workflows succeeded with their outputs, %s after podsweep started.", len(d.workflows), time.Since(began).Round(time.Second))
+	took = time.Since(began).Round(time.Second)
+	d.screen.say("All %d workflows succeeded with their outputs, %s after podsweep started.", len(d.workflows), took)
+	return took
 }
 
 func (d *demo) submit(kind string, count int) {
@@ -70,12 +86,12 @@ func (d *demo) submit(kind string, count int) {
 
 // all shows the workflows, and says whether each meets the condition.
 func (d *demo) all(condition func(row) bool) bool {
-	var rows []row
+	d.rows = nil
 	for _, name := range d.workflows {
-		rows = append(rows, observe(d.env.Workflow(name), d.env.Pod(name)))
+		d.rows = append(d.rows, observe(d.env.Workflow(name), d.env.Pod(name)))
 	}
-	d.screen.show(rows)
-	return !slices.ContainsFunc(rows, func(r row) bool { return !condition(r) })
+	d.screen.show(d.rows)
+	return !slices.ContainsFunc(d.rows, func(r row) bool { return !condition(r) })
 }
 
 func (r row) workDone() bool  { return r.step == "exited 0" }

@@ -20,6 +20,14 @@ type row struct {
 	step, sidecar, output string
 }
 
+const columns = "%-11s %-11s %-10s %-10s %s"
+
+func header() string { return fmt.Sprintf(columns, "WORKFLOW", "PHASE", "STEP", "SIDECAR", "OUTPUT") }
+
+func (r row) String() string {
+	return fmt.Sprintf(columns, r.workflow, r.phase, r.step, r.sidecar, r.output)
+}
+
 func observe(workflow *wfv1.Workflow, pod *corev1.Pod) row {
 	r := row{
 		workflow: workflow.Name, phase: cmp.Or(workflow.Status.Phase, wfv1.WorkflowPending),
@@ -79,13 +87,12 @@ func (s *screen) show(rows []row) {
 }
 
 func (s *screen) draw(rows []row, elapsed time.Duration) {
-	const columns = "   %-11s %-11s %-11s %-11s %s\n"
 	if s.drawn > 0 {
 		s.printf("\x1b[%dA\x1b[J", s.drawn) // Up, and erase what is below.
 	}
-	s.printf("\n"+columns, "WORKFLOW", "PHASE", "STEP", "SIDECAR", fmt.Sprint("OUTPUT   ", elapsed))
+	s.printf("\n   %s   %s\n", header(), elapsed)
 	for _, r := range rows {
-		s.printf(columns, r.workflow, r.phase, r.step, r.sidecar, r.output)
+		s.printf("   %s\n", r)
 	}
 	s.drawn = len(rows) + 2
 }

@@ -42,36 +42,54 @@ func (p *Programs) adoptArgo(home string) error {
 
 // buildArgo builds a module unmodified, with the dependencies that Argo itself pins.
 func (p *Programs) buildArgo(ctx context.Context, module string) error {
-	answer, err := output(ctx, "go", "mod", "download", "-json", module)
+	argo, err := downloadArgo(ctx, module)
 	if err != nil {
-		return fmt.Errorf("download Argo; for a release that is not served as a module, set ARGO_DIR: %w", err)
+		return err
 	}
-	var downloaded struct{ Version, Dir string }
-	if err := json.Unmarshal([]byte(answer), &downloaded); err != nil {
-		return fmt.Errorf("locate %s: %w", module, err)
-	}
-	home := filepath.Join(p.Cache, "argo-"+downloaded.Version)
+	home := filepath.Join(p.Cache, "argo-"+argo.Version)
 	if p.adoptArgo(home) == nil {
 		return nil
 	}
-	progress("building Argo Workflows %s, which takes several minutes, once", downloaded.Version)
 	err = fill(home, func(dir string) error {
 		source := filepath.Join(dir, "src")
-		if err := os.CopyFS(source, os.DirFS(downloaded.Dir)); err != nil {
+		if err := argo.copyTo(source); err != nil {
 			return err
 		}
-		// A module zip drops symlinks, and argoexec needs this one. Its folder's name differs between releases.
-		targets, _ := filepath.Glob(filepath.Join(source, "workflow/executor/os*specific/signal_darwin.go"))
-		for _, target := range targets {
-			if err := os.Symlink(filepath.Base(target), filepath.Join(filepath.Dir(target), "signal_linux.go")); err != nil {
-				return err
-			}
-		}
-		return run(ctx, source, []string{"GOWORK=off"},
-			"go", "build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "../bin/", "./cmd/workflow-controller", "./cmd/argoexec")
+		return goBuild{
+			what: "Argo Workflows " + argo.Version, dir: source, env: []string{"GOWORK=off"}, flags: []string{"-mod=mod"},
+			bin: filepath.Join(dir, "bin"), packages: []string{"./cmd/workflow-controller", "./cmd/argoexec"},
+		}.run(ctx)
 	})
 	if err != nil {
 		return err
 	}
 	return p.adoptArgo(home)
+}
+
+// argoModule is a release in Go's module cache.
+type argoModule struct{ Version, Dir string }
+
+func downloadArgo(ctx context.Context, module string) (argo argoModule, err error) {
+	answer, err := output(ctx, "go", "mod", "download", "-json", module)
+	if err != nil {
+		return argo, fmt.Errorf("download Argo; for a release that is not served as a module, set ARGO_DIR: %w", err)
+	}
+	if err := json.Unmarshal([]byte(answer), &argo); err != nil {
+		return argo, fmt.Errorf("locate %s: %w", module, err)
+	}
+	return argo, nil
+}
+
+func (m argoModule) copyTo(source string) error {
+	if err := os.CopyFS(source, os.DirFS(m.Dir)); err != nil {
+		return err
+	}
+	// A module zip drops symlinks, and argoexec needs this one. Its folder's name differs between releases.
+	targets, _ := filepath.Glob(filepath.Join(source, "workflow/executor/os*specific/signal_darwin.go"))
+	for _, target := range targets {
+		if err := os.Symlink(filepath.Base(target), filepath.Join(filepath.Dir(target), "signal_linux.go")); err != nil {
+			return err
+		}
+	}
+	return nil
 }

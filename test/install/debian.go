@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,36 +17,31 @@ const (
 
 // debian looks for programs rather than packages: a containerd from elsewhere serves as well, and conflicts with Debian's.
 func (p *Programs) debian(ctx context.Context) error {
-	var missing []string
-	for _, need := range []struct {
-		pkg     string
-		present bool
-	}{
-		{"containerd", onPath("containerd") && onPath("ctr")},
-		{"runc", onPath("runc")},
-		{"containernetworking-plugins", holds(cniDir, "bridge", "host-local", "loopback")},
-		{"busybox-static", holds("/usr/share/doc", "busybox-static")},
-		{"etcd-server", onPath("etcd")},
-		{"iproute2", onPath("ip")},
-		{"iptables", onPath("iptables")},
-		{"git", onPath("git")},
-		{"buildah", onPath("buildah")},
-		{"postgresql", postgresDir() != ""},
-	} {
-		if !need.present {
-			missing = append(missing, need.pkg)
-		}
-	}
-	if len(missing) > 0 {
-		if err := aptInstall(ctx, missing); err != nil {
-			return err
-		}
-	}
-	p.CNI, p.Postgres = cniDir, postgresDir()
-	return nil
+	p.CNI = cniDir
+	return aptInstall(ctx, map[string]bool{
+		"containerd":                  onPath("containerd") && onPath("ctr"),
+		"runc":                        onPath("runc"),
+		"containernetworking-plugins": holds(cniDir, "bridge", "host-local", "loopback"),
+		"busybox-static":              holds("/usr/share/doc", "busybox-static"),
+		"etcd-server":                 onPath("etcd"),
+		"iproute2":                    onPath("ip"),
+		"iptables":                    onPath("iptables"),
+	})
 }
 
-func aptInstall(ctx context.Context, packages []string) error {
+// debianTools are what some tests need beside the cluster.
+func (p *Programs) debianTools(ctx context.Context) error {
+	err := aptInstall(ctx, map[string]bool{"git": onPath("git"), "buildah": onPath("buildah"), "postgresql": postgresDir() != ""})
+	p.Postgres = postgresDir()
+	return err
+}
+
+// aptInstall installs the packages that are not present.
+func aptInstall(ctx context.Context, present map[string]bool) error {
+	packages := slices.DeleteFunc(slices.Sorted(maps.Keys(present)), func(pkg string) bool { return present[pkg] })
+	if len(packages) == 0 {
+		return nil
+	}
 	names := strings.Join(packages, ", ")
 	if !onPath("apt-get") {
 		return fmt.Errorf("the test cluster needs these Debian packages, and there is no apt-get to install them: %s", names)

@@ -2,6 +2,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -45,19 +46,31 @@ type Programs struct {
 
 // All installs whatever is lacking and builds the checkout. $KUBERNETES selects the Kubernetes release, and $ARGO or $ARGO_DIR Argo's.
 func All(ctx context.Context) (Programs, error) {
-	var p Programs
+	p, err := locate(ctx)
+	if err != nil {
+		return p, err
+	}
+	if err := p.install(ctx, p.debian, p.debianTools, p.kubernetes, p.helm, p.prometheus, p.argo); err != nil {
+		return p, err
+	}
+	return p, p.build(ctx)
+}
+
+// locate gives each checkout a lasting directory, so that Go can skip linking what has not changed.
+func locate(ctx context.Context) (Programs, error) {
+	p := Programs{KubernetesVersion: cmp.Or(os.Getenv("KUBERNETES"), defaultKubernetes)}
+	// An ordinary user's PATH lacks these on Debian, and sudo may have kept it.
+	if err := os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin"); err != nil {
+		return p, err
+	}
 	userCache, err := os.UserCacheDir()
 	if err != nil {
 		return p, err
 	}
-	p.Cache = filepath.Join(userCache, "podsweep")
-	if p.KubernetesVersion = os.Getenv("KUBERNETES"); p.KubernetesVersion == "" {
-		p.KubernetesVersion = defaultKubernetes
-	}
-	if err := p.install(ctx, p.debian, p.kubernetes, p.helm, p.prometheus, p.argo); err != nil {
-		return p, err
-	}
-	return p, p.build(ctx)
+	goMod, err := output(ctx, "go", "env", "GOMOD")
+	p.Cache, p.Checkout = filepath.Join(userCache, "podsweep"), filepath.Dir(goMod)
+	p.Built = filepath.Join(p.Cache, "built", fmt.Sprintf("%.6x", sha256.Sum256([]byte(p.Checkout))))
+	return p, err
 }
 
 func (p *Programs) install(ctx context.Context, steps ...func(context.Context) error) error {
@@ -74,14 +87,7 @@ func (p *Programs) install(ctx context.Context, steps ...func(context.Context) e
 	return nil
 }
 
-// build gives each checkout a lasting directory, so that Go can skip linking what has not changed.
 func (p *Programs) build(ctx context.Context) error {
-	goMod, err := output(ctx, "go", "env", "GOMOD")
-	if err != nil {
-		return err
-	}
-	p.Checkout = filepath.Dir(goMod)
-	p.Built = filepath.Join(p.Cache, "built", fmt.Sprintf("%.6x", sha256.Sum256([]byte(p.Checkout))))
 	progress("building podsweep")
 	// Tests build with no network, and a build alone fetches less than go install wants.
 	if err := run(ctx, p.Checkout, nil, "go", "mod", "download"); err != nil {
@@ -125,11 +131,16 @@ func onPath(name string) bool {
 	return err == nil
 }
 
-func run(ctx context.Context, dir string, env []string, name string, args ...string) error {
+func command(ctx context.Context, dir string, env []string, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = dir
 	// The binaries go into images that have no C library.
 	cmd.Env = append(append(cmd.Environ(), "CGO_ENABLED=0"), env...)
+	return cmd
+}
+
+func run(ctx context.Context, dir string, env []string, name string, args ...string) error {
+	cmd := command(ctx, dir, env, name, args...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
