@@ -113,7 +113,8 @@ lint: $(GOLANGCI_LINT)
 	go vet -tags e2e,compat,upgrade ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
-# The demo checks these too, but only after minutes of compiling.
+# The demo needs neither speed nor a debugger, and optimising takes much of the compiler's time.
+demo: export GOFLAGS += '-gcflags=all=-N -l -dwarf=false'
 demo:
 	@[ "$$(uname -s)" = Linux ] || { echo 'The demo runs a real kubelet, so it needs Linux: run it as root in a Debian virtual machine. Here, try make test.' >&2; exit 1; }
 	@[ "$$(id -u)" = 0 ] || { echo 'The demo runs a real kubelet, so it needs root. Run: sudo env "PATH=$$PATH" make demo' >&2; exit 1; }

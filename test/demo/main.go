@@ -1,4 +1,5 @@
 // Command demo shows, on a real cluster, workflows stuck on stock Argo and then podsweep finishing them.
+// make demo builds and starts it, through test/demo/launch.
 package main
 
 import (

@@ -9,7 +9,10 @@ import (
 	"regexp"
 )
 
-const argoRepository = "github.com/argoproj/argo-workflows"
+const (
+	argoRepository = "github.com/argoproj/argo-workflows"
+	argoV3         = argoRepository + "/v3"
+)
 
 var argoRelease = regexp.MustCompile(`^(v\d+)\.\d+\.\d+(-rc\d+)?$`)
 
@@ -22,7 +25,7 @@ func (p *Programs) argo(ctx context.Context) error {
 	case built != "":
 		return p.adoptArgo(built)
 	case release == "":
-		return p.buildArgo(ctx, argoRepository+"/v3")
+		return p.buildArgo(ctx, argoV3)
 	}
 	parts := argoRelease.FindStringSubmatch(release)
 	if parts == nil {

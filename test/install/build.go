@@ -26,7 +26,7 @@ type goBuild struct {
 }
 
 func (b goBuild) run(ctx context.Context) error {
-	progress("checking the Go modules of %s", b.what)
+	progress("downloading and reading the Go modules of %s", b.what)
 	sizes, err := b.stale(ctx)
 	if err != nil {
 		return err

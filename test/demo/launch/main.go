@@ -23,8 +23,12 @@ func launch() error {
 	if err := isolate.Check(); err != nil {
 		return err
 	}
-	programs, err := install.Demo(context.Background())
+	ctx := context.Background()
+	programs, err := install.Demo(ctx)
 	if err != nil {
+		return err
+	}
+	if err := programs.BuildDemo(ctx); err != nil {
 		return err
 	}
 	demo := filepath.Join(programs.Built, "demo")
