@@ -5,13 +5,10 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/test/apiproxy"
@@ -53,11 +50,10 @@ func TestCLIDoctorNamesEachPermissionThatIsTakenAway(t *testing.T) {
 	}
 
 	// A config file brings its own scope, and asks only for what its settings need.
-	file := filepath.Join(t.TempDir(), "config.yaml")
 	reader := e.NewAccount(testenv.PodsweepRules().Without("pods", "get", "patch", "delete").Without("pods/exec").Without("leases"))
-	require.NoError(t, os.WriteFile(file, []byte("dryRun: true\nleaderElect: true\nnamespaces: ["+e.Namespace+"]\n"), 0o600))
+	file := tempFile(t, "dryRun: true\nleaderElect: true\nnamespaces: ["+e.Namespace+"]\n")
 	assert.Empty(t, denied(reader, 0, "--config", file))
-	require.NoError(t, os.WriteFile(file, []byte("dryRun: true\n"), 0o600))
+	file = tempFile(t, "dryRun: true\n")
 	assert.Contains(t, denied(reader, 1, "--config", file), "may not list pods cluster-wide")
 
 	impersonated := e.Run("podsweep", "doctor", "-n", e.Namespace, "--argo-namespace", e.Namespace, "--as", "system:serviceaccount:"+e.Namespace+":"+reader.Name)

@@ -183,7 +183,6 @@ const frozenWorkflows = 7
 
 // freezeArgo leaves seven steps with a sidecar, a daemon that is no longer needed, and finished pods with no label.
 func freezeArgo(e *testenv.Env) (argo *testenv.Process, daemon string) {
-	const cleanupWorkers = 4
 	argo = e.StartArgo()
 	swallowed := argo.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	for i := range frozenWorkflows {

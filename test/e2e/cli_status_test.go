@@ -124,8 +124,7 @@ func TestCLIStatusSaysWhatComesNextAndWhatItCannotKnow(t *testing.T) {
 	assert.Regexp(t, `delayed-0 +Planned +Delete`, result.Stdout)
 	assert.Contains(t, result.Stderr, "as Argo's settings cannot be read: there is no ConfigMap")
 
-	file := filepath.Join(t.TempDir(), "config.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("retainSucceeded: 24h\nleaderElect: true\nnamespaces: [elsewhere]\n"), 0o600))
+	file := tempFile(t, "retainSucceeded: 24h\nleaderElect: true\nnamespaces: [elsewhere]\n")
 	assert.Equal(t, policy.Retention, u.status("--config", file)["kept-0"].Reason)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Writes))
 

@@ -77,7 +77,7 @@ func TestPauseLastsWhileItsSwitchCannotBeRead(t *testing.T) {
 	podsweep.AwaitOutput("Found no ConfigMap for the pause")
 	staysPaused(podsweep)
 
-	successor := spawnListening(e, testenv.Options{Proxy: e.NewProxy(), Args: []string{"run", "-n", e.Namespace, "--argo-namespace", e.Namespace, "--retain-failed=0s", "--state-configmap=state"}})
+	successor := spawnListening(e, testenv.Options{Args: []string{"run", "-n", e.Namespace, "--argo-namespace", e.Namespace, "--retain-failed=0s", "--state-configmap=state"}})
 	successor.AwaitOutput("Found no ConfigMap for the pause")
 	staysPaused(successor)
 	status, _ := successor.Get("/readyz")

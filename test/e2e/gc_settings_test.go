@@ -69,13 +69,13 @@ func TestGCPausesWhileTheConfigMapIsMissingBrokenOrAmbiguous(t *testing.T) {
 	gcConfigure(t, e, testenv.ArgoConfigMap, nil)
 	podsweep := e.StartPodsweep()
 	e.CreateSteps(testenv.StepOptions{Name: "kept"}).Record(wfv1.WorkflowSucceeded)
-	pausesUntil := func(cause string, mend func()) {
+	pausesUntil := func(cause string, fix func()) {
 		t.Helper()
 		podsweep.AwaitOutput(gcPaused, cause, "--gc-delete-delay")
 		gcCreateForInstance(e, "w", "")
 		gcAwaitPods(t, e, podsweep, []string{"kept-0"}, []string{"w-0"})
 		assert.EqualValues(t, 1, podsweep.Metric("podsweep_deletion_paused"))
-		mend()
+		fix()
 		e.AwaitPodGone("w-0")
 		assert.Zero(t, podsweep.Metric("podsweep_deletion_paused"))
 		require.NoError(t, e.Workflows.Delete(t.Context(), "w", metav1.DeleteOptions{}))

@@ -15,6 +15,9 @@ import (
 // noArgoCleanup leaves podsweep as the only one who could have stopped a container.
 const noArgoCleanup = "--pod-cleanup-workers=0"
 
+// cleanupWorkers is how many Argo has by default.
+const cleanupWorkers = 4
+
 // startArgoWithFinalizer starts an Argo that puts its finalizer on pods, and has no workers to take it off.
 func startArgoWithFinalizer(e *testenv.Env) *testenv.Process {
 	return e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{Args: []string{noArgoCleanup}, Env: []string{testenv.StatusFinalizer}}})

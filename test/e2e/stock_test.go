@@ -15,7 +15,6 @@ import (
 )
 
 func TestFourSwallowedExecsFreezeStockArgo(t *testing.T) {
-	const cleanupWorkers = 4
 	e := parallel(t)
 	argo := e.StartArgo()
 	swallowed := argo.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)

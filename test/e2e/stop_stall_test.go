@@ -3,10 +3,8 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/apiproxy"
@@ -24,7 +21,6 @@ import (
 )
 
 func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
-	const argoWorkers = 4
 	e := parallel(t)
 	controller := e.StartArgo()
 	swallowed := controller.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
@@ -32,7 +28,7 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 	for i := range 8 {
 		stalled = append(stalled, e.Submit(meshed, testenv.Named(fmt.Sprint("stalled-", i))))
 	}
-	e.Await("Argo's workers to be frozen", func() bool { return swallowed.Held() == argoWorkers })
+	e.Await("Argo's workers to be frozen", func() bool { return swallowed.Held() == cleanupWorkers })
 	for i := range 6 {
 		healthy = append(healthy, e.Submit(meshed, testenv.Named(fmt.Sprint("healthy-", i))))
 	}
@@ -49,7 +45,7 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 		assert.NotZero(t, record.KubeletStop, name)
 		assert.Regexp(t, `upgrade`, record.Undeliverable, name)
 	}
-	e.Await("podsweep to have let go of its sockets, and Argo not", func() bool { return swallowed.Held() == argoWorkers })
+	e.Await("podsweep to have let go of its sockets, and Argo not", func() bool { return swallowed.Held() == cleanupWorkers })
 	assert.GreaterOrEqual(t, podsweep.Metric("podsweep_exec_failures_total", "stage=upgrade"), float64(len(stalled)))
 	podsweep.AwaitOutput(`"pod":"stalled-0"`, `"stage":"upgrade"`, `"protocol":"`, `"node":"`+cluster.Node)
 }
@@ -93,12 +89,7 @@ func TestStopKeepsTryingExecWhereTheKubeletCannotSignal(t *testing.T) {
 	for name, args := range map[string][]string{"refused": nil, "turned-off": {"--kubelet-stop=false"}} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			e.OnPodUpdate(func(old, pod *corev1.Pod) error {
-				if !slices.EqualFunc(old.Spec.Containers, pod.Spec.Containers, func(a, b corev1.Container) bool { return a.Image == b.Image }) {
-					return errors.New("images are fixed")
-				}
-				return nil
-			})
+			refuseImagePatches(e, "images are fixed")
 			e.StartArgo(noArgoCleanup)
 			e.AwaitPod(e.Submit(meshed, testenv.Named(name)), testenv.Terminated(testenv.Uploader()))
 			proxy := e.NewProxy()

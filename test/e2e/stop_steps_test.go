@@ -119,7 +119,7 @@ func TestStopRunsTheRightKillCommand(t *testing.T) {
 
 func TestStopCopesWithAdmission(t *testing.T) {
 	e := parallel(t)
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	e.OnPodUpdate(func(old, pod *corev1.Pod) error {
 		for i, c := range pod.Spec.Containers {
 			switch {
@@ -127,7 +127,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 			case pod.Name == "parses" && strings.Contains(c.Image, "@sha256:"):
 			case pod.Name == "rewrites":
 				pod.Spec.Containers[i].Image = cluster.SidecarImage
-			case !mended.Load():
+			case !fixed.Load():
 				return errors.New("only signed images")
 			}
 		}
@@ -143,7 +143,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	pod := meshedSucceeds(t, e, parses)
 	assert.Equal(t, "podsweep.test/sidecar@sha256:"+strings.Repeat("0", 64), pod.Spec.Containers[2].Image)
 
-	// The daemon's result is recorded, so step 3 may fail its pod.
+	// The daemon's result is recorded, so a deadline may fail its pod.
 	daemon := e.AwaitPod(e.StepPod(recorded, "server"), testenv.Terminated("main"))
 	assert.True(t, testenv.LabelledCompleted(daemon))
 	assert.Equal(t, ptr.To[int64](1), daemon.Spec.ActiveDeadlineSeconds)
@@ -166,7 +166,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 	assert.EqualValues(t, 2, podsweep.Metric("podsweep_stuck_pods", "reason=KubeletStopRefused"))
 
 	// A restart neither repeats the Events nor forgets to try again.
-	mended.Store(true)
+	fixed.Store(true)
 	podsweep.Restart()
 	meshedSucceeds(t, e, refuses)
 	assert.NotContains(t, e.AwaitEvent(refuses, "RefusalLifted").Message, "only signed images")

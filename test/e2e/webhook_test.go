@@ -190,7 +190,7 @@ func TestWebhookSidecarThatNeverStartsIsReported(t *testing.T) {
 		return pod.State == "Stuck" && pod.Reason == "NativeNotStarting" && slices.Equal(pod.Containers, []string{"proxy"}) && pod.Detail != ""
 	})
 	assert.Nil(t, testenv.Status(e.Pod(unready), "main").State.Running)
-	assert.Empty(t, podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return r.Resource == "pods" && apiproxy.Writes(r) }))
+	assert.Empty(t, podsweep.Proxy.Requests(podWrites))
 	u.run(3, "stop", unready)
 
 	e.Shutdown(unready, wfv1.ShutdownStrategyTerminate)

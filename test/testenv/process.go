@@ -133,12 +133,6 @@ func (p *Process) scrape() map[string]*dto.MetricFamily {
 	return families
 }
 
-// Exports reports whether the process has a series of that name yet.
-func (p *Process) Exports(name string) bool {
-	p.env.t.Helper()
-	return p.scrape()[name] != nil
-}
-
 // Metric sums the series of that name that have all the labels, each given as name=value. Of a histogram it sums the counts.
 // A misspelt name fails the test, where it would otherwise pass for a count of zero.
 func (p *Process) Metric(name string, labels ...string) (sum float64) {
