@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/executor"
@@ -44,7 +43,7 @@ func ReadDraft(pod *corev1.Pod, recipes []executor.Recipe) Draft {
 	draft := Draft{
 		Kind: kind, Instance: pod.Labels[instanceLabel],
 		MayBeDaemon:     template.daemon || template.partial,
-		SharesProcesses: ptr.Deref(pod.Spec.ShareProcessNamespace, false) || pod.Spec.HostPID,
+		SharesProcesses: executor.ProcessesSharedBy(pod) != "",
 	}
 	if kind == StepPod {
 		draft.InitExit = readInitExit(pod)

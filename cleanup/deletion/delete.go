@@ -1,6 +1,7 @@
 package deletion
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -149,7 +150,7 @@ func (d *podDelete) force(ctx context.Context) Result {
 	if !d.latest.Load().ended {
 		result.Processes = Unconfirmed
 		if result.Detail == "" {
-			result.Detail = d.explain("the pod went before its statuses showed them ended")
+			result.Detail = cmp.Or(d.obstacle, "the pod was removed before its status showed that they had ended")
 		}
 	}
 	return result
@@ -191,12 +192,5 @@ func (d *podDelete) holding(p *pod) string {
 	case left >= 0:
 		return fmt.Sprintf("%s of its grace period are left", left)
 	}
-	return d.explain("past its deadline: check the kubelet on node " + p.Host)
-}
-
-func (d *podDelete) explain(otherwise string) string {
-	if d.obstacle != "" {
-		return d.obstacle
-	}
-	return otherwise
+	return cmp.Or(d.obstacle, "past its deadline: check the kubelet on node "+p.Host)
 }

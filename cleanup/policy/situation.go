@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
@@ -20,12 +22,7 @@ func newSituation(facts Facts, settings Settings, now time.Time) situation {
 	return situation{Facts: facts.believed(now), settings: settings, now: now}.withTeamModes()
 }
 
-func (s situation) demand() Demand {
-	if s.settings.Demand == nil {
-		return Demand{}
-	}
-	return *s.settings.Demand
-}
+func (s situation) demand() Demand { return ptr.Deref(s.settings.Demand, Demand{}) }
 
 // orphaned is true after a delete of the workflow with --cascade=orphan.
 func (s situation) orphaned() bool { return s.Pod.Kind == argo.StepPod && s.Pod.WorkflowUID == "" }

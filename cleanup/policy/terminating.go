@@ -25,7 +25,6 @@ func (s situation) terminating() Decision {
 		reason, safe = WorkflowGone, true
 	}
 
-	var d Decision
 	limit := pod.DeleteBy.Add(terminatingSlack)
 	switch {
 	case s.wouldFailItsHook() && s.now.Before(limit):
@@ -35,12 +34,12 @@ func (s situation) terminating() Decision {
 	case pod.Released && pod.HasStatusFinalizer():
 		return s.overdue(limit, NotRecorded, HeldForResult)
 	case pod.Released:
-		d = s.overdue(limit, Terminating, HeldByFinalizer)
+		d := s.overdue(limit, Terminating, HeldByFinalizer)
 		d.Detail = strings.Join(pod.Finalizers, ", ")
 		return d
 	}
 
-	d = s.overdue(limit, Terminating, TerminatingOverdue)
+	d := s.overdue(limit, Terminating, TerminatingOverdue)
 	d.Detail = "on node " + pod.Host
 	after := s.settings.ForceDeleteLostAfter
 	if after == nil || !safe || s.kept() || s.settings.Paused != "" {

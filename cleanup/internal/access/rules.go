@@ -27,22 +27,13 @@ func (c Checker) reviewMany(permissions []Permission, namespaces []string) (ques
 
 // reviewByRules asks the authorizer about whatever the account's rules do not plainly grant.
 func (c Checker) reviewByRules(namespace string, permissions []Permission) Question {
-	return func(ctx context.Context) (missing []Permission, err error) {
+	return func(ctx context.Context) ([]Permission, error) {
 		rules, err := c.Client.Rules(ctx, namespace)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
-		for _, p := range permissions {
-			if slices.ContainsFunc(rules, p.grantedBy) {
-				continue
-			}
-			denied, err := c.ask(ctx, c.Review(p)[0])
-			if err != nil {
-				return nil, err
-			}
-			missing = append(missing, denied...)
-		}
-		return missing, nil
+		unclear := slices.DeleteFunc(slices.Clone(permissions), func(p Permission) bool { return slices.ContainsFunc(rules, p.grantedBy) })
+		return c.askAll(ctx, c.Review(unclear...))
 	}
 }
 

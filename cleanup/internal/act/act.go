@@ -66,7 +66,6 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	key := kube.JobKey{Action: string(d.Action), Urgent: d.Stopping, Pod: t.uid}
 	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
 	submit := func(run func(context.Context, task) error) error {
-		job := job
 		job.Run = func(ctx context.Context) error { return run(ctx, t) }
 		if !d.Action.IsRead() {
 			job.Run = a.unlessPaused(t, run)

@@ -77,7 +77,7 @@ func describe(c config.Config, s policy.Settings) (string, error) {
 	return string(encoded), nil
 }
 
-// ifSet raises a negative duration, which Argo's ConfigMap can hold, to the zero that it acts as.
+// ifSet raises a negative duration, which a library caller's Config can hold, to the zero that it acts as.
 func ifSet(d *time.Duration) string {
 	if d == nil {
 		return ""

@@ -24,7 +24,7 @@ const (
 func eachWanted(in io.Reader, wanted Filter, take func(id string, value []byte) error) error {
 	text := &meter{Reader: in}
 	decoder := jx.Decode(text, bufferBytes)
-	if kind := decoder.Next(); kind != jx.Object {
+	if decoder.Next() != jx.Object {
 		return cmp.Or(text.fault, errors.New("not a JSON object"))
 	}
 	count := 0
@@ -53,7 +53,7 @@ func eachWanted(in io.Reader, wanted Filter, take func(id string, value []byte) 
 	})
 	// A checksum is verified only at the end of the stream.
 	if err == nil && decoder.Skip() != io.EOF { //nolint:errorlint // A wrapped one is the end in the middle of a value.
-		err = errors.New("more follows the JSON object")
+		err = errors.New("extra data follows the JSON object")
 	}
 	return cmp.Or(text.fault, cause, err)
 }

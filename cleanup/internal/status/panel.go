@@ -78,10 +78,11 @@ func (p *panel) observer(cfg config.Config) config.Config {
 // byClaim puts first the podsweep that has most likely the say over a pod that several serve. One that has gone may leave its ConfigMap behind.
 func byClaim(a, b *judge) int {
 	weight := func(j *judge) (weight int) {
-		for _, has := range []bool{config.Writes(j.config), len(j.config.Namespaces) > 0} {
-			if weight *= 2; has {
-				weight++
-			}
+		if config.Writes(j.config) {
+			weight += 2
+		}
+		if len(j.config.Namespaces) > 0 {
+			weight++
 		}
 		return weight
 	}
