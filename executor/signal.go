@@ -63,7 +63,7 @@ func SignalContainer(ctx context.Context, restConfig *rest.Config, pod *corev1.P
 
 func signalContainer(ctx context.Context, config *rest.Config, pod *corev1.Pod, container string, signal syscall.Signal) error {
 	if pod.UID == "" {
-		return fmt.Errorf("pod %s has no UID to tell it from a successor: pass it as the API returned it", quote(pod.Name))
+		return fmt.Errorf("pod %s has no UID to tell it from a later pod of the same name: pass it as the API returned it", quote(pod.Name))
 	}
 	command, err := KillCommand(pod, container, signal, DefaultRecipes())
 	if err != nil {

@@ -118,7 +118,7 @@ var lackOfRoom = []string{
 // schedulerHoldup takes words that it does not know, such as a gang scheduler's, for a queue.
 func schedulerHoldup(pod *corev1.Pod) *Holdup {
 	condition := conditionOf(pod, corev1.PodScheduled)
-	held := &Holdup{Stage: Queued, Cause: cmp.Or(condition.Message, "no scheduler has said anything of it")}
+	held := &Holdup{Stage: Queued, Cause: cmp.Or(condition.Message, "no scheduler has reported on the pod yet")}
 	verdict, _, _ := strings.Cut(condition.Message, "preemption:")
 	switch {
 	case !strings.Contains(verdict, " nodes are available: ") || pod.Status.NominatedNodeName != "":

@@ -49,7 +49,7 @@ func (g guard) check(p *pod) error {
 		return errors.New("it is the agent of workflow " + p.Workflow + ", which has not completed")
 	}
 	if workflow.Completed() || workflow.Nodes[p.NodeID].Saved {
-		return errors.New("it is still at work for workflow " + p.Workflow)
+		return errors.New("it is still working for workflow " + p.Workflow)
 	}
 	return errors.New("its result is not recorded in workflow " + p.Workflow)
 }

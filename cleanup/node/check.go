@@ -18,7 +18,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
-// check fails on what only a person can mend, and waits for an API server that is only out of reach.
+// check fails on what only a person can fix, and waits for an API server that is only out of reach.
 func (a *Agent) check(ctx context.Context) error {
 	// A runtime may be restarting, but a wrong endpoint should not keep a person waiting.
 	const versionRetries = 2

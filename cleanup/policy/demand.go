@@ -61,9 +61,9 @@ func StillWorking(facts Facts, settings Settings, now time.Time) string {
 	needed := slices.ContainsFunc(demand.Covers(pod), func(c argo.Container) bool { return c.Role != argo.Main && c.State == argo.Running })
 	switch {
 	case d.Reason == UnknownLayout:
-		return "runs a container of Argo's that this podsweep does not know"
+		return "runs an Argo container that this podsweep does not know"
 	case d.Reason == NodesOffloaded:
-		return "is still working, as far as can be told with its workflow's nodes offloaded"
+		return "is still working, as far as podsweep can tell: its workflow's nodes are offloaded"
 	case !d.Stopping && facts.OwnWorkflow() == nil:
 		return "has no workflow to say that its step has ended"
 	case !d.Stopping:

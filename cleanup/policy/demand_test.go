@@ -20,7 +20,7 @@ func TestAStopOnDemandIsRefusedWhileItWouldCostWork(t *testing.T) {
 		"main runs":                      {main: argo.Running, wait: argo.Running, refusal: "is still working"},
 		"main runs and needs its proxy":  {main: argo.Running, wait: argo.Running, only: []string{"proxy"}, refusal: "is still working"},
 		"nothing has started":            {refusal: "is still working"},
-		"the nodes cannot be read":       {main: argo.Running, workflow: argo.Workflow{Offloaded: true}, refusal: "is still working, as far as can be told with its workflow's nodes offloaded"},
+		"the nodes cannot be read":       {main: argo.Running, workflow: argo.Workflow{Offloaded: true}, refusal: "is still working, as far as podsweep can tell: its workflow's nodes are offloaded"},
 		"wait uploads through the proxy": {main: argo.Exited, wait: argo.Running, only: []string{"proxy"}, refusal: "is still saving its outputs"},
 		"wait itself is named":           {main: argo.Exited, wait: argo.Running, only: []string{"wait"}, refusal: "is still saving its outputs"},
 		"the usual order protects wait":  {main: argo.Exited, wait: argo.Running},

@@ -106,7 +106,7 @@ func (d Decision) HeldBack() bool {
 	return d.Stopping && slices.Contains(heldBackReasons, d.Reason)
 }
 
-// Hang reports whether the pod is stuck in a way that neither half could mend, so that no mode governs it.
+// Hang reports whether the pod is stuck in a way that neither stops nor GC could fix, so that no mode governs it.
 func (d Decision) Hang() bool { return d.Stuck && slices.Contains(hangReasons, d.Reason) }
 
 // OutOfScope reports whether the pod is left to another podsweep, or to none.

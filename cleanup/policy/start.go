@@ -86,7 +86,7 @@ func (s situation) preparing() Decision {
 
 	age := complaintAge
 	if d.Stuck {
-		age, d.Detail = stuckComplaintAge, cmp.Or(d.Detail, "it has started nothing, and no Event that may be read says why")
+		age, d.Detail = stuckComplaintAge, cmp.Or(d.Detail, "no container has started, and podsweep found no Event that says why")
 	}
 	first := startPatience
 	if after := s.failAfter(); after != nil {

@@ -55,7 +55,7 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"no new node brings a claim":             {heldUp(argo.Unplaced, argo.MissingClaim), startPatience, outcome{None, Unschedulable, true}},
 		"a registry may hiccup":                  {noImage, startPatience - instant, outcome{None, StartFailing, false}},
 		"but not for long":                       {noImage, startPatience, outcome{None, CannotStart, true}},
-		"an invalid image never mends":           {heldUp(argo.Creating, "InvalidImageName"), 0, outcome{None, CannotStart, true}},
+		"an invalid image never recovers":        {heldUp(argo.Creating, "InvalidImageName"), 0, outcome{None, CannotStart, true}},
 		"an agent is told of too":                {all(noImage, agent), startPatience, outcome{None, CannotStart, true}},
 		"and so it is with both halves off":      {all(noImage, func(s *scene) { s.Stop, s.GC = Off, Off }), startPatience, outcome{None, CannotStart, true}},
 		"a usual start reads no Events":          {preparing, startPatience - instant, outcome{None, Starting, false}},

@@ -23,7 +23,7 @@ const (
 	longUpload = 30 * time.Minute
 	// terminatedUpload takes its place for the uploader of a terminated workflow, which someone is waiting to see end.
 	terminatedUpload = 2 * time.Minute
-	// refusalRetry lets a stuck pod go on once its admission policy is mended.
+	// refusalRetry lets a stuck pod go on once its admission policy is fixed.
 	refusalRetry = time.Minute
 )
 

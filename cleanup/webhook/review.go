@@ -41,7 +41,7 @@ func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
 	response := &admissionv1.AdmissionResponse{Allowed: true}
 	result, err := w.review(http.MaxBytesReader(out, in.Body, maxRequestBytes), response)
 	if err != nil {
-		w.log.WithError(err).Warn("Left a pod as it was")
+		w.log.WithError(err).Warn("Could not process a pod; allowed it unchanged")
 	}
 	w.metrics.reviews.WithLabelValues(string(result)).Inc()
 

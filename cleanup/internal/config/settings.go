@@ -190,7 +190,7 @@ func (s *Settings) choose() configMap {
 	}
 	chosen := s.candidates[names[0]]
 	if chosen.err != nil {
-		chosen.err = fmt.Errorf("ConfigMap %s/%s is broken (%w): mend it", given.Namespace, chosen.name, chosen.err)
+		chosen.err = fmt.Errorf("ConfigMap %s/%s is broken (%w): fix it", given.Namespace, chosen.name, chosen.err)
 	}
 	return chosen
 }

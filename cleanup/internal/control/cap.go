@@ -55,7 +55,7 @@ func (c *Control) take() (refund func(), await *write, err error) {
 	}
 	c.trip()
 	c.log.WithField("maxDeletes", c.config.MaxDeletes.String()).WithField("remedy", "check the settings that delete, and run podsweep resume").
-		Warn("Paused deletes by retention, by force and of leftovers, and the failing of steps that cannot start: they have reached the cap")
+		Warn("Reached --max-deletes, so paused retention deletes, force deletes, deletes of pods whose workflow is gone, and --fail-unstartable-after")
 	return nil, nil, ErrCapReached
 }
 

@@ -199,7 +199,7 @@ func (c *Control) takeOver(data map[string]string) {
 		return
 	}
 	if c.ledger = newLedger(c.config.MaxDeletes, last.Deletes); err != nil {
-		c.log.WithError(err).Warn("Lost the count of deletes, so the cap counts as reached")
+		c.log.WithError(err).Warn("Cannot read the stored count of deletes; assuming that --max-deletes is reached")
 		c.trip()
 	}
 }

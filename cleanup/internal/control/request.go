@@ -88,7 +88,7 @@ func Send(ctx context.Context, client *kube.Client, r Request) (Answer, error) {
 		return Answer{}, fmt.Errorf("the request is stored in ConfigMap %s, but no confirmation could be read: %w", nameOf(install), readErr)
 	case err != nil:
 		return Answer{}, fmt.Errorf("the request is stored in ConfigMap %s, but no controller has confirmed it: "+
-			"one that starts obeys it, and one that runs may be cut off, so read its log or scale it to 0", nameOf(install))
+			"a controller that starts later will obey it; a running one may not reach the API server, so read its log or scale it to 0", nameOf(install))
 	case (r.Stop && answer.StopPaused == r.Resume) || (r.GC && answer.GCPaused == r.Resume):
 		return Answer{}, fmt.Errorf("someone else has undone the request in ConfigMap %s", nameOf(install))
 	}

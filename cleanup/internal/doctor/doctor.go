@@ -128,9 +128,9 @@ func (d doctor) checkArgoCleanup(ctx context.Context, restConfig *rest.Config) F
 	case err != nil:
 		return Finding{check, Skip, err.Error(), "run podsweep report, which looks at the same and waits longer"}
 	case health.Health == status.Frozen:
-		return Finding{check, Warn, health.Message, "have podsweep enforce, or restart Argo's controller; podsweep report shows what waits"}
+		return Finding{check, Warn, health.Message, "run podsweep in enforce mode, or restart Argo's controller; podsweep report shows what waits"}
 	case health.Health == status.MissingPods:
-		return Finding{check, Warn, health.Message, "have podsweep enforce; podsweep status names the pods"}
+		return Finding{check, Warn, health.Message, "run podsweep in enforce mode; podsweep status names the pods"}
 	}
 	return Finding{check, Pass, health.Message, ""}
 }

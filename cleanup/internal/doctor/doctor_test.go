@@ -55,8 +55,8 @@ func TestDoctorJudgesAdmissionOnlyByAPodThatIsStillThere(t *testing.T) {
 		want   Verdict
 		detail string
 	}{
-		"a pod that has gone shows nothing":   {notFound, nil, Skip, "the pod went"},
-		"nor does one that has been replaced": {otherUID, &successor, Skip, "the pod went"},
+		"a pod that has gone shows nothing":   {notFound, nil, Skip, "the pod was deleted"},
+		"nor does one that has been replaced": {otherUID, &successor, Skip, "the pod was deleted"},
 		"a refusal for one that stays counts": {unsigned, &pod, Fail, assert.AnError.Error()},
 	} {
 		t.Run(name, func(t *testing.T) {

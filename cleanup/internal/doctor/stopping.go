@@ -22,7 +22,7 @@ import (
 
 const (
 	kubeletStopCheck = "Kubelet stop"
-	podWent          = "the pod went during the check"
+	podWent          = "the pod was deleted during the check"
 	pickAPod         = "run this again while a workflow runs, or name any running pod: podsweep doctor POD"
 )
 
@@ -30,7 +30,7 @@ const (
 const (
 	foreignRefusal  = "podsweep may change or delete only pods that Argo made"
 	excludedRefusal = "podsweep may not act in an excluded namespace"
-	keptOut         = "podsweep's own admission policy keeps it from pod %s, which it does not serve, and that is as it should be: name a workflow pod to try more"
+	keptOut         = "podsweep's own admission policy keeps it from pod %s, which it does not serve, as intended: name a workflow pod for a full check"
 )
 
 func confined(err error) bool {
@@ -155,7 +155,7 @@ func (d doctor) tryExec(ctx context.Context, target executor.Target, protocol ex
 	case apierrors.IsForbidden(err):
 		return Finding{check, Fail, err.Error(), "grant get and create on pods/exec, and exempt the account from admission policies on exec"}
 	}
-	return Finding{check, Fail, err.Error(), "have each proxy before the API server pass this upgrade, and check that the API server reaches the kubelet on node " + target.Node}
+	return Finding{check, Fail, err.Error(), "make sure that each proxy in front of the API server allows this protocol upgrade, and check that the API server reaches the kubelet on node " + target.Node}
 }
 
 func (d doctor) checkAdmission(ctx context.Context, pod *corev1.Pod, container string) Finding {

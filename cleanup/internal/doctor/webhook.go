@@ -63,7 +63,7 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 	case spoilt(err):
 		d.found(Finding{webhookCheck, Fail, err.Error(), "admission made the pod invalid: check " + suspects})
 	case err != nil:
-		d.found(Finding{webhookCheck, Skip, err.Error(), "run this again while a workflow runs in the namespace, so that its pod serves as the model"})
+		d.found(Finding{webhookCheck, Skip, err.Error(), "run this again while a workflow runs in the namespace, so that the check can copy its pod"})
 	case slices.Contains(sidecar.Listed(admitted, sidecar.WouldMoveKey), probeSidecar):
 		d.found(Finding{webhookCheck, Warn, "it answers in namespace " + namespace + ", and only observes",
 			"to have it move sidecars, set webhook.mode=enforce, in a release that is not a dry run"})
@@ -75,7 +75,7 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 		d.found(Finding{webhookCheck, Fail, "it moved a sidecar, whose restartPolicy was then removed, so such a pod never starts",
 			"turn podsweep's webhook off, and upgrade " + suspects + "; or turn on the feature gate SidecarContainers"})
 	case sample == nil && (d.config.Selector != "" || ptr.Deref(d.config.Argo.InstanceID, "") != ""):
-		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that it goes by", "run this again while a workflow runs"})
+		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that the webhook selects", "run this again while a workflow runs"})
 	case ours < 0:
 		d.found(Finding{webhookCheck, Skip, "none answered in namespace " + namespace, "if podsweep's webhook is installed, run this again as someone who may list mutatingwebhookconfigurations"})
 	case len(configurations[ours].Webhooks[0].ClientConfig.CABundle) == 0:
@@ -104,7 +104,7 @@ func serves(configuration registrationv1.MutatingWebhookConfiguration, namespace
 func (d doctor) checkArgoRelease(sample *corev1.Pod) {
 	const check = "Native sidecars"
 	if sample == nil {
-		d.found(Finding{check, Skip, "there is no workflow pod to tell Argo's release by", "run this again while a workflow runs"})
+		d.found(Finding{check, Skip, "there is no workflow pod to read Argo's version from", "run this again while a workflow runs"})
 		return
 	}
 	switch argo.ReadDraft(sample, nil).InitExit {

@@ -36,7 +36,7 @@ const (
 )
 
 // ErrSilent is what Connected gets for a watch that stayed open and passed nothing. A new list follows.
-var ErrSilent = fmt.Errorf("the watch passed nothing for %s, and did not end: check the proxies before the API server", SilentAfter)
+var ErrSilent = fmt.Errorf("the watch stayed open and received nothing for %s: check any proxy in front of the API server", SilentAfter)
 
 // Listing is the whole of a source at one moment.
 type Listing[T any] struct {

@@ -23,7 +23,7 @@ const (
 )
 
 // ErrSilentList is what Connected gets when even the smallest page stays open with no answer. It is asked for again.
-var ErrSilentList = fmt.Errorf("a list of one object got no answer in %s: check the API server, and the proxies before it", pageTimeout)
+var ErrSilentList = fmt.Errorf("a list of one object got no answer in %s: check the API server, and any proxy in front of it", pageTimeout)
 
 // List reads every object live, a page at a time, and returns the list's resource version.
 // An informer's own list would come from the server's cache, in one piece.

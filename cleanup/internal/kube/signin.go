@@ -10,7 +10,7 @@ import (
 )
 
 // StopAtSignIn makes err permanent, and adds the remedy, if the client and the API server
-// do not trust each other: no wait mends that. It returns any other err as it is.
+// do not trust each other: waiting does not fix that. It returns any other err as it is.
 func (c *Client) StopAtSignIn(err error) error {
 	var untrusted *tls.CertificateVerificationError
 	switch {

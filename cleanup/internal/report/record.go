@@ -83,7 +83,7 @@ func (r *Reporter) Flush(ctx context.Context) {
 		writing.Go(func() error { return r.deliver(ctx, event) })
 	}
 	if err := writing.Wait(); err != nil {
-		r.log.WithError(err).WithField("events", len(r.outbox.all())).Warn("Left some Events on workflows unwritten")
+		r.log.WithError(err).WithField("events", len(r.outbox.all())).Warn("Could not write some Events on workflows")
 	}
 }
 

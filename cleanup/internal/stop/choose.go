@@ -77,7 +77,7 @@ func chosenBy(cfg config.Config) string {
 	case cfg.Selector == "":
 		return "of workflow " + cfg.Workflow
 	case cfg.Workflow == "":
-		return "of Argo's with the labels " + cfg.Selector
+		return "made by Argo with the labels " + cfg.Selector
 	}
 	return "of workflow " + cfg.Workflow + " with the labels " + cfg.Selector
 }

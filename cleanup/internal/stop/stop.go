@@ -104,7 +104,7 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 		case demand.Met(stop.last):
 			stop.end(Stopped, "")
 		default:
-			stop.end(NotStopped, "the wait ended first: "+cmp.Or(stop.waiting, fmt.Sprint(err)))
+			stop.end(NotStopped, "gave up waiting: "+cmp.Or(stop.waiting, fmt.Sprint(err)))
 		}
 		results[i] = *stop.result
 	}

@@ -56,7 +56,7 @@ func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
 		return Cluster{}, fmt.Errorf("the namespace selector: %w", err)
 	}
 	if limit := cfg.MaxDeletes; limit != (config.Cap{}) && (limit.Deletes < 1 || limit.Per < time.Second) {
-		return Cluster{}, errors.New("a cap needs one delete and one second at least")
+		return Cluster{}, errors.New("the cap on deletes must allow at least one delete, in a period of at least one second")
 	}
 	client, err := kube.New(restConfig, cfg.QPS, cfg.Burst)
 	if err != nil {
