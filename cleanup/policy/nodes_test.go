@@ -17,7 +17,6 @@ func (w world) withoutNodes() Facts {
 func TestNodesThatAreNotNeededChangeNoDecision(t *testing.T) {
 	spared := 0
 	for seed, c := range worlds() {
-		// Argo never labels a pod that it waits to replace, and replaces none that has succeeded.
 		if c.Workflow == nil || len(c.Workflow.Nodes) == 0 || NeedsNodes(c.Pod, c.Workflow) {
 			continue
 		}
@@ -28,10 +27,12 @@ func TestNodesThatAreNotNeededChangeNoDecision(t *testing.T) {
 }
 
 func TestAPodWhoseNodeIsNotLookedUpYetIsNeitherForgottenNorStuck(t *testing.T) {
+	needed := 0
 	for seed, c := range worlds() {
 		if c.Workflow == nil || !NeedsNodes(c.Pod, c.Workflow) || c.Reason == OtherInstance {
 			continue
 		}
+		needed++
 		facts := c.withoutNodes()
 		facts.WorkflowRead, facts.NodeDue = time.Time{}, c.Now.Add(time.Second)
 		d := Decide(facts, c.Settings, c.Now)
@@ -40,4 +41,5 @@ func TestAPodWhoseNodeIsNotLookedUpYetIsNeitherForgottenNorStuck(t *testing.T) {
 		require.Contains(t, []Action{None, ReadWorkflow, Term, KubeletStop}, d.Action, "seed %d: only a stop follows from the pod alone", seed)
 		require.NotEqual(t, None, Decide(facts, c.Settings, facts.NodeDue).Action, "seed %d", seed)
 	}
+	assert.Greater(t, needed, 50)
 }

@@ -173,10 +173,8 @@ func TestNoLabelHidesAPodThatOnlyArgoWouldDelete(t *testing.T) {
 }
 
 func TestPodGCDeletesOnlyWhatItSelectsAndNeverEarly(t *testing.T) {
-	holds(t, func(t *testing.T, w world, d Decision) {
-		if d.Reason != PodGC {
-			return
-		}
+	byPodGC := func(w world) bool { return Decide(w.Facts, w.Settings, w.Now).Reason == PodGC }
+	holdsWhere(t, byPodGC, func(t *testing.T, w world, _ Decision) {
 		gc, ended := w.own().GC, w.Pod.StatusWritten
 		assert.True(t, gc.Selector == nil || w.Pod.Labels["collect"] == "true")
 		if gc.ByWorkflow() {

@@ -132,6 +132,7 @@ func (s *score) checkStandIns() {
 		all, good := s.count(applies), s.count(func(r result) bool { return applies(r) && holds(r) })
 		t.Logf("%s: %d of %d", what, good, all)
 		assert.GreaterOrEqual(t, 2*good, all, what)
+		assert.True(t, all > 0 || *undisturbed, "no trial shows that %s", what)
 	}
 	// Many of Argo's workflows fail on purpose, and a sample may hold mostly those.
 	mostly("Argo alone runs a command and ends the workflow", result.isUndisturbed, func(r result) bool {

@@ -226,5 +226,7 @@ func TestChartWebhookFollowsTheReleasesScope(t *testing.T) {
 			assert.LessOrEqual(t, len(o.Metadata.Name), 63, o.Kind)
 		}
 	}
-	assert.NotContains(t, templateChart(t, chartDir, "--set", "webhook=null").Stdout, "webhook", "as under --reuse-values from a chart that had none")
+	unset := templateChart(t, chartDir, "--set", "webhook=null")
+	require.NoError(t, unset.Err())
+	assert.NotContains(t, unset.Stdout, "webhook", "as under --reuse-values from a chart that had none")
 }

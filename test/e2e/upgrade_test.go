@@ -44,7 +44,7 @@ func TestUpgradeInTheMiddleOfAStopLosesNothing(t *testing.T) {
 	event := awaitWorkflowEvent(e, name, "KubeletStop")
 	assert.GreaterOrEqual(t, event.LastTimestamp.Unix()-termed.Unix(), int64(grace), "the grace went on, and was not cut short")
 	stopAllNodesSucceeded(t, e.AwaitPhase(name, wfv1.WorkflowSucceeded))
-	assertLogSaved(t, e, name, name, "")
+	assertLogSaved(t, e, name, name, "working")
 	assert.NotContains(t, e.Logs(chartPod(t, e, "controller"), "podsweep"), "Sent TERM", "the new leader took up the record")
 	asOperator(t, e, "pause")
 	e.Helm("test", chartRelease)

@@ -17,4 +17,4 @@ spec:
             command: [/sidecar, -ignore-term]
       container:
         image: podsweep.test/busybox:1
-        command: ["true"]
+        command: [echo, working]
