@@ -114,11 +114,10 @@ lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 # The demo needs neither speed nor a debugger, and optimising takes much of the compiler's time.
-demo: export GOFLAGS += '-gcflags=all=-N -l -dwarf=false'
 demo:
 	@[ "$$(uname -s)" = Linux ] || { echo 'The demo runs a real kubelet, so it needs Linux: run it as root in a Debian virtual machine. Here, try make test.' >&2; exit 1; }
 	@[ "$$(id -u)" = 0 ] || { echo 'The demo runs a real kubelet, so it needs root. Run: sudo env "PATH=$$PATH" make demo' >&2; exit 1; }
-	go run ./test/demo/launch $(DEMOFLAGS)
+	GOFLAGS="$$(go env GOFLAGS) '-gcflags=all=-N -l -dwarf=false'" go run ./test/demo/launch $(DEMOFLAGS)
 
 # The picture in the README, from a real run.
 demo-picture: DEMOFLAGS = -picture docs/demo.svg

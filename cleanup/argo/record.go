@@ -14,8 +14,9 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
+// The container's name is the whole name part of a record's key, since either may be 63 characters long.
 const (
-	// The container's name is the whole name part of the key, since either may be 63 characters long.
+	// recordPrefix holds the progress of that container's stop. podsweep writes it on the pod.
 	recordPrefix  = "stop.podsweep/"
 	recordVersion = 1
 	// maxRecordBytes leaves room for two causes and an image, all fully escaped.

@@ -109,7 +109,7 @@ func (d *podDelete) kill(ctx context.Context) {
 	switch {
 	case d.settled():
 	case len(faults) > 0:
-		d.obstacle = "its processes run on: " + strings.Join(faults, "; ") + nodeAgent
+		d.obstacle = "its processes are still running: " + strings.Join(faults, "; ") + nodeAgent
 	case !d.await(ctx, d.settled):
 		d.obstacle = "its processes have not been seen to end, and exec cannot KILL a PID 1" + nodeAgent
 	}

@@ -12,23 +12,23 @@ type metrics struct {
 func newMetrics() *metrics {
 	return &metrics{
 		stops: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_node_stops_total", Help: "Attempts to stop a pod's containers.",
+			Name: "podsweep_node_stops_total", Help: "The node agent's attempts to stop a pod's containers. The outcome is stopped, failed or dry_run.",
 		}, []string{"reason", "outcome"}),
 		runtimeCalls: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_node_runtime_calls_total", Help: "Calls to the container runtime, by gRPC status code.",
+			Name: "podsweep_node_runtime_calls_total", Help: "The node agent's calls to the container runtime, by gRPC status code.",
 		}, []string{"method", "code"}),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "podsweep_node_stop_lateness_seconds", Help: "Time from when a Terminating pod's stop fell due until it was confirmed.",
+			Name: "podsweep_node_stop_lateness_seconds", Help: "Histogram of the time from when the node agent was due to stop a Terminating pod until its containers had exited.",
 			Buckets: []float64{1, 2.5, 3, 4, 5, 10, 30, 60, 300},
 		}),
 		overdue: prometheus.NewGauge(prometheus.GaugeOpts{
-			Name: "podsweep_node_overdue_pods", Help: "Pods that seemed due for a stop at the last look at the runtime.",
+			Name: "podsweep_node_overdue_pods", Help: "Pods that the node agent has yet to stop. If it stays above 0, stops or reads of pods are failing.",
 		}),
 		runtimeUp: prometheus.NewGauge(prometheus.GaugeOpts{
-			Name: "podsweep_node_runtime_up", Help: "1 if the last look at the container runtime succeeded.",
+			Name: "podsweep_node_runtime_up", Help: "1 if the node agent's last look at the container runtime succeeded.",
 		}),
 		watchUp: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "podsweep_node_watch_up", Help: "1 while the watch of pods is open. An empty scope means all namespaces.",
+			Name: "podsweep_node_watch_up", Help: "1 while the node agent's watch of pods is open. An empty scope means all namespaces.",
 		}, []string{"scope"}),
 	}
 }

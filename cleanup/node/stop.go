@@ -15,7 +15,7 @@ func (a *Agent) submit(ref kube.PodRef) pool.Status {
 	return a.pool.Submit(kube.JobKey{Pod: ref.UID}, pool.Job{Lane: pool.Exec, Urgent: true, Run: func(ctx context.Context) error {
 		err := a.attempt(ctx, ref)
 		if err != nil && ctx.Err() == nil {
-			a.podLog(ref).WithField("error", text.Printable(err.Error())).Warn("Cannot finish with the pod; retrying with backoff")
+			a.podLog(ref).WithField("error", text.Printable(err.Error())).Warn("Could not check or stop the pod's containers; retrying with backoff")
 		}
 		return err
 	}})

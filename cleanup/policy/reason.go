@@ -1,6 +1,8 @@
 package policy
 
 // Reason is a stable code for why podsweep acts or waits. It appears in logs, Events and metrics.
+//
+// docs/reasons.md is generated from this file.
 type Reason string
 
 // Why a stop is due.
@@ -32,7 +34,7 @@ const (
 	LeftToFinish      Reason = "LeftToFinish"
 )
 
-// Why a stop cannot go on as usual. Each is a reason for step 3, or for being stuck.
+// Why the kubelet stop fails. The pod then gets a deadline, or is stuck.
 const (
 	KubeletStopRefused  Reason = "KubeletStopRefused"
 	KubeletStopDisabled Reason = "KubeletStopDisabled"
@@ -62,7 +64,7 @@ const (
 	ArtifactGCFailed    Reason = "ArtifactGCFailed"
 )
 
-// Why a pod has yet to start.
+// Why a pod has not started yet.
 const (
 	Queued       Reason = "Queued"
 	NotScheduled Reason = "NotScheduled"
@@ -70,12 +72,14 @@ const (
 	StartFailing Reason = "StartFailing"
 )
 
-// SidecarFailedStep is told after a stop, and is the reason of no decision.
-const SidecarFailedStep Reason = "SidecarFailedStep"
+// What a stop has caused.
+const (
+	SidecarFailedStep Reason = "SidecarFailedStep"
+)
 
 var hangReasons = []Reason{CannotStart, Unschedulable, NativeNotStarting, NativeStripped, ArtifactGCFailed, ResultOverdue}
 
-// Why GC acts, now or later.
+// Why pod GC acts, now or later.
 const (
 	Kept           Reason = "Kept"
 	ResultRecorded Reason = "ResultRecorded"
@@ -120,16 +124,16 @@ var messages = map[Reason]string{
 	WorkflowCompleted: "The workflow has completed.",
 	WorkflowShutDown:  "The workflow was stopped or terminated; its nodes are offloaded to a database.",
 	WorkflowDeadline:  "The workflow is past its deadline; its nodes are offloaded to a database.",
-	Requested:         "This was asked for.",
-	Unstartable:       "The step cannot start, and is failed after --fail-unstartable-after (Helm: config.failUnstartableAfter) or podsweep/fail-unstartable-after.",
+	Requested:         "Someone asked for this, with podsweep stop or a plugin step.",
+	Unstartable:       "The step could not start within --fail-unstartable-after (Helm: config.failUnstartableAfter) or podsweep/fail-unstartable-after, so it is failed.",
 
 	InGrace:           "TERM was delivered, and the pod's grace period is running.",
-	TermIgnored:       "The container outlived its grace period after TERM.",
+	TermIgnored:       "The container got TERM, and still ran when its grace period ended.",
 	TermUndeliverable: "TERM could not be delivered by exec.",
-	BadKillCommand:    "The container's kill command is malformed, so the next step is taken: mend it.",
+	BadKillCommand:    "The container's kill command is malformed, so podsweep sends no TERM: fix the command.",
 	SavingOutputs:     "The wait or supervisor container may still be saving outputs, so it and the sidecars are left alone.",
 	WaitUnreachable:   "The wait container is waiting for an exit code that will never come, and exec cannot reach it.",
-	WaitTimedOut:      "The wait container outlived --wait-container-timeout (Helm: config.waitContainerTimeout).",
+	WaitTimedOut:      "The wait container ran for longer than --wait-container-timeout (Helm: config.waitContainerTimeout).",
 	RefusalLifted:     "Admission now allows the image patch that it had refused.",
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
@@ -139,22 +143,22 @@ var messages = map[Reason]string{
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
 	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop (Helm: config.kubeletStop) is off: turn it on, or give the container a kill command that works.",
-	KubeletStopIgnored:  "The container outlived the image patch: check the kubelet and the runtime on its node.",
+	KubeletStopIgnored:  "The container still runs after the image patch: check the kubelet and the runtime on its node.",
 	ContainerRestarts:   "TERM did not end the container, and its restart policy rules out the image patch: use Never, or give it a kill command that works.",
 
-	KubeletUnresponsive: "The container outlived the pod's deadline: check the kubelet and the runtime on its node.",
-	WaitStillRunning:    "The wait container has run for long after the step's work: read its log, or set --wait-container-timeout (Helm: config.waitContainerTimeout).",
-	SidecarCannotStart:  "The step's work is done but a container cannot start: mend its image or configuration, or stop the workflow; a delete would run the step again.",
-	WorkflowUnreadable:  "The workflow cannot be read, so its pods are not collected: mend or delete it.",
-	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node; if that is lost, stop the workflow and see --force-delete-lost-after (Helm: config.forceDeleteLostAfter).",
+	KubeletUnresponsive: "The container still runs after the pod's deadline: check the kubelet and the runtime on its node.",
+	WaitStillRunning:    "The wait container still runs long after the step's work ended: read its log, or set --wait-container-timeout (Helm: config.waitContainerTimeout).",
+	SidecarCannotStart:  "The step's work is done, but a container cannot start: fix its image or configuration, or stop the workflow. Deleting the pod would run the step again.",
+	WorkflowUnreadable:  "The workflow cannot be read, so its pods are not labelled or deleted: fix or delete the workflow.",
+	TerminatingOverdue:  "The pod is long past its deletion deadline: check its node. If the node is lost, stop the workflow and see --force-delete-lost-after (Helm: config.forceDeleteLostAfter).",
 	ResultOverdue:       "The step's containers have exited, but Argo has not recorded its result, so the workflow waits: check that Argo's controller runs.",
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
-	ActionFailing:       "A request for the pod keeps failing, and is being retried: mend the cause that its error names.",
+	ActionFailing:       "A request for the pod keeps failing, and podsweep is still retrying it: fix the cause that the error names.",
 	StopWouldFailStep:   "The step worked, but it has no wait container, so Argo would fail it if this sidecar were killed: make the sidecar native, give it a kill command that ends it with 0, keep it out of this step, or set archiveLogs on a resource step.",
 	NotFinishing:        "A container that is left to finish by itself still runs after 30 minutes: read its log, or end it with podsweep stop --container.",
 	UnknownLayout:       "Argo runs a container here that this podsweep does not know, so it stops nothing in the pod while that runs: upgrade podsweep.",
-	DelayUnknown:        "podGC.deleteDelayDuration is a variable and the pod does not say what Argo made of it, so the delete is left to Argo: write a plain duration, or upgrade Argo to 3.6.",
+	DelayUnknown:        "podGC.deleteDelayDuration is a variable whose value podsweep cannot see, so only Argo deletes the pod: write a plain duration, or upgrade Argo to 3.6.",
 	NativeNotStarting:   "A native sidecar has not started, and the step's containers wait for it: read its log, and check that its startup probe does not need them.",
 	NativeStripped:      "A sidecar that podsweep's webhook moved has lost its restartPolicy, so the step's containers wait for it to exit: stop the workflow, and run podsweep doctor.",
 	CannotStart:         "The kubelet cannot start a container: fix what it names, or stop the workflow. podsweep/fail-unstartable-after can fail such a step.",
@@ -172,21 +176,21 @@ var messages = map[Reason]string{
 	ResultRecorded: "The step's result is recorded in its workflow.",
 	PodGC:          "The workflow's podGC deletes this pod after its delay.",
 	Retention:      "The pod is deleted when its retention period ends.",
-	AgentIdle:      "The agent's workflow has completed.",
+	AgentIdle:      "This is an agent pod, and its workflow has completed.",
 	WorkflowGone:   "The pod's workflow no longer exists.",
 	HostLost:       "The pod is past its deletion deadline, and its node is gone or not Ready.",
 	StepRestarting: "The pod failed before its work began, and Argo restarts the step once it is gone.",
 
 	StepWorking:          "The step has not ended.",
 	RunsToItsEnd:         "The step or its workflow has ended, but Argo lets this pod's work run to its end, and so does podsweep.",
-	NotRecorded:          "Argo has yet to record the step's result, or the wait container to exit.",
+	NotRecorded:          "Argo has not recorded the step's result yet, or the wait container still runs.",
 	NodesOffloaded:       "The workflow's nodes are offloaded to a database or cannot be read, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
 	AwaitingPodEnd:       "podGC depends on how the pod ends.",
 	AwaitingWorkflowEnd:  "The pod stays until its workflow has completed.",
 	KeepRequested:        "podsweep/keep is set on the pod, its workflow or its namespace.",
-	DeletionPaused:       "Deletion is paused until Argo's settings are known.",
+	DeletionPaused:       "Deletion is paused until podsweep can read Argo's settings.",
 	Terminating:          "The pod is being deleted.",
-	Orphaned:             "The pod was orphaned on purpose.",
+	Orphaned:             "The pod's workflow was deleted with --cascade=orphan, so the pod stays.",
 	NoWorkflow:           "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",
 	LeftToArgo:           "Argo reads and removes its artifact-GC pods itself.",
 	GCOff:                "No stop is due, and pod GC is off.",

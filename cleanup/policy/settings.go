@@ -23,7 +23,7 @@ func (m Mode) On() bool { return m == Enforce || m == Observe }
 type Settings struct {
 	Stop Mode
 	GC   Mode
-	// KubeletStop allows step 2 of a stop, the image patch.
+	// KubeletStop allows the image patch.
 	KubeletStop bool
 	// WaitTimeout is how long the uploader may run on after its TERM.
 	WaitTimeout *time.Duration

@@ -130,13 +130,13 @@ func (s situation) kubeletCanSignal(c argo.Container) bool {
 	return c.Role != argo.Wait && !c.Traits.OwnCommand && s.kubeletStopOpen(c)
 }
 
-// KubeletCanSignal reports whether step 2 would do for a container what its exec is meant to. A stalled exec is then not worth waiting for.
+// KubeletCanSignal reports whether the kubelet stop would do for a container what its exec is meant to. A stalled exec is then not worth waiting for.
 func KubeletCanSignal(facts Facts, settings Settings, container string, now time.Time) bool {
 	s := newSituation(facts, settings, now)
 	return slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Name == container && s.kubeletCanSignal(c) })
 }
 
-// retryTerm adds to a decision that only waits. Most containers go on to step 2 when TERM is undeliverable.
+// retryTerm adds to a decision that only waits. Most containers go on to the kubelet stop when TERM is undeliverable.
 // For one that stays, a short outage must not cost it its TERM.
 func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
 	record := c.Stop
@@ -205,7 +205,7 @@ func (s situation) graceEnd(record *argo.StopRecord) time.Time {
 	return record.Term.Add(max(s.Pod.Grace, statusLag))
 }
 
-// lastResort is step 3. It ends every container and fails the pod, which Argo
+// lastResort sets the deadline. That ends every container and fails the pod, which Argo
 // would copy into the node as long as it reads the pod.
 func (s situation) lastResort(d Decision) Decision {
 	switch {

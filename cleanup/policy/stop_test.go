@@ -184,7 +184,7 @@ func TestStop(t *testing.T) {
 			wait(KubeletStopping, "proxy", "b"), 2*stopGrace + 30*time.Second, stuck(KubeletStopIgnored, "proxy", "b")},
 		"a container that may restart is never patched": {
 			given: all(workDone, record("proxy", failed), on("proxy", func(c *argo.Container) { c.MayRestart = true })), want: stuck(ContainerRestarts, "proxy")},
-		"step 2 can be turned off": {given: all(workDone, record("proxy", failed), noKubelet), want: stuck(KubeletStopDisabled, "proxy")},
+		"the kubelet stop can be turned off": {given: all(workDone, record("proxy", failed), noKubelet), want: stuck(KubeletStopDisabled, "proxy")},
 		"a refused patch is tried again after a minute": {
 			all(workDone, record("proxy", argo.StopRecord{Undeliverable: "reset", Retried: stopEpoch.Add(45 * time.Second), Refused: stopEpoch})),
 			stuck(KubeletStopRefused, "proxy"), time.Minute, want{KubeletStop, KubeletStopRefused, []string{"proxy"}, true}},

@@ -21,14 +21,14 @@ type metrics struct {
 func newMetrics() metrics {
 	m := metrics{
 		reviews: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_webhook_reviews_total", Help: "Calls of the API server, by what came of them.",
+			Name: "podsweep_webhook_reviews_total", Help: "Calls to the webhook. The outcome is moved, observed, unchanged or failed. A pod may take two calls, and dry runs count.",
 		}, []string{"outcome"}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "podsweep_webhook_review_duration_seconds", Help: "Time to read and answer a call.",
+			Name: "podsweep_webhook_review_duration_seconds", Help: "Histogram of the time that the webhook takes to answer.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 8),
 		}),
 		expiry: prometheus.NewGauge(prometheus.GaugeOpts{
-			Name: "podsweep_webhook_certificate_expiry_timestamp_seconds", Help: "When the certificate in use expires.",
+			Name: "podsweep_webhook_certificate_expiry_timestamp_seconds", Help: "When the webhook's certificate expires.",
 		}),
 	}
 	for _, o := range []outcome{moved, observed, unchanged, failed} {

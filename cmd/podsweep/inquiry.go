@@ -28,7 +28,7 @@ func (o *inquiryOptions) bindScope(command *cobra.Command) {
 }
 
 func (o *inquiryOptions) bindSettings(flags *pflag.FlagSet) {
-	flags.Var(unshown("[namespace/]name", &o.install, parseConfigMap), "install", "the state ConfigMap of the podsweep to go by; needed only if it is not found")
+	flags.Var(unshown("[namespace/]name", &o.install, parseConfigMap), "install", "state ConfigMap of the podsweep whose settings to use; needed only if it is not found")
 	o.settings = newRunSettings(flags)
 	config := &o.settings.config
 	bindModes(flags, &config.Policy)

@@ -81,9 +81,9 @@ func TestAKubeconfigIsReadOnceSinceItMayBeAPipe(t *testing.T) {
 }
 
 func TestOperatorExamplesUseFlagsThatExist(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
+	page, err := os.ReadFile("../../docs/cli.md")
 	require.NoError(t, err)
-	text := string(manual)
+	text := string(page)
 	for _, command := range newRootCommand().Commands() {
 		text += command.Example + "\n"
 	}

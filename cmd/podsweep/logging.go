@@ -18,7 +18,7 @@ type logOptions struct {
 
 func (o *logOptions) bind(flags *pflag.FlagSet) {
 	o.level, o.format = "info", "text"
-	flags.Var(oneOf(&o.level, "debug", "info", "warn", "error"), "log-level", "least severe lines to log")
+	flags.Var(oneOf(&o.level, "debug", "info", "warn", "error"), "log-level", "lowest level to log; debug also says why a pod is left alone")
 	flags.Var(oneOf(&o.format, "text", "json"), "log-format", "format of log lines")
 }
 

@@ -24,7 +24,7 @@ func newNodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "node --node-name NAME --runtime-endpoint unix://PATH",
 		Short: "Enforce shortened grace periods and force deletes on one node, until interrupted",
-		Long: `Stop the containers that outlive a shortened grace period or their pod's object.
+		Long: `Stop containers that still run after a shortened grace period, or after their pod was force-deleted.
 
 The agent needs the container runtime's socket, and whoever has that is root on the node.`,
 		Example: `  # See what the agent would stop among Argo's pods

@@ -13,8 +13,8 @@ func newReportCommand() *cobra.Command {
 	var o inquiryOptions
 	command := &cobra.Command{
 		Use:   "report",
-		Short: "Sum up what cleanup holds up, what that costs, and what podsweep would do",
-		Long: `Sum up on one screen the workflows that cleanup holds up, what their leftover containers
+		Short: "Show which workflows wait for cleanup, what that costs, and what podsweep would do",
+		Long: `Show on one screen the workflows that wait for cleanup, what their leftover containers
 reserve, the finished pods that are overdue, and what podsweep would do now.
 
 It needs only read rights, and no podsweep in the cluster.`,

@@ -130,7 +130,7 @@ func wouldDo(due map[policy.Action]int) string {
 		words  string
 	}{
 		{policy.Term, "Send TERM in"}, {policy.KubeletStop, "Have the kubelet stop a container of"}, {policy.Deadline, "Set the deadline of"},
-		{policy.Label, "Label"}, {policy.RemoveFinalizer, "Release"}, {policy.Delete, "Delete"}, {policy.ForceDelete, "Force-delete"},
+		{policy.Label, "Label"}, {policy.RemoveFinalizer, "Remove Argo's finalizer from"}, {policy.Delete, "Delete"}, {policy.ForceDelete, "Force-delete"},
 	} {
 		if n := due[deed.action]; n > 0 {
 			parts = append(parts, deed.words+" "+count(n, "pod"))

@@ -33,7 +33,7 @@ func newRunCommand() *cobra.Command {
 	var o runOptions
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Stop leftover containers and collect finished pods, until interrupted",
+		Short: "Stop leftover containers and remove finished pods, until interrupted",
 		Example: `  # See what podsweep would do, with read permissions only; Ctrl-C ends it with a report
   podsweep run --dry-run
 
@@ -54,10 +54,10 @@ func newRunCommand() *cobra.Command {
 func (o *runOptions) bind(flags *pflag.FlagSet) {
 	o.config = cleanup.DefaultConfig()
 	flags.SortFlags = false
-	flags.StringVar(&o.file, "config", "", "YAML `file` with these settings; flags win")
+	flags.StringVar(&o.file, "config", "", "YAML `file` with these settings; a flag overrides it")
 	o.cluster.bind(flags)
 	bindScope(flags, &o.config)
-	flags.BoolVar(&o.dryRun, "dry-run", false, "observe everything, and write nothing")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "only log what would be done, and end with a report; needs only read rights")
 	bindModes(flags, &o.config.Policy)
 	bindStopping(flags, &o.config.Policy)
 	bindUnstartable(flags, &o.config.Policy)
@@ -68,7 +68,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	bindPace(flags, &o.config)
 	flags.BoolVar(&o.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
 	flags.Var(parsed("namespace", &o.lease.Namespace, parseNamespace), "leader-elect-namespace", "namespace of the Lease; podsweep's own by default")
-	flags.Var(parsed("name", &o.lease.Name, parseObjectName), "leader-elect-name", "name of the Lease; derived from the scope by default")
+	flags.Var(parsed("name", &o.lease.Name, parseObjectName), "leader-elect-name", "name of the Lease; derived from the scope and the modes by default")
 	bindListen(flags, &o.listen)
 	o.log.bind(flags)
 }

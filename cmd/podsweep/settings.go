@@ -18,7 +18,7 @@ type runSettings struct {
 func newRunSettings(flags *pflag.FlagSet) *runSettings {
 	s := &runSettings{all: pflag.NewFlagSet("run", pflag.ContinueOnError)}
 	s.bind(s.all)
-	flags.StringVar(&s.file, "config", "", "the YAML `file` that podsweep run is given; flags win")
+	flags.StringVar(&s.file, "config", "", "the YAML `file` that podsweep run is given; a flag overrides it")
 	return s
 }
 

@@ -26,7 +26,7 @@ func newStatusCommand() *cobra.Command {
 		Long: `Say what podsweep will do next with each workflow pod, when and why, or what it is
 waiting for. Stuck pods come first. Nothing is written.
 
-The answer goes by the settings and the pause that the running podsweep has published.
+The answer uses the settings and the pause that the running podsweep has published.
 Flags and --config override those.`,
 		Example: `  # Every workflow pod in the cluster that needs a person
   podsweep status -A --state stuck
@@ -42,7 +42,7 @@ Flags and --config override those.`,
 	flags := command.Flags()
 	o.bindScope(command)
 	flags.Var(states(&o.states), "state", "only the pods in these states, such as stuck,overdue")
-	flags.BoolVarP(&o.watch, "watch", "w", false, "go on, and print each pod again when its state changes")
+	flags.BoolVarP(&o.watch, "watch", "w", false, "keep watching, and print each pod again when its state changes")
 	o.bindSettings(flags)
 	o.kubectl.bind(command, asName)
 	return command

@@ -33,7 +33,7 @@ func newStopCommand() *cobra.Command {
 		Use:   "stop (POD... | wf/NAME | -l SELECTOR)",
 		Short: "Stop the containers that workflow pods have left running",
 		Long: `Stop the containers that workflow pods have left running: by TERM, then by the kubelet,
-then by the pod's deadline. Wait until their statuses confirm it, and say which step worked.`,
+then by the pod's deadline. Wait until their statuses confirm it, and say which way worked.`,
 		Example: `  # Stop what a finished step has left running
   podsweep stop pod/report-x7k2p
 

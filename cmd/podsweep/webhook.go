@@ -44,7 +44,7 @@ It never refuses a pod, and needs no access to the cluster. The chart value webh
 	flags.StringVar(&o.certFile, "tls-cert-file", "", "PEM `file` with the certificate; it is read again when it changes")
 	flags.StringVar(&o.keyFile, "tls-key-file", "", "PEM `file` with its key")
 	flags.StringVar(&o.address, "tls-listen", ":9443", "`address` that the API server calls")
-	flags.Var(oneOf(&o.mode, policy.Enforce, policy.Observe), "mode", "whether to move sidecars, or only note on the pod what would be moved")
+	flags.Var(oneOf(&o.mode, policy.Enforce, policy.Observe), "mode", "make sidecars native; observe only notes on the pod which ones would be moved")
 	o.settings = newRunSettings(flags)
 	flags.BoolVar(&o.settings.dryRun, "dry-run", false, "the same as --mode observe")
 	flags.Var(optional("id", &o.settings.config.Argo.InstanceID, parseLabelValue), "instance-id", "Argo instance to serve; '' for the one with no ID; all by default")

@@ -41,8 +41,8 @@ func TestReleasedInterfacesAreStillThere(t *testing.T) {
 func metricLabels(t *testing.T) (lines []string) {
 	declared, err := metrics.Declared()
 	require.NoError(t, err)
-	for name, labels := range declared {
-		lines = append(lines, "metric "+name+"{"+strings.Join(slices.Sorted(slices.Values(labels)), ",")+"}")
+	for name, metric := range declared {
+		lines = append(lines, "metric "+name+"{"+strings.Join(slices.Sorted(slices.Values(metric.Labels)), ",")+"}")
 	}
 	return lines
 }

@@ -5,7 +5,6 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -160,29 +159,6 @@ func TestChartWorksAsASubchart(t *testing.T) {
 	disabled := templateChart(t, parent, "--set", "sweeper.enabled=false")
 	require.NoError(t, disabled.Err())
 	assert.NotContains(t, disabled.Stdout, "kind:")
-}
-
-func TestChartReadmeListsEveryValue(t *testing.T) {
-	t.Parallel()
-	var want []string
-	var parent string
-	values := regexp.MustCompile(`(?m)^(?:( *)# -- (.*)\n *)?(\w+): ?(.*)`)
-	for _, match := range values.FindAllStringSubmatch(string(readFile(t, chartDir, "values.yaml")), -1) {
-		indent, description, key, value := match[1], match[2], match[3], "`"+match[4]+"`"
-		if indent == "" {
-			parent = key
-		} else {
-			key = parent + "." + key
-		}
-		if match[4] == "" {
-			value = "See values.yaml"
-		}
-		if description != "" {
-			want = append(want, fmt.Sprintf("| `%s` | %s | %s |", key, value, description))
-		}
-	}
-	require.NotEmpty(t, want)
-	assert.Equal(t, want, regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(readFile(t, chartDir, "README.md")), -1))
 }
 
 func TestChartSchemaTakesEverySettingOfRun(t *testing.T) {

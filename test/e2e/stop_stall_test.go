@@ -51,7 +51,7 @@ func TestStopFinishesWorkflowsBehindAFrozenArgo(t *testing.T) {
 }
 
 func TestStopWaitsOnceForAStalledPath(t *testing.T) {
-	const stalledPaths, brief = "podsweep_exec_path_stalled", "the wait was brief"
+	const stalledPaths, brief = "podsweep_exec_path_stalled", "used a shorter timeout"
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	names := []string{"stalled-first", "stalled-later", "healthy"}

@@ -18,12 +18,18 @@ import (
 )
 
 // A Desc shows its fields only as text.
-var description = regexp.MustCompile(`^Desc{fqName: "(\w+)",.* variableLabels: {([\w,]*)}}$`)
+var description = regexp.MustCompile(`^Desc{fqName: "(\w+)", help: "(.*)", constLabels:.* variableLabels: {([\w,]*)}}$`)
 
-// Declared returns the label names of each metric of the controller, the node agent and the webhook.
+// Metric is what its declaration says.
+type Metric struct {
+	Help   string
+	Labels []string
+}
+
+// Declared returns each metric of the controller, the node agent and the webhook.
 var Declared = sync.OnceValues(describe)
 
-func describe() (map[string][]string, error) {
+func describe() (map[string]Metric, error) {
 	controller, err := cleanup.New(&rest.Config{}, cleanup.DefaultConfig(), logrus.New())
 	if err != nil {
 		return nil, err
@@ -44,10 +50,10 @@ func describe() (map[string][]string, error) {
 		hook.Describe(descs)
 	}()
 
-	declared := map[string][]string{}
+	declared := map[string]Metric{}
 	for desc := range descs {
 		if parts := description.FindStringSubmatch(desc.String()); parts != nil {
-			declared[parts[1]] = strings.Fields(strings.ReplaceAll(parts[2], ",", " "))
+			declared[parts[1]] = Metric{Help: parts[2], Labels: strings.Fields(strings.ReplaceAll(parts[3], ",", " "))}
 		} else {
 			err = fmt.Errorf("cannot read %s", desc)
 		}
@@ -66,7 +72,7 @@ func Check(name string, labels []string, scraped bool) error {
 		return fmt.Errorf("there is no metric %s", name)
 	}
 	for _, label := range labels {
-		if key, _, _ := strings.Cut(label, "="); ours && !slices.Contains(known, key) {
+		if key, _, _ := strings.Cut(label, "="); ours && !slices.Contains(known.Labels, key) {
 			return fmt.Errorf("metric %s has no label %s", name, key)
 		}
 	}

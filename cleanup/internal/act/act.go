@@ -132,7 +132,7 @@ func (a *Actor) unlessPaused(t task, run func(context.Context, task) error) func
 	}
 }
 
-// lasting returns the error of a job that needs a person. An exec that keeps failing needs none: step 2 follows.
+// lasting returns the error of a job that needs a person. An exec that keeps failing needs none: the kubelet stop follows.
 func lasting(status pool.Status) error {
 	var exec *executor.Error
 	if status.Failures < failuresToReport || errors.As(status.Err, &exec) {

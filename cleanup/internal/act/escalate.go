@@ -60,7 +60,7 @@ func (a *admitted) patchFor(ctx context.Context, client *kube.Client, pod *corev
 	return patch, err
 }
 
-// kubeletStop is step 2. It takes one container, since the next decision brings the rest.
+// kubeletStop patches the image of one container, since the next decision brings the rest.
 func (a *Actor) kubeletStop(ctx context.Context, t task, last *admitted) error {
 	v, live, d, err := a.escalation(ctx, t)
 	if live == nil {
@@ -153,7 +153,7 @@ func images(pod *corev1.Pod) map[string]string {
 	return byName
 }
 
-// deadline is step 3, and the end of a step that cannot start.
+// deadline is a stop's last resort, and the end of a step that cannot start.
 func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
 	v, live, d, err := a.escalation(ctx, t)
 	if live == nil {

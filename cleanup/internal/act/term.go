@@ -35,7 +35,7 @@ type signal struct {
 	earlier argo.StopRecord
 }
 
-// term is step 1 for one container: deliver TERM by exec, or give up, and note which.
+// term delivers TERM to one container by exec, or gives up, and notes which.
 func (a *Actor) term(ctx context.Context, t task, s *signal) error {
 	v, wanted := a.wanted(t)
 	wanted = wanted && slices.Contains(v.Decision.Containers, s.container)
@@ -114,7 +114,7 @@ func (a *Actor) exec(ctx context.Context, s *signal, pod *argo.Pod, command []st
 	if !brief {
 		_, err = a.Executor.Exec(ctx, target, command)
 	} else if _, err = a.BriefExecutor.Exec(ctx, target, command); stall.TimedOut(err) {
-		err = fmt.Errorf("the wait was brief, as earlier execs stalled: %w", err)
+		err = fmt.Errorf("used a shorter timeout because earlier execs stalled: %w", err)
 	}
 	a.Stalls.Note(pod.Host, err)
 	var failure *executor.Error

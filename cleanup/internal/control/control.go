@@ -156,7 +156,7 @@ func (c *Control) missing(ctx context.Context) {
 	}
 	c.sayMissing.Do(func() {
 		c.log.WithField("remedy", fmt.Sprintf("kubectl create configmap --namespace %s %s, or under Helm upgrade the release", c.name.Namespace, c.name.Name)).
-			Warn("Found no ConfigMap for the pause. A controller that has not read it does nothing, as it may have been paused")
+			Warn("Found no ConfigMap for the pause. A newly started podsweep does nothing until it exists, since it may have held a pause")
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
-// label marks the ConfigMap, so that podsweep pause can find it.
+// label marks the state ConfigMap, so that `podsweep pause` and `podsweep status` can find it. It is a label.
 const label = "podsweep/state"
 
 // The keys of the ConfigMap. No manifest has any but dryRunKey, so no upgrade or sync takes them back.

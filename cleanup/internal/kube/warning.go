@@ -19,6 +19,7 @@ import (
 const (
 	warningAttempts = 5
 	maxMessageBytes = 1024
+	// causeAnnotation holds the cause alone, if the message of an Event ends in one. podsweep writes it on the Event.
 	causeAnnotation = "podsweep/cause"
 )
 

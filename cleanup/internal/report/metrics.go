@@ -36,34 +36,34 @@ func NewMetrics() *Metrics {
 	return &Metrics{
 		value: newValue(),
 		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_actions_total", Help: "Attempts at actions on pods.",
+			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods.",
 		}, []string{"action", "reason", "outcome"}),
 		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "podsweep_action_lateness_seconds", Help: "Time from when an action could first be taken until it was done.",
+			Name: "podsweep_action_lateness_seconds", Help: "Histogram of the time from when an action could first be taken until it was done. A pause, a restart or a wait for Argo does not count.",
 			Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}, []string{"action"}),
 		execFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_exec_failures_total", Help: "Execs that failed, by the stage that they had reached.",
+			Name: "podsweep_exec_failures_total", Help: "Execs that failed, by how far they came and by the kind of failure.",
 		}, []string{"stage", "protocol", "class"}),
 		Watches: store.WatchMetrics{
 			Up: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 				Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
 			}, []string{"scope", "resource"}),
 			Silent: prometheus.NewCounterVec(prometheus.CounterOpts{
-				Name: "podsweep_silent_watches_total", Help: "Watches and lists that stayed open and passed nothing, and were replaced.",
+				Name: "podsweep_silent_watches_total", Help: "Watches and lists that stayed open and passed nothing, and were replaced. Suspect a proxy.",
 			}, []string{"scope", "resource"}),
 		},
 
-		active:   gauge("podsweep_leader", "1 while this replica is the one that acts."),
-		paused:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because Argo's settings are in doubt."),
+		active:   gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
+		paused:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
 		pods:     gauge("podsweep_pods", "Workflow pods in the cache."),
-		stuck:    gauge("podsweep_stuck_pods", "Pods that need a person.", "reason"),
-		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or backing off.", "lane"),
-		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job fell due.", "lane"),
+		stuck:    gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
+		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for stops, and api for other requests.", "lane"),
+		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job became due.", "lane"),
 		calls:    gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
-		mode:     gauge("podsweep_mode", "Always 1. The half is stop or gc, and its mode is enforce, observe or off.", "half", "mode"),
+		mode:     gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
 		braked:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
-		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work of a half in observe mode has stayed undone.", "half"),
+		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
 		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
 }

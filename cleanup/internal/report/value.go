@@ -31,16 +31,16 @@ type value struct {
 func newValue() value {
 	v := value{
 		lingered: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "podsweep_leftover_duration_seconds", Help: "Time from the end of a step's work until its last container exited, for pods that had containers left.",
+			Name: "podsweep_leftover_duration_seconds", Help: "Histogram of the time from the end of a step's work until its last container exited, for pods that had containers left.",
 			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}),
 		stopped: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked.",
+			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked: Term, KubeletStop or Deadline.",
 		}, []string{"way"}),
-		stuck:     gauge("podsweep_team_stuck_pods", "Pods that need a person, by their own namespace.", teamLabel, "reason"),
-		leftovers: gauge("podsweep_leftover_pods", "Pods whose work has ended, and whose containers have not.", teamLabel),
-		reserved:  gauge("podsweep_leftover_requests", "What those pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
-		oldest:    gauge("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest such pod ended."),
+		stuck:     gauge("podsweep_team_stuck_pods", "Stuck pods, by their own namespace.", teamLabel, "reason"),
+		leftovers: gauge("podsweep_leftover_pods", "Leftover pods: those that still run after their work and its upload.", teamLabel),
+		reserved:  gauge("podsweep_leftover_requests", "What leftover pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
+		oldest:    gauge("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest leftover pod ended."),
 	}
 	// A series that begins at 1 would hide its first stop from increase().
 	for _, way := range []policy.Action{policy.Term, policy.KubeletStop, policy.Deadline} {

@@ -15,13 +15,13 @@ import (
 
 // These annotations of a pod list containers.
 const (
-	// NativeKey asks the webhook to move them.
+	// NativeKey lists the containers that the webhook should make native, with commas between them. Set it on a pod.
 	NativeKey = "podsweep/native"
-	// MovedKey is the webhook's note of those that it moved.
+	// MovedKey lists the containers that the webhook has made native. The webhook writes it on the pod.
 	MovedKey = "podsweep/moved"
-	// WouldMoveKey is that note when it only observes.
+	// WouldMoveKey lists the containers that the webhook would have made native. In observe mode, it writes this on the pod.
 	WouldMoveKey = "podsweep/would-move"
-
+	// letFinishKey lists the containers that podsweep waits for and does not stop, with commas between them. Set it on a pod.
 	letFinishKey = "podsweep/let-finish"
 )
 

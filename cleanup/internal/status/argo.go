@@ -102,5 +102,5 @@ func judgeArgo(pods []Pod, now time.Time) ArgoCleanup {
 	case signals+writes > 0:
 		return ArgoCleanup{MissingPods, "It leaves some work undone: " + overdue + "."}
 	}
-	return ArgoCleanup{NothingOverdue, "Nothing is overdue, so either it or a podsweep keeps up."}
+	return ArgoCleanup{NothingOverdue, "Nothing is overdue, so Argo or a podsweep is keeping up."}
 }

@@ -18,14 +18,19 @@ import (
 )
 
 const (
-	prefix             = "podsweep/"
-	stopKey            = prefix + "stop"
-	gcKey              = prefix + "gc"
-	keepKey            = prefix + "keep"
-	failKey            = prefix + "fail-unstartable-after"
-	retainPrefix       = prefix + "retain"
-	retainSucceededKey = retainPrefix + "-succeeded"
-	retainFailedKey    = retainPrefix + "-failed"
+	// stopKey lowers the mode of stopping to `observe` or `off`. It cannot raise the operator's mode. Set it on a pod, a Workflow or a Namespace.
+	stopKey = "podsweep/stop"
+	// gcKey lowers the mode of pod GC to `observe` or `off`. It cannot raise the operator's mode. Set it on a pod, a Workflow or a Namespace.
+	gcKey = "podsweep/gc"
+	// keepKey spares pods every delete of podsweep's GC if it is `true`. Set it on a pod, a Workflow or a Namespace, as an annotation or a label.
+	// A `false` does not undo a `true` on the Workflow or the Namespace.
+	keepKey = "podsweep/keep"
+	// failKey fails a step that cannot start, after this period. Set it on a pod, a Workflow or a Namespace.
+	failKey = "podsweep/fail-unstartable-after"
+	// retainSucceededKey sets the retention period after a success; `0s` deletes at once. Set it on a pod, a Workflow or a Namespace.
+	retainSucceededKey = "podsweep/retain-succeeded"
+	// retainFailedKey sets the retention period after a failure; `0s` deletes at once. Set it on a pod, a Workflow or a Namespace.
+	retainFailedKey = "podsweep/retain-failed"
 
 	off = "off"
 	// longestValue is far more than any valid value needs.
@@ -157,7 +162,7 @@ func (r *reader) period(key string) Period {
 func (r *reader) misspeltRetention() bool {
 	var misspelt []string
 	for key := range r.annotations {
-		if strings.HasPrefix(key, retainPrefix) && key != retainSucceededKey && key != retainFailedKey {
+		if strings.HasPrefix(key, "podsweep/retain") && key != retainSucceededKey && key != retainFailedKey {
 			misspelt = append(misspelt, key)
 		}
 	}

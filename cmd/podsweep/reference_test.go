@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/podsweep/podsweep/test/manual"
+)
+
+func TestReferenceOfFlagsIsCurrent(t *testing.T) {
+	kubectl := &cobra.Command{}
+	new(kubectlOptions).bind(kubectl)
+	run := newRunCommand().Flags()
+	var first, rest string
+	for _, command := range newRootCommand().Commands() {
+		for _, command := range append([]*cobra.Command{command}, command.Commands()...) {
+			if section := flagSection(command, run, kubectl.Flags()); command.Name() == "run" {
+				first = section
+			} else {
+				rest += section
+			}
+		}
+	}
+	manual.Check(t, "../../docs/flags.md", first+rest)
+}
+
+// flagSection describes each flag once: those that a command shares with run are only named, and kubectl's are left out.
+func flagSection(command *cobra.Command, run, kubectl *pflag.FlagSet) string {
+	flags, isRun := command.Flags(), command.Name() == "run"
+	if !flags.HasFlags() {
+		return ""
+	}
+	columns := []string{"Flag", "Default", "Meaning"}
+	if isRun {
+		columns = append(columns, "Config key")
+	}
+	var rows string
+	var shared []string
+	flags.VisitAll(func(flag *pflag.Flag) {
+		in := func(other *pflag.FlagSet) bool {
+			same := other.Lookup(flag.Name)
+			return same != nil && same.Usage == flag.Usage
+		}
+		switch {
+		case flags.Lookup("as") != nil && in(kubectl):
+		case !isRun && in(run):
+			shared = append(shared, "--"+flag.Name)
+		default:
+			kind, usage := pflag.UnquoteUsage(flag)
+			names := []string{strings.TrimSpace("--" + flag.Name + " " + kind)}
+			if flag.Shorthand != "" {
+				names = append(names, "-"+flag.Shorthand)
+			}
+			cells := []string{manual.Code(names...), manual.Code(strings.Trim(flag.DefValue, "[]")), manual.Capital(usage), manual.Code(configKey(flag))}
+			rows += manual.Row(cells[:len(columns)]...)
+		}
+	})
+	section := fmt.Sprintf("\n## %s\n", command.CommandPath())
+	if rows != "" {
+		section += manual.Table(columns...) + rows
+	}
+	if len(shared) > 0 {
+		section += fmt.Sprintf("\nAs for [`run`](#podsweep-run): %s.\n", manual.Code(shared...))
+	}
+	return section
+}
