@@ -18,7 +18,7 @@ func newMetrics() *metrics {
 			Name: "podsweep_node_runtime_calls_total", Help: "The node agent's calls to the container runtime, by gRPC status code.",
 		}, []string{"method", "code"}),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "podsweep_node_stop_lateness_seconds", Help: "Histogram of the time from when the node agent was due to stop a Terminating pod until its containers had exited.",
+			Name: "podsweep_node_stop_lateness_seconds", Help: "Histogram of the time from when the node agent was due to stop a Terminating pod until its containers had exited, the 2 s of grace included.",
 			Buckets: []float64{1, 2.5, 3, 4, 5, 10, 30, 60, 300},
 		}),
 		overdue: prometheus.NewGauge(prometheus.GaugeOpts{

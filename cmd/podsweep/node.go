@@ -49,8 +49,8 @@ func (o *nodeOptions) bind(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.Var(parsed("name", &c.NodeName, parseObjectName), "node-name", "name of the node that the agent runs on")
 	flags.StringVar(&c.RuntimeEndpoint, "runtime-endpoint", "", "the CRI `socket` that the kubelet uses, as unix:///path")
-	flags.Var(parsed("duration", &c.RuntimeTimeout, parseTimeout), "runtime-timeout", "time limit of one call to the runtime")
-	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "cover the pods whose labels match, instead of Argo's")
+	flags.Var(parsed("duration", &c.RuntimeTimeout, parseTimeout), "runtime-timeout", "time limit of one call to the runtime; a stop gets 2s more")
+	flags.VarP(parsed("selector", &c.Selector, parseSelector), "selector", "l", "cover the pods whose labels match, instead of those with Argo's workflow label")
 	flags.VarP(namespaces(&c.Namespaces), "namespace", "n", "cover only these namespaces (repeatable); all by default")
 	bindExcluded(flags, &c.ExcludeNamespaces)
 	flags.BoolVar(&c.DryRun, "dry-run", false, "log what would be stopped, and write nothing")

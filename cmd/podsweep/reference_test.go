@@ -43,7 +43,7 @@ func flagSection(command *cobra.Command, run, kubectl *pflag.FlagSet) string {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		in := func(other *pflag.FlagSet) bool {
 			same := other.Lookup(flag.Name)
-			return same != nil && same.Usage == flag.Usage
+			return same != nil && same.Usage == flag.Usage && same.DefValue == flag.DefValue
 		}
 		switch {
 		case flags.Lookup("as") != nil && in(kubectl):
@@ -55,7 +55,11 @@ func flagSection(command *cobra.Command, run, kubectl *pflag.FlagSet) string {
 			if flag.Shorthand != "" {
 				names = append(names, "-"+flag.Shorthand)
 			}
-			cells := []string{manual.Code(names...), manual.Code(strings.Trim(flag.DefValue, "[]")), manual.Capital(usage), manual.Code(configKey(flag))}
+			preset := manual.Code(strings.Trim(flag.DefValue, "[]"))
+			if flag.Annotations[cobra.BashCompOneRequiredFlag] != nil {
+				preset = "Required"
+			}
+			cells := []string{manual.Code(names...), preset, manual.Capital(usage), manual.Code(configKey(flag))}
 			rows += manual.Row(cells[:len(columns)]...)
 		}
 	})

@@ -67,7 +67,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	bindExec(flags, &o.config.Exec)
 	bindPace(flags, &o.config)
 	flags.BoolVar(&o.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
-	flags.Var(parsed("namespace", &o.lease.Namespace, parseNamespace), "leader-elect-namespace", "namespace of the Lease; podsweep's own by default")
+	flags.Var(parsed("namespace", &o.lease.Namespace, parseNamespace), "leader-elect-namespace", "namespace of the Lease; by default that of podsweep's pod, or of the context")
 	flags.Var(parsed("name", &o.lease.Name, parseObjectName), "leader-elect-name", "name of the Lease; derived from the scope and the modes by default")
 	bindListen(flags, &o.listen)
 	o.log.bind(flags)

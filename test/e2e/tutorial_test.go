@@ -47,8 +47,10 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 		cmd.Env = append(cmd.Environ(), "NS="+e.Namespace, "REGISTRY=podsweep.test", "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"))
 		return cluster.Run(cmd)
 	}
-	steps := tutorialStep.FindAllStringSubmatch(string(readFile(t, "../../docs/tutorial.md")), -1)
-	require.Greater(t, len(steps), 5)
+	page := string(readFile(t, "../../docs/tutorial.md"))
+	steps := tutorialStep.FindAllStringSubmatch(page, -1)
+	require.NotEmpty(t, steps)
+	require.NotContains(t, tutorialStep.ReplaceAllString(page, ""), "```", "a block that would not be checked")
 	for _, step := range steps {
 		script, shown := step[1], shownAs(step[2])
 		var result cluster.Result

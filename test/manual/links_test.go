@@ -40,8 +40,10 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob(root + "docs/*.md")
 	require.NoError(t, err)
 	require.NotEmpty(t, pages)
+	links := 0
 	for _, page := range append(top, pages...) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
+			links++
 			target, anchor := page, match[2]
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
@@ -51,6 +53,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			}
 		}
 	}
+	assert.Greater(t, links, len(pages))
 	readme := prose(t, root+"README.md")
 	for _, page := range pages {
 		assert.True(t, strings.Contains(readme, "(docs/"+filepath.Base(page)+")"), "the README does not list %s", page)
