@@ -25,6 +25,8 @@ func TestChartServesTheClusterByDefault(t *testing.T) {
 	assert.Contains(t, installChart(t, e), "serves all namespaces")
 	work.AwaitPhase(stuck, wfv1.WorkflowSucceeded)
 	e.Helm("test", chartRelease)
+	narrowed := asOperator(t, work, "doctor", "--argo-namespace", e.Namespace, "--as", "system:serviceaccount:"+e.Namespace+":"+chartRelease)
+	assert.NotContains(t, narrowed, "may not", "what holds for all namespaces holds for one")
 
 	installChart(t, e, "config.retainSucceeded=1s", "config.excludeNamespaces={"+excluded.Namespace+"}", "admissionPolicy.enabled=true")
 	work.AwaitPodGone(stuck)

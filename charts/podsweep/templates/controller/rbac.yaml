@@ -6,7 +6,7 @@
 {{- /* Only the kubelet's Events say why a volume keeps a pod from starting. */}}
 - {apiGroups: [""], resources: [events], verbs: [list]}
 {{- /* In a Role, this is for the Role's own Namespace. */}}
-- {apiGroups: [""], resources: [namespaces], verbs: [{{ ternary "list" "get" (empty .namespaces) }}, watch]}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, {{ if not .namespaces }}list, {{ end }}watch]}
 {{- if include "podsweep.writes" . }}
 - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
