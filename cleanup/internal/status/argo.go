@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// argoPatience is several of Argo's rounds over a workflow.
+	// argoPatience is several of Argo's rounds over a workflow. A message below names it.
 	argoPatience = time.Minute
 	// argoWorkers is the default number of Argo's cleanup workers. Each stalled exec holds one.
 	argoWorkers = 4
@@ -102,5 +102,5 @@ func judgeArgo(pods []Pod, now time.Time) ArgoCleanup {
 	case signals+writes > 0:
 		return ArgoCleanup{MissingPods, "It leaves some work undone: " + overdue + "."}
 	}
-	return ArgoCleanup{NothingOverdue, "Nothing is overdue, so Argo or a podsweep is keeping up."}
+	return ArgoCleanup{NothingOverdue, "No pod has waited over a minute for it."}
 }
