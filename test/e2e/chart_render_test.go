@@ -43,7 +43,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	}
 	pods := func(scope string, rights []string) []string {
 		if scope == "*" {
-			return append(in(scope, rights...), "*: list,watch namespaces")
+			return append(in(scope, rights...), "*: get,list,watch namespaces")
 		}
 		return append(in(scope, rights...), scope+": get,watch namespaces")
 	}

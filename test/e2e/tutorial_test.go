@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
 )
 
 var (
@@ -40,26 +42,29 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	release := regexp.MustCompile(`appVersion: "?([^"\s]+)`).FindSubmatch(readFile(t, chartDir, "Chart.yaml"))[1]
 	tag("podsweep.test/podsweep:1", "podsweep.test/podsweep:"+string(release))
 
+	// A reader who could see other namespaces would find the podsweeps of other tests.
+	all := []string{rbacv1.ResourceAll}
+	reader := e.NewAccount(testenv.Rules{{APIGroups: all, Resources: all, Verbs: all}}).Kubeconfig(nil)
 	bin := t.TempDir()
 	shell := func(script string) cluster.Result {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		cmd.Dir = shared.Programs.Checkout
-		cmd.Env = append(cmd.Environ(), "NS="+e.Namespace, "REGISTRY=podsweep.test", "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"))
+		cmd.Env = append(cmd.Environ(), "KUBECONFIG="+reader, "NS="+e.Namespace, "REGISTRY=podsweep.test", "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"))
 		return cluster.Run(cmd)
 	}
 	page := string(readFile(t, "../../docs/tutorial.md"))
 	steps := tutorialStep.FindAllStringSubmatch(page, -1)
 	require.NotEmpty(t, steps)
 	require.NotContains(t, tutorialStep.ReplaceAllString(page, ""), "```", "a block that would not be checked")
+	var result cluster.Result
+	defer func() { t.Log("the last output:", result.Stdout, result.Stderr) }()
 	for _, step := range steps {
 		script, shown := step[1], shownAs(step[2])
-		var result cluster.Result
 		// A reader looks again until the cluster has caught up.
 		e.Await(script+"to print "+step[2], func() bool {
 			result = shell(script)
 			return !onlyReads.MatchString(script) || shown.MatchString(result.Stdout)
 		})
-		t.Log(script, result.Stdout, result.Stderr)
 		require.NoError(t, result.Err())
 		require.Regexp(t, shown, result.Stdout)
 	}
