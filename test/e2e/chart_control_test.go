@@ -134,7 +134,10 @@ func TestChartCapStopsAPurgeAcrossARestart(t *testing.T) {
 	assert.Equal(t, deleted, settled())
 
 	assert.Contains(t, asOperator(t, e, "resume", "--gc"), "with a new count")
-	assert.Equal(t, deleted+limit, settled())
+	// A delete that is under way as the cap is reached can lose to the pod's label.
+	again := settled() - deleted
+	assert.LessOrEqual(t, again, limit)
+	assert.GreaterOrEqual(t, again, limit-cleanup.DefaultConfig().Workers)
 }
 
 func TestChartKeepsAPauseWhenItsManifestsAreAppliedAgain(t *testing.T) {

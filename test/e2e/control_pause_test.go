@@ -140,8 +140,13 @@ func TestCapDeletesNothingThatItCannotCount(t *testing.T) {
 	podsweep.AwaitOutput("doomed", "count a delete against the cap")
 	assert.Empty(t, proxy.Requests(podDeletes))
 
+	// Once the cap is reached the pods are labelled. A label that overtook a counted delete would make that fail with a conflict.
+	labels := proxy.On(apiproxy.Is("patch", "pods"), apiproxy.Refuse(http.StatusInternalServerError))
 	refusal.Remove()
-	e.Await("the cap to be reached", func() bool { return stateOf(t, e, "state")["capReached"] == "true" })
+	e.Await("the cap to be reached", func() bool {
+		return stateOf(t, e, "state")["capReached"] == "true" && len(e.WorkflowPods("doomed")) <= 1
+	})
+	labels.Remove()
 	gcAwaitIdle(e, podsweep)
 	assert.Len(t, e.WorkflowPods("doomed"), 1)
 
