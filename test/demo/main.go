@@ -25,7 +25,7 @@ const (
 )
 
 func main() {
-	picture := flag.String("picture", "", "also draw the run in this SVG `file`")
+	svg := flag.String("picture", "", "also draw the run in this SVG `file`")
 	flag.Parse()
 	cluster.MainDemo(func(c *cluster.Cluster) int {
 		return testenv.Standalone("demo", func(t testenv.T) {
@@ -34,10 +34,10 @@ func main() {
 			before := newPanel("Argo alone, after four exec calls hang", fmt.Sprintf("%s after the last step did its work", watchStockFor), d.rows)
 			took := d.rescue(proxy)
 			after := newPanel("The same cluster, with podsweep", fmt.Sprintf("%s after podsweep started", took), d.rows)
-			if *picture == "" {
+			if *svg == "" {
 				return
 			}
-			if err := draw(*picture, before, after); err != nil {
+			if err := draw(*svg, before, after); err != nil {
 				t.Fatalf("%v", err)
 			}
 		})

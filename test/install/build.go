@@ -55,8 +55,8 @@ func (b goBuild) run(ctx context.Context) error {
 	return nil
 }
 
-func (b goBuild) args(command ...string) []string {
-	return slices.Concat(command, []string{"-buildvcs=false", "-ldflags=-s -w"}, b.flags, b.packages)
+func (b goBuild) args(verb ...string) []string {
+	return slices.Concat(verb, []string{"-buildvcs=false", "-ldflags=-s -w"}, b.flags, b.packages)
 }
 
 // stale downloads what the build needs, and returns the size of the source of each package that it has to compile.

@@ -56,7 +56,6 @@ func (p *Programs) buildCommands(ctx context.Context, name, source, version stri
 	if holds(home, "bin") {
 		return bin, nil
 	}
-	progress("building %s %s, which takes several minutes, once", name, version)
 	return bin, fill(home, func(dir string) error {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
@@ -68,10 +67,10 @@ func (p *Programs) buildCommands(ctx context.Context, name, source, version stri
 		if err := run(ctx, dir, alone, "go", "mod", "edit", "-require", source+"@"+version); err != nil {
 			return err
 		}
-		args := []string{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/"}
+		build := goBuild{what: name + " " + version, dir: dir, bin: filepath.Join(dir, "bin"), env: alone, flags: []string{"-mod=mod"}}
 		for _, command := range commands {
-			args = append(args, path.Join(source, command))
+			build.packages = append(build.packages, path.Join(source, command))
 		}
-		return run(ctx, dir, alone, "go", args...)
+		return build.run(ctx)
 	})
 }
