@@ -134,10 +134,7 @@ func TestChartCapStopsAPurgeAcrossARestart(t *testing.T) {
 	assert.Equal(t, deleted, settled())
 
 	assert.Contains(t, asOperator(t, e, "resume", "--gc"), "with a new count")
-	// A delete that is under way as the cap is reached can lose to the pod's label.
-	again := settled() - deleted
-	assert.LessOrEqual(t, again, limit)
-	assert.GreaterOrEqual(t, again, limit-cleanup.DefaultConfig().Workers)
+	assert.Equal(t, deleted+limit, settled())
 }
 
 func TestChartKeepsAPauseWhenItsManifestsAreAppliedAgain(t *testing.T) {
