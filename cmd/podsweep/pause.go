@@ -22,7 +22,7 @@ func newPauseCommand() *cobra.Command {
 	var o pauseOptions
 	command := &cobra.Command{
 		Use:   "pause",
-		Short: "Make the running podsweep stop and delete nothing, until podsweep resume",
+		Short: "Pause the running podsweep's stops and deletes, until podsweep resume",
 		Long: `Halt every write and exec of podsweep run, and wait until it has confirmed that.
 The pause outlasts restarts and upgrades.
 
