@@ -140,15 +140,16 @@ func TestCapDeletesNothingThatItCannotCount(t *testing.T) {
 	podsweep.AwaitOutput("doomed", "count a delete against the cap")
 	assert.Empty(t, proxy.Requests(podDeletes))
 
-	// Once the cap is reached the pods are labelled. A label that overtook a counted delete would make that fail with a conflict.
-	labels := proxy.On(apiproxy.Is("patch", "pods"), apiproxy.Refuse(http.StatusInternalServerError))
+	// Once the cap is reached, podsweep labels the pods. A label that overtook a counted delete would make that conflict.
+	gate, open := apiproxy.Gate()
+	proxy.On(podDeletes, gate)
 	refusal.Remove()
-	e.Await("the cap to be reached", func() bool {
-		return stateOf(t, e, "state")["capReached"] == "true" && len(e.WorkflowPods("doomed")) <= 1
-	})
-	labels.Remove()
+	podsweep.AwaitOutput("doomed", "Labelled pod")
+	open()
 	gcAwaitIdle(e, podsweep)
+	assert.Len(t, proxy.Requests(apiproxy.Is("patch", "pods")), 1)
 	assert.Len(t, e.WorkflowPods("doomed"), 1)
+	e.Await("the pause to be stored", func() bool { return stateOf(t, e, "state")["capReached"] == "true" })
 
 	// A delete that keeps failing counts once.
 	failing := proxy.On(podDeletes, apiproxy.Refuse(http.StatusInternalServerError))
