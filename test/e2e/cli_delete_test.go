@@ -99,7 +99,7 @@ func TestCLIDeleteWaitsForTheOldUIDInEveryOrdering(t *testing.T) {
 			}
 		},
 	} {
-		u := &cliUser{t: t, e: e, account: account, proxy: e.NewProxy()}
+		u := cliUserOf(t, e, account)
 		old := create(name, "podsweep.test/hold")
 		before, after := arrange(u.proxy, name)
 		// With a timeout there is no last look at the pod, so only the list and the watch can end the wait.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,8 @@ type cliUser struct {
 	proxy   *apiproxy.Proxy
 	// argoNamespace stands in for the default, argo.
 	argoNamespace string
+	// transcript is logged when the test ends, so that a failure comes first.
+	transcript strings.Builder
 }
 
 func cliRules() testenv.Rules {
@@ -40,7 +43,14 @@ func viewRules() (rules testenv.Rules) {
 
 func newCLIUser(t *testing.T, e *testenv.Env, rules testenv.Rules) *cliUser {
 	t.Helper()
-	return &cliUser{t: t, e: e, account: e.NewAccount(rules), proxy: e.NewProxy(), argoNamespace: e.Namespace}
+	return cliUserOf(t, e, e.NewAccount(rules))
+}
+
+func cliUserOf(t *testing.T, e *testenv.Env, account *testenv.Account) *cliUser {
+	t.Helper()
+	u := &cliUser{t: t, e: e, account: account, proxy: e.NewProxy(), argoNamespace: e.Namespace}
+	t.Cleanup(func() { t.Log(u.transcript.String()) })
+	return u
 }
 
 func (u *cliUser) options(args []string) testenv.Options {
@@ -54,8 +64,8 @@ func (u *cliUser) options(args []string) testenv.Options {
 func (u *cliUser) run(code int, args ...string) cluster.Result {
 	u.t.Helper()
 	result := u.e.PodsweepWith(u.options(args))
-	u.t.Logf("podsweep %s\n%s%s", strings.Join(args, " "), result.Stdout, result.Stderr)
-	require.Equal(u.t, code, result.Code, "the exit code")
+	fmt.Fprintf(&u.transcript, "$ podsweep %s\n%s%s", strings.Join(args, " "), result.Stdout, result.Stderr)
+	require.Equal(u.t, code, result.Code, "the exit code of podsweep %s", strings.Join(args, " "))
 	return result
 }
 
