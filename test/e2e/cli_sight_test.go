@@ -42,6 +42,8 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 	var broken []string
 	for i := range 3 {
 		broken = append(broken, served.Submit("testdata/chart/deaf-sidecar.yaml", testenv.Named(fmt.Sprint("broken-", i))))
+		// The alert is for execs that keep failing, so it counts only those after the first that Prometheus saw.
+		served.Await("a failed exec to be scraped", func() bool { return len(server.history(`podsweep_exec_failures_total{job="podsweep"}`)) > 0 })
 	}
 	for _, name := range broken {
 		served.AwaitPhase(name, wfv1.WorkflowSucceeded)
@@ -61,7 +63,12 @@ func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
 		for _, query := range shippedQueries(t) {
 			assert.NotEmpty(t, server.history(query), query)
 		}
-		assert.Contains(t, server.history(`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`), 3.0)
+		for _, series := range []string{
+			`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`,
+			`podsweep_action_lateness_seconds_count{job="podsweep", action="Delete"}`,
+		} {
+			assert.Subset(t, server.history(series), []float64{0, 3}, "increase() misses none of %s", series)
+		}
 	})
 	t.Run("in all namespaces", func(t *testing.T) {
 		var order []string

@@ -33,7 +33,7 @@ type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
 
 // NewMetrics returns counters that last from one sweep to the next.
 func NewMetrics() *Metrics {
-	return &Metrics{
+	m := &Metrics{
 		value: newValue(),
 		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods.",
@@ -66,6 +66,14 @@ func NewMetrics() *Metrics {
 		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
 		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
+	// A series that begins above 0 hides from rate() and increase() all that came before its first scrape.
+	for action := range done {
+		m.lateness.WithLabelValues(string(action))
+	}
+	for _, way := range []policy.Action{policy.Term, policy.KubeletStop, policy.Deadline} {
+		m.value.stopped.WithLabelValues(string(way))
+	}
+	return m
 }
 
 // Describe is that of a prometheus.Collector.

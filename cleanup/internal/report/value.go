@@ -29,7 +29,7 @@ type value struct {
 }
 
 func newValue() value {
-	v := value{
+	return value{
 		lingered: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "podsweep_leftover_duration_seconds", Help: "Histogram of the time from the end of a step's work until its last container exited, for pods that had containers left.",
 			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 3600},
@@ -42,11 +42,6 @@ func newValue() value {
 		reserved:  gauge("podsweep_leftover_requests", "What leftover pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
 		oldest:    gauge("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest leftover pod ended."),
 	}
-	// A series that begins at 1 would hide its first stop from increase().
-	for _, way := range []policy.Action{policy.Term, policy.KubeletStop, policy.Deadline} {
-		v.stopped.WithLabelValues(string(way))
-	}
-	return v
 }
 
 func (v value) describe(out chan<- *prometheus.Desc) {
