@@ -102,3 +102,11 @@ func TestOnlyAStepThatAStopHasFailedIsSaidTo(t *testing.T) {
 		assert.Equal(t, c.want, failed, name)
 	}
 }
+
+func TestTheResultOfAPodThatStillRunsIsAwaitedFromTheEndOfItsNode(t *testing.T) {
+	s := newScene(node(argo.Node{Succeeded: true}), exit("wait", 0))
+	s.Pod.LastExit, s.Workflow.StatusWritten = stopEpoch.Add(-time.Hour), stopEpoch
+	overdue := stopEpoch.Add(resultPatience)
+	assert.Equal(t, NotRecorded, Decide(s.Facts, s.Settings, overdue.Add(-1)).Reason)
+	assert.Equal(t, ResultOverdue, Decide(s.Facts, s.Settings, overdue).Reason)
+}
