@@ -42,7 +42,10 @@ func awaitLeaderLog(t *testing.T, e *testenv.Env, text string) {
 	t.Helper()
 	e.Await("the leader to log "+text, func() bool {
 		leader, _, _ := strings.Cut(leaseHolder(t, e, chartRelease), "_")
-		current := slices.ContainsFunc(chartPods(t, e, "controller"), func(pod corev1.Pod) bool { return pod.Name == leader })
+		// A pod can take the Lease before its status says that it runs, and the kubelet serves no log until then.
+		current := slices.ContainsFunc(chartPods(t, e, "controller"), func(pod corev1.Pod) bool {
+			return pod.Name == leader && testenv.Running("podsweep")(&pod)
+		})
 		return current && strings.Contains(e.Logs(leader, "podsweep"), text)
 	})
 }
