@@ -43,9 +43,12 @@ func (a *Actor) queue(namespace string, t task) pool.Status {
 	if status, held := a.Jobs.Holds(t.key()); held {
 		return status
 	}
-	// The pause at the cap asks for a label, which would make a delete that the cap has let through conflict. The pod is decided on again after that.
-	if _, deleting := a.Jobs.Holds(taskID{t.uid, policy.Delete}.key()); deleting && t.action == policy.Label {
-		return pool.Status{}
+	// Reaching the cap turns deletes into labels, and a label would make a delete that is under way conflict.
+	// The pod is decided on again when that delete ends.
+	if t.action == policy.Label {
+		if _, deleting := a.Jobs.Holds(taskID{t.uid, policy.Delete}.key()); deleting {
+			return pool.Status{}
+		}
 	}
 	if b.lines == nil {
 		b.lines = map[string]*line{}
