@@ -22,6 +22,8 @@ import (
 // attemptMark is in the name of each node at or below a retry strategy. A loop's mark is "(0:item)".
 var attemptMark = regexp.MustCompile(`\(\d+\)`)
 
+const kueueLabel = "kueue.x-k8s.io/managed"
+
 // Kind says why Argo made a pod.
 type Kind uint8
 
@@ -149,6 +151,9 @@ func (p *Pod) HasStatusFinalizer() bool { return slices.Contains(p.Finalizers, S
 
 // ExitHandler reports whether the pod runs part of an exit handler.
 func (p *Pod) ExitHandler() bool { return p.Labels.Has(onExitLabel) }
+
+// UnderKueue reports whether Kueue manages the pod.
+func (p *Pod) UnderKueue() bool { return p.Labels[kueueLabel] == "true" }
 
 // Instance is the ID of the Argo instance that the pod's own label claims.
 func (p *Pod) Instance() string { return p.Labels[instanceLabel] }

@@ -79,6 +79,16 @@ func StoppedImages(image string) []string {
 	return []string{image + unparsableSuffix, repository + zeroDigestSuffix}
 }
 
+// Patched names the containers that have had the kubelet stop.
+func (p *Pod) Patched() (names []string) {
+	for _, c := range p.Containers {
+		if c.Stop != nil && !c.Stop.KubeletStop.IsZero() {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // StopRecordOf returns a container's record, or an empty one.
 func StopRecordOf(pod *corev1.Pod, container string) StopRecord {
 	for i := range pod.Spec.Containers {

@@ -87,6 +87,11 @@ func FailedByStop(facts Facts, settings Settings, now time.Time) (Decision, bool
 	return d, true
 }
 
+// RetriedForPatch reports whether what FailedByStop has found was the kubelet stop's doing, and would be again in each retry of the step.
+func RetriedForPatch(pod *argo.Pod, failure Decision) bool {
+	return failure.Action == KubeletStop && pod.Retryable
+}
+
 // killed is true for the exit codes that Argo forgives a sidecar, if the step has an uploader.
 func killed(c argo.Container) bool { return c.ExitCode == 137 || c.ExitCode == 143 }
 

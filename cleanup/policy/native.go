@@ -58,7 +58,7 @@ func startRank(t sidecar.Traits) int {
 
 // webhookRemedy is for a stop that is stuck on sidecars which no signal ends well.
 func (s situation) webhookRemedy(d Decision) string {
-	if !d.Stuck || !slices.Contains([]Reason{StopWouldFailStep, KubeletStopRefused, KubeletStopDisabled, ContainerRestarts}, d.Reason) {
+	if !d.Stuck || !slices.Contains([]Reason{StopWouldFailStep, StopWouldLosePod, KubeletStopRefused, KubeletStopDisabled, ContainerRestarts}, d.Reason) {
 		return ""
 	}
 	cured := s.containers(func(c argo.Container) bool {

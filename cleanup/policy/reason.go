@@ -40,6 +40,7 @@ const (
 	KubeletStopDisabled Reason = "KubeletStopDisabled"
 	KubeletStopIgnored  Reason = "KubeletStopIgnored"
 	ContainerRestarts   Reason = "ContainerRestarts"
+	StopWouldLosePod    Reason = "StopWouldLosePod"
 )
 
 // Why a pod is stuck.
@@ -75,6 +76,7 @@ const (
 // What a stop has caused.
 const (
 	SidecarFailedStep Reason = "SidecarFailedStep"
+	PatchedPodDeleted Reason = "PatchedPodDeleted"
 )
 
 var hangReasons = []Reason{CannotStart, Unschedulable, NativeNotStarting, NativeStripped, ArtifactGCFailed, ResultOverdue}
@@ -145,6 +147,7 @@ var messages = map[Reason]string{
 	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop (Helm: config.kubeletStop) is off: turn it on, or give the container a kill command that works.",
 	KubeletStopIgnored:  "The container still runs after the image patch: check the kubelet and the runtime on its node.",
 	ContainerRestarts:   "TERM did not end the container, and its restart policy rules out the image patch: use Never, or give it a kill command that works.",
+	StopWouldLosePod:    "TERM did not end the container, and the image patch could make the step run again: give the container a kill command that works, make it native, or stop the workflow.",
 
 	KubeletUnresponsive: "The container still runs after the pod's deadline: check the kubelet and the runtime on its node.",
 	WaitStillRunning:    "The wait container still runs long after the step's work ended: read its log, or set --wait-container-timeout (Helm: config.waitContainerTimeout).",
@@ -171,6 +174,7 @@ var messages = map[Reason]string{
 	StartFailing: "The kubelet has failed to start the pod, and is trying again.",
 
 	SidecarFailedStep: "The step's work succeeded, but this sidecar exited with an error after it was told to stop, so Argo fails the step.",
+	PatchedPodDeleted: "Someone deleted the pod after podsweep had patched an image in it, and before Argo had recorded its result. So no later pod of this workflow is patched.",
 
 	Kept:           "podGC keeps this pod.",
 	ResultRecorded: "The step's result is recorded in its workflow.",

@@ -3,6 +3,9 @@ package policy
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
@@ -41,6 +44,8 @@ type Settings struct {
 
 	// Brake is what a person, or the cap on deletes, has paused.
 	Brake Brake
+	// Unpatchable holds the workflows that an image patch has cost an attempt at a step. It is never changed once set.
+	Unpatchable sets.Set[types.UID]
 
 	Argo argo.Settings
 	// Paused says why Argo's settings are in doubt. While it is set, GC deletes nothing.

@@ -30,7 +30,7 @@ const (
 var heldBackReasons = []Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
 
 // lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
-var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts}
+var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts, StopWouldLosePod}
 
 // climb takes each container to its next step, and returns the most pressing of those decisions.
 func (s situation) climb(containers []argo.Container, why trigger) Decision {
@@ -83,8 +83,7 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
 	case !record.KubeletStop.IsZero():
 		// The kubelet stops patched containers one after the other.
-		patched := s.containers(func(c argo.Container) bool { return c.Stop != nil && !c.Stop.KubeletStop.IsZero() })
-		limit := record.KubeletStop.Add(time.Duration(len(patched))*s.Pod.Grace + kubeletSlack)
+		limit := record.KubeletStop.Add(time.Duration(len(s.Pod.Patched()))*s.Pod.Grace + kubeletSlack)
 		if s.now.Before(limit) {
 			return Decision{Reason: KubeletStopping, Next: limit}
 		}
@@ -96,7 +95,7 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	d := s.afterTerm(c)
 	switch {
 	case d.Action == None:
-		if !s.settings.KubeletStop || s.stopWouldFailStep(c) {
+		if !s.settings.KubeletStop || s.stopWouldFailStep(c) || s.patchWouldLosePod() != "" {
 			d.Then = None
 		}
 		return s.retryTerm(c, d)
@@ -106,6 +105,8 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		return s.retryTerm(c, s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due}))
 	case c.MayRestart:
 		return s.retryTerm(c, s.lastResort(Decision{Reason: ContainerRestarts, Detail: d.Detail, Due: d.Due}))
+	case s.patchWouldLosePod() != "":
+		return s.retryTerm(c, s.lastResort(Decision{Reason: StopWouldLosePod, Detail: s.patchWouldLosePod(), Due: d.Due}))
 	case !record.Refused.IsZero():
 		d = s.lastResort(Decision{Reason: KubeletStopRefused, Detail: record.Refusal, Due: record.Refused})
 		if d.Stuck {
@@ -122,7 +123,7 @@ func (s situation) beginsWithKubelet(c argo.Container) bool {
 }
 
 func (s situation) kubeletStopOpen(c argo.Container) bool {
-	return s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c) && (c.Stop == nil || c.Stop.Refused.IsZero())
+	return s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c) && s.patchWouldLosePod() == "" && (c.Stop == nil || c.Stop.Refused.IsZero())
 }
 
 // kubeletCanSignal is false for the uploader, whose upload may outlast the kubelet's grace.

@@ -39,7 +39,8 @@ type Actor struct {
 	Report  *report.Reporter
 	Control *control.Control
 
-	backlog backlog
+	backlog  backlog
+	suspects suspects
 }
 
 // task is one action on one pod, across all its attempts.
@@ -52,6 +53,7 @@ type task struct {
 
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
 func (a *Actor) Submit(v store.View) (failure error) {
+	a.checkFailure(v)
 	d := v.Decision
 	if d.Observed {
 		return nil

@@ -66,6 +66,9 @@ func (a *Actor) kubeletStop(ctx context.Context, t task, last *admitted) error {
 	if live == nil {
 		return err
 	}
+	if a.suspects.anyOf(v.Pod.WorkflowUID) {
+		return errLossUnchecked
+	}
 	container := d.Containers[0]
 	d.Containers = []string{container}
 	record := argo.StopRecordOf(live, container)

@@ -27,7 +27,7 @@ type Config struct {
 	Filter func(*argo.Pod) bool
 
 	Argo Argo
-	// Policy's Argo, Paused and Brake are filled in by the controller.
+	// Policy's Argo, Paused, Brake and Unpatchable are filled in by the controller.
 	Policy policy.Settings
 	State  State
 	// MaxDeletes needs State.

@@ -11,6 +11,8 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -20,11 +22,12 @@ import (
 
 // Settings joins the operator's settings with those in Argo's ConfigMap, and follows that.
 type Settings struct {
-	config  Config
-	log     logrus.FieldLogger
-	changed func()
-	current atomic.Pointer[policy.Settings]
-	brake   atomic.Pointer[policy.Brake]
+	config      Config
+	log         logrus.FieldLogger
+	changed     func()
+	current     atomic.Pointer[policy.Settings]
+	brake       atomic.Pointer[policy.Brake]
+	unpatchable atomic.Pointer[sets.Set[types.UID]]
 
 	// Only Follow's goroutine uses these.
 	candidates map[string]configMap
@@ -68,7 +71,14 @@ func (s *Settings) Get() (settings policy.Settings, known bool) {
 		settings = *pause(s.config.Policy, s.unread())
 	}
 	settings.Brake = ptr.Deref(s.brake.Load(), policy.Brake{})
+	settings.Unpatchable = ptr.Deref(s.unpatchable.Load(), settings.Unpatchable)
 	return settings, known
+}
+
+// SetUnpatchable rules out the image patch for these workflows, beside those of the Config.
+func (s *Settings) SetUnpatchable(workflows sets.Set[types.UID]) {
+	s.unpatchable.Store(ptr.To(workflows.Union(s.config.Policy.Unpatchable)))
+	s.changed()
 }
 
 // SetBrake puts a pause, or its end, in force.

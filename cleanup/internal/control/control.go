@@ -5,12 +5,14 @@ package control
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
@@ -26,6 +28,8 @@ type Hooks struct {
 	IgnoresNamespaces func() bool
 	// Brake hears of each change.
 	Brake func(policy.Brake)
+	// Unpatchable hears of each change to the workflows that get no image patch.
+	Unpatchable func(sets.Set[types.UID])
 	// Flush may write one last time before a pause of everything is confirmed.
 	Flush func(context.Context)
 	// Connected returns the handler of that name for the watch on the ConfigMap.
@@ -55,8 +59,9 @@ type Control struct {
 	// tripping lasts from when the cap is reached until the ConfigMap shows that. Until then, its false is no resume.
 	tripping bool
 	// inForce is the part of the state that confirms a pause.
-	inForce state
-	ledger  *ledger
+	inForce     state
+	ledger      *ledger
+	unpatchable unpatchable
 	// written is what this controller last wrote, or found at its start. next is the write after any that is under way.
 	written map[string]string
 	next    *write
@@ -170,6 +175,10 @@ func (c *Control) read(ctx context.Context, object *corev1.ConfigMap) {
 	}
 	if first {
 		c.takeOver(object.Data)
+	}
+	harmed := c.unpatchable.all()
+	if c.unpatchable.read(object.Data); !slices.Equal(harmed, c.unpatchable.all()) {
+		c.hooks.Unpatchable(setOf(c.unpatchable.all()))
 	}
 	brake := c.brake
 	drain := c.Set(brake)

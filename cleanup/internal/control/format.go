@@ -24,6 +24,8 @@ const (
 	// The controller publishes these.
 	settingsKey = "settings"
 	stateKey    = "state"
+	// unpatchableKey lists the UIDs of the workflows that get no image patch, one to a line. A person may take one out.
+	unpatchableKey = "unpatchable"
 	// dryRunKey is the chart's stand-in for settingsKey, while the controller writes nothing.
 	dryRunKey = "dryRunSettings"
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,13 +32,19 @@ type Install struct {
 	Reason            string
 	DeletionPaused    string
 	IgnoresNamespaces bool
+	unpatchable       string
+}
+
+// Unpatchable returns the workflows whose pods get no image patch.
+func (i Install) Unpatchable() sets.Set[types.UID] {
+	return setOf(newest(strings.Fields(i.unpatchable)))
 }
 
 func readInstall(object *corev1.ConfigMap) Install {
 	data := object.Data
 	install := Install{
 		Name: types.NamespacedName{Namespace: object.Namespace, Name: object.Name}, Made: object.CreationTimestamp.Time,
-		Settings: cmp.Or(data[dryRunKey], data[settingsKey]), DryRun: data[dryRunKey] != "",
+		Settings: cmp.Or(data[dryRunKey], data[settingsKey]), DryRun: data[dryRunKey] != "", unpatchable: data[unpatchableKey],
 	}
 	// In a dry run, the rest is what an earlier controller left.
 	if !install.DryRun {

@@ -108,6 +108,9 @@ func (c *Control) changes(deletes counts) (map[string]string, error) {
 		return nil, fmt.Errorf("encode the state: %w", err)
 	}
 	wanted[stateKey] = string(encoded)
+	if value, lacking := c.unpatchable.toWrite(c.seen.Data); lacking {
+		wanted[unpatchableKey] = value
+	}
 	maps.DeleteFunc(wanted, func(key, value string) bool { return c.written[key] == value && c.seen.Data[key] != "" })
 
 	for key, paused := range switches(&c.brake) {

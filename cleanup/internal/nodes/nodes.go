@@ -33,6 +33,8 @@ type Node struct {
 	Succeeded bool
 	// Saved is true when Argo expects no more outputs from the pod.
 	Saved bool
+	// PodDeleted is true when it ended because its pod was gone.
+	PodDeleted bool
 }
 
 // Table is what was read. It is never changed once made.
@@ -66,12 +68,21 @@ func Among(ids sets.Set[string]) Filter {
 type document struct {
 	Type             wfv1.NodeType  `json:"type"`
 	Phase            wfv1.NodePhase `json:"phase"`
+	PodDeleted       podDeleted     `json:"message"`
 	Daemoned         bool           `json:"daemoned"`
 	TaskResultSynced *bool          `json:"taskResultSynced"`
 	RestartingPodUID types.UID      `json:"restartingPodUID"`
 	FinishedAt       string         `json:"finishedAt"`
 	BoundaryID       string         `json:"boundaryID"`
 	PodIP            string         `json:"podIP"`
+}
+
+// podDeleted reads a node's message without keeping it, as that may be long.
+type podDeleted bool
+
+func (p *podDeleted) UnmarshalJSON(message []byte) error {
+	*p = string(message) == `"pod deleted"`
+	return nil
 }
 
 // ended goes by the enclosing template for a daemon, which alone has a podIP. Its own finishedAt is when it became ready.
@@ -103,7 +114,7 @@ func (t Text) Read(wanted Filter) Table {
 		switch pod := node.Type == wfv1.NodeTypePod; {
 		case pod && node.Phase.Completed() && !node.Daemoned:
 			status.Nodes[id] = wfv1.NodeStatus{TaskResultSynced: node.TaskResultSynced}
-			table.Ended[id] = Node{Ended: true, Succeeded: node.Phase == wfv1.NodeSucceeded, Saved: !status.IsTaskResultIncomplete(id)}
+			table.Ended[id] = Node{Ended: true, Succeeded: node.Phase == wfv1.NodeSucceeded, Saved: !status.IsTaskResultIncomplete(id), PodDeleted: bool(node.PodDeleted)}
 			if at := node.ended(documents); !at.IsZero() {
 				endedAt[id] = at
 			}

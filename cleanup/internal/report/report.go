@@ -112,6 +112,13 @@ func (r *Reporter) failedByStop(v store.View, settings policy.Settings) bool {
 	return failed
 }
 
+// LostToPatch tells of a pod that was deleted with its image patched and its result not recorded.
+func (r *Reporter) LostToPatch(pod *argo.Pod) {
+	d := policy.Decision{Action: policy.KubeletStop, Reason: policy.PatchedPodDeleted, Containers: pod.Patched(), Stopping: true}
+	r.decisionLog(pod, d).Warn("Stopped patching the images of a workflow's pods. " + d.Reason.Message())
+	r.tell(pod, newWarning(pod, d), d)
+}
+
 func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry {
 	return r.log.WithFields(logrus.Fields{"namespace": pod.Namespace, "pod": pod.Name, "uid": pod.UID, "workflow": pod.Workflow})
 }

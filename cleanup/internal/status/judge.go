@@ -48,7 +48,7 @@ func newJudge(ctx context.Context, client *kube.Client, cfg config.Config, insta
 			j.guess(doubt)
 		}
 	}
-	j.settings.Brake = install.Brake
+	j.settings.Brake, j.settings.Unpatchable = install.Brake, install.Unpatchable()
 	j.noteBrake()
 	return j
 }

@@ -21,6 +21,8 @@ import (
 type Store struct {
 	// Replaced, if set before Follow, hears of each new version of a pod. It is called under the lock.
 	Replaced func(before, after *argo.Pod)
+	// PatchedPodDeleted does the same for a pod that may have been lost to its image patch.
+	PatchedPodDeleted func(*argo.Pod)
 
 	client   *kube.Client
 	scope    config.Scope
@@ -97,6 +99,9 @@ func (s *Store) Settings() (policy.Settings, bool) { return s.settings.Get() }
 
 // SetBrake has every pod decided on again, under a pause or after it.
 func (s *Store) SetBrake(brake policy.Brake) { s.settings.SetBrake(brake) }
+
+// SetUnpatchable does the same for the workflows whose pods may get no image patch.
+func (s *Store) SetUnpatchable(workflows sets.Set[types.UID]) { s.settings.SetUnpatchable(workflows) }
 
 // WorkflowOf returns the name of a pod's workflow.
 func WorkflowOf(pod *argo.Pod) types.NamespacedName {
@@ -214,6 +219,7 @@ func (s *Store) replacePods(namespace string, pods []*argo.Pod) {
 
 func (s *Store) put(pod *argo.Pod) {
 	t := s.tracked[pod.UID]
+	deleted := pod.Terminating() && (t == nil || !t.pod.Terminating())
 	if t == nil || t.pod.Workflow != pod.Workflow {
 		s.remove(pod.UID)
 		t = &tracked{seen: time.Now()}
@@ -224,12 +230,28 @@ func (s *Store) put(pod *argo.Pod) {
 	}
 	t.pod = pod
 	s.touch(pod.UID)
+	if deleted {
+		s.noticeDelete(t)
+	}
+}
+
+// noticeDelete keeps quiet about a pod that the store knows to be recorded. The caller holds the lock.
+func (s *Store) noticeDelete(t *tracked) {
+	if s.PatchedPodDeleted == nil || len(t.pod.Patched()) == 0 {
+		return
+	}
+	if v, known := s.factsOf(t); !known || policy.LostToPatch(v.Facts, time.Now()) {
+		s.PatchedPodDeleted(t.pod)
+	}
 }
 
 func (s *Store) remove(uid types.UID) {
 	t := s.tracked[uid]
 	if t == nil {
 		return
+	}
+	if !t.pod.Terminating() {
+		s.noticeDelete(t)
 	}
 	delete(s.tracked, uid)
 	name := WorkflowOf(t.pod)

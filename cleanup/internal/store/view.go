@@ -101,7 +101,11 @@ func (s *Store) Views() (views []View, complete bool) {
 func (s *Store) facts(uid types.UID) (View, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.tracked[uid]
+	return s.factsOf(s.tracked[uid])
+}
+
+// factsOf takes nil for a pod that is gone. The caller holds the lock.
+func (s *Store) factsOf(t *tracked) (View, bool) {
 	if t == nil || !s.watchesOf(t.pod.Namespace).listed {
 		return View{}, false
 	}

@@ -89,20 +89,20 @@ type Sweep struct {
 func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 	queue := workqueue.NewTypedDelayingQueue[types.UID]()
 	facts := store.New(cluster.Client, cfg, log, queue.Add)
-	if cfg.Policy.Stop == policy.Enforce {
-		facts.Replaced = cluster.Metrics.CountStops
-	}
 	jobs := pool.New[kube.JobKey](cfg.Workers)
 	stalls := &stall.Paths{}
 	hold := control.New(cluster.Client, cfg, log)
 	reporter := report.New(cluster.Client, facts, jobs, stalls, &hold.Gate, cluster.Metrics, log)
+	actor := &act.Actor{
+		Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
+		Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter, Control: hold,
+	}
+	if cfg.Policy.Stop == policy.Enforce {
+		facts.Replaced, facts.PatchedPodDeleted = cluster.Metrics.CountStops, actor.CheckLoss
+	}
 	return &Sweep{
 		Store: facts, Jobs: jobs, Report: reporter,
-		actor: &act.Actor{
-			Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
-			Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter, Control: hold,
-		},
-		control: hold, queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
+		actor: actor, control: hold, queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
 	}
 }
 
@@ -112,7 +112,7 @@ func (s *Sweep) Run(ctx context.Context) {
 	running.Go(func() { s.Jobs.Run(ctx) })
 	running.Go(func() {
 		s.control.Run(ctx, control.Hooks{
-			Settings: s.Store.Settings, IgnoresNamespaces: s.Store.IgnoresNamespaces, Brake: s.Store.SetBrake, Flush: s.Report.Flush,
+			Settings: s.Store.Settings, IgnoresNamespaces: s.Store.IgnoresNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable, Flush: s.Report.Flush,
 			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
 		})
 	})

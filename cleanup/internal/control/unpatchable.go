@@ -1,0 +1,58 @@
+package control
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// mostUnpatchable keeps the list under 40 KiB. The oldest workflows make way, as they have most likely ended.
+const mostUnpatchable = 1000
+
+// unpatchable lists the workflows that an image patch has harmed, by UID, from the oldest to the newest.
+type unpatchable struct {
+	// stored is what the ConfigMap has, and added what it has yet to show.
+	stored, added []string
+}
+
+func (u *unpatchable) all() []string { return newest(slices.Concat(u.stored, u.added)) }
+
+// read takes a key that is missing for no news, as a pause does.
+func (u *unpatchable) read(data map[string]string) {
+	if value, given := data[unpatchableKey]; given {
+		u.stored = newest(strings.Fields(value))
+		u.added = slices.DeleteFunc(u.added, func(uid string) bool { return slices.Contains(u.stored, uid) })
+	}
+}
+
+// toWrite returns the value of unpatchableKey, and whether data lacks any of it.
+func (u *unpatchable) toWrite(data map[string]string) (value string, lacking bool) {
+	_, there := data[unpatchableKey]
+	return strings.Join(u.all(), "\n"), len(u.added) > 0 || (!there && len(u.stored) > 0)
+}
+
+func newest(uids []string) []string { return uids[max(len(uids)-mostUnpatchable, 0):] }
+
+func setOf(uids []string) sets.Set[types.UID] {
+	set := sets.New[types.UID]()
+	for _, uid := range uids {
+		set.Insert(types.UID(uid))
+	}
+	return set
+}
+
+// StopPatching rules out the image patch for a workflow's pods, now and after a restart. It reports whether that is news.
+func (c *Control) StopPatching(workflow types.UID) (news bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	u := &c.unpatchable
+	if slices.Contains(u.all(), string(workflow)) {
+		return false
+	}
+	u.added = newest(append(u.added, string(workflow)))
+	c.hooks.Unpatchable(setOf(u.all()))
+	c.wake()
+	return true
+}
