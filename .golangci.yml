@@ -151,6 +151,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/kube
+            - github.com/podsweep/podsweep/cleanup/internal/team
             - github.com/podsweep/podsweep/cleanup/internal/text
         kube:
           files: ["!$test", "**/cleanup/internal/kube/*"]
@@ -179,6 +180,12 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/text
             - github.com/podsweep/podsweep/cleanup/internal/nodes
             - github.com/podsweep/podsweep/cleanup/internal/team
+        sidecar:
+          files: ["!$test", "**/cleanup/internal/sidecar/*"]
+          list-mode: lax
+          deny: *cleanup
+          allow:
+            - github.com/podsweep/podsweep/cleanup/internal/team
         team:
           files: ["!$test", "**/cleanup/internal/team/*"]
           list-mode: lax
@@ -186,7 +193,7 @@ linters:
           allow:
             - github.com/podsweep/podsweep/cleanup/internal/text
         leaves:
-          files: ["!$test", "**/cleanup/{pool,internal/nodes,internal/sidecar,internal/stall,internal/text,internal/outage}/*"]
+          files: ["!$test", "**/cleanup/{pool,internal/nodes,internal/stall,internal/text,internal/outage}/*"]
           list-mode: lax
           deny: *cleanup
         webhook:
@@ -209,6 +216,7 @@ linters:
             - github.com/podsweep/podsweep/cleanup/internal/access
             - github.com/podsweep/podsweep/cleanup/internal/kube
             - github.com/podsweep/podsweep/cleanup/internal/outage
+            - github.com/podsweep/podsweep/cleanup/internal/team
             - github.com/podsweep/podsweep/cleanup/internal/text
     exhaustive:
       # A default branch excuses no case. Reasons are open to additions, as others' enums are.

@@ -3,6 +3,7 @@ module github.com/podsweep/podsweep
 go 1.25.7
 
 require (
+	github.com/agnivade/levenshtein v1.2.1
 	github.com/andybalholm/brotli v1.3.0
 	github.com/argoproj/argo-workflows/v3 v3.7.18
 	github.com/armon/go-socks5 v0.0.0-20160902184237-e75332964ef5

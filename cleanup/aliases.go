@@ -117,5 +117,8 @@ func Printable(raw string) string { return text.Printable(raw) }
 // ParseDuration reads a duration as podsweep's flags and annotations do: as Go does, and with days, as in 1d12h.
 func ParseDuration(raw string) (time.Duration, error) { return text.ParseDuration(raw) }
 
+// IsOff reports whether a setting's value turns it off.
+func IsOff(raw string) bool { return text.IsOff(raw) }
+
 // FormatDuration writes what ParseDuration reads, and "off" for nil.
 func FormatDuration(d *time.Duration) string { return text.Duration(d) }

@@ -163,6 +163,12 @@ func (c *Controller) Inquire(ctx context.Context, inquiry Inquiry, show func(Sta
 	return status.Run(ctx, c.restConfig, c.config, c.log, inquiry, show)
 }
 
+// Adopt has later calls of Stop and PlanStop go by the settings of the podsweep that serves the Config's namespace, if one is found.
+func (c *Controller) Adopt(ctx context.Context, inquiry Inquiry) (err error) {
+	c.config, err = status.Adopted(ctx, c.cluster.Client, c.config, inquiry)
+	return err
+}
+
 // Stop takes the stop steps on the pods that are named, or else on those of the
 // Config's workflow and selector, until their statuses confirm it or ctx ends. It returns a
 // result for each, by name. With no results, an error means that no pod was touched.

@@ -21,7 +21,10 @@ var (
 	notRunning = regexp.MustCompile(`container not found \(|container is in CONTAINER_EXITED state|` +
 		`cannot exec in a (stopped|deleted) (state|container)|no running task found|container is not created or running`)
 	cannotStart = regexp.MustCompile(`executable file .*not found|exec format error|` +
-		`exec: \\?".*(no such file or directory|permission denied|is a directory)`)
+		// These are runc's words, gVisor's twice, and Kata's.
+		`exec: \\?".*(no such file or directory|permission denied|is a directory)|` +
+		`failed to load \S+: (no such file or directory|permission denied|is a directory)|error finding executable|` +
+		`the file \S+ was not found`)
 	// Over WebSocket the API server accepts the upgrade first, and reports trouble with the kubelet as a status.
 	kubeletUnreached = regexp.MustCompile(`^(Internal error occurred: )?(unable to upgrade connection|error sending request|error dialing backend)`)
 )

@@ -90,6 +90,11 @@ func TestWhatTheRuntimeReportsIsClassed(t *testing.T) {
 		{"exit 143", exit(143), executor.OutcomeUnknown, 143},
 		{"no shell", errors.New(noShell), executor.Permanent, 0},
 		{"not on PATH", errors.New(startFailed + `exec: "pilot-agent": executable file not found in $PATH: unknown`), executor.Permanent, 0},
+		{"no shell under gVisor", errors.New(`failed to start exec "3f1c": OCI runtime exec failed: executing processes for container: ` +
+			`executing command "/bin/sh" in sandbox: failed to load /bin/sh: no such file or directory: unknown`), executor.Permanent, 0},
+		{"not on PATH under gVisor", errors.New(`failed to start exec "3f1c": error finding executable "pilot-agent" in PATH [/usr/bin /bin]: no such file or directory`), executor.Permanent, 0},
+		{"no shell under Kata", errors.New(`failed to start exec "3f1c": Others("rpc status: code: INTERNAL message: \"the file /bin/sh was not found\""): unknown`), executor.Permanent, 0},
+		{"gVisor's own files, not a missing program", errors.New(`failed to retrieve OCI runtime exec internal pid: open /run/3f1c-internal.pid: no such file or directory`), executor.OutcomeUnknown, 0},
 		{"exited", errors.New("failed to exec in container: container is in CONTAINER_EXITED state"), executor.Gone, 0},
 		{"stopped", errors.New(startFailed + "cannot exec in a stopped container: unknown"), executor.Gone, 0},
 		{"dying, not a missing program", errors.New(startFailed + "open /proc/812/ns/ipc: no such file or directory"), executor.OutcomeUnknown, 0},

@@ -44,7 +44,7 @@ extraObjects:
     rules:
       - {apiGroups: [""], resources: [pods/exec], verbs: [get]}
       - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-      - {apiGroups: [""], resources: [events], verbs: [list]}
+      - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}Binding'
     metadata:

@@ -48,6 +48,8 @@ type Container struct {
 	Movable bool
 	// MayRestart is true unless the container's own restart policy, or else the pod's, is Never.
 	MayRestart bool
+	// OwnPolicy is true if it has a restart policy of its own. Only then can it have restartPolicyRules, which are newer than podsweep's types.
+	OwnPolicy bool
 	// NoExitFile is true when argoexec had no chance to write the file that wait polls for.
 	NoExitFile bool
 	// Restarted is true if it has run before, whatever its State.
@@ -85,7 +87,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 			Stop:       readStopRecord(pod, spec),
 		}
 		if own := spec.RestartPolicy; own != nil {
-			c.MayRestart = corev1.RestartPolicy(*own) != corev1.RestartPolicyNever
+			c.OwnPolicy, c.MayRestart = true, corev1.RestartPolicy(*own) != corev1.RestartPolicyNever
 		}
 		switch {
 		case slices.Contains(template.mains, c.Name):

@@ -53,6 +53,8 @@ type Pod struct {
 	// Released is true once only finalizers hold a Terminating pod.
 	Released bool
 	Keep     bool
+	// Initialized is true once the status says that the init containers are done.
+	Initialized bool
 
 	Workflow string
 	// WorkflowUID is empty for an artifact-GC pod, which its tasks own, and for
@@ -94,8 +96,8 @@ type Pod struct {
 // ReadPod reduces a pod to its facts, with only the built-in recipes.
 func ReadPod(pod *corev1.Pod) *Pod { return ReadPodWith(pod, nil) }
 
-// ReadPodWith is ReadPod with recipes that come before the built-in ones.
-func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
+// ReadPodWith is ReadPod with recipes that come before the built-in ones, and with the labels that the operator selects by.
+func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...string) *Pod {
 	template, nodeName := readTemplate(pod), pod.Annotations[nodeNameAnnotation]
 	p := &Pod{
 		Namespace:        pod.Namespace,
@@ -112,11 +114,12 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe) *Pod {
 		Grace:            corev1.DefaultTerminationGracePeriodSeconds * time.Second,
 		Containers:       readContainers(pod, template, recipes),
 		Daemon:           template.daemon,
+		Initialized:      conditionOf(pod, corev1.PodInitialized).Status == corev1.ConditionTrue,
 		Retryable:        attemptMark.MatchString(nodeName),
 		UnknownContainer: unknownContainer(pod),
 		LastExit:         lastExit(pod),
 		StatusWritten:    statusWritten(&pod.ObjectMeta),
-		Team:             team.Read(&pod.ObjectMeta),
+		Team:             team.Read(&pod.ObjectMeta, selectedBy...),
 		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
@@ -151,6 +154,11 @@ func (p *Pod) HasStatusFinalizer() bool { return slices.Contains(p.Finalizers, S
 
 // ExitHandler reports whether the pod runs part of an exit handler.
 func (p *Pod) ExitHandler() bool { return p.Labels.Has(onExitLabel) }
+
+// MayHaveRules reports whether a container can have restartPolicyRules.
+func (p *Pod) MayHaveRules() bool {
+	return slices.ContainsFunc(p.Containers, func(c Container) bool { return c.OwnPolicy })
+}
 
 // UnderKueue reports whether Kueue manages the pod.
 func (p *Pod) UnderKueue() bool { return p.Labels[kueueLabel] == "true" }

@@ -124,7 +124,7 @@ func SplitWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		ResourceVersion: meta.ResourceVersion,
 		Created:         meta.CreationTimestamp.Time,
 		Instance:        meta.Labels[instanceLabel],
-		Team:            team.Read(meta),
+		Team:            team.ReadOwner(meta),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
 	w.Keep, w.AwaitsArtifactGC = w.Team.Keeps(), slices.Contains(meta.Finalizers, ArtifactGCFinalizer)

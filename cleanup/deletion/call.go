@@ -77,10 +77,14 @@ func transient(err error) bool {
 }
 
 // ask is do for a call to the API server, which returns a value.
-func ask[T any](ctx context.Context, b *batch, attempt func(context.Context) (T, error)) (value T, err error) {
+func ask[T any](ctx context.Context, b *batch, attempt func(context.Context) (T, error)) (T, error) {
+	return askIn(ctx, b, pool.Job{Lane: pool.API}, attempt)
+}
+
+func askIn[T any](ctx context.Context, b *batch, job pool.Job, attempt func(context.Context) (T, error)) (value T, err error) {
 	// An attempt may outlive a wait that was cut short, so it shares no variable with its caller.
 	values := make(chan T, 1)
-	err = b.do(ctx, pool.Job{Lane: pool.API}, func(ctx context.Context) error {
+	err = b.do(ctx, job, func(ctx context.Context) error {
 		got, err := attempt(ctx)
 		if err == nil {
 			values <- got

@@ -37,8 +37,16 @@ func (d *podDelete) run(ctx context.Context) Result {
 	// Waiting for a delete that is already under way loses nothing. Hastening it may cut an upload short.
 	onlyWaits := d.chosen.Terminating() && !d.Force && d.Grace == nil
 	if !onlyWaits && !d.Unrecorded {
-		if err := d.guard.check(d.chosen); err != nil {
+		if err := d.checkWork(ctx); err != nil {
 			return d.result(Refused, err.Error())
+		}
+	}
+	// A pod that is already Terminating is past keeping.
+	if !d.chosen.Terminating() && !d.Kept {
+		if err := d.guard.checkKept(d.chosen); err != nil {
+			refusal := d.result(Refused, err.Error())
+			refusal.Kept = true
+			return refusal
 		}
 	}
 	if d.rehearsal() {

@@ -50,7 +50,9 @@ type Request struct {
 	Force bool
 	// Unrecorded allows deleting a workflow pod whose result Argo has yet to record.
 	Unrecorded bool
-	DryRun     DryRun
+	// Kept allows deleting a pod that podsweep/keep covers, or may cover.
+	Kept   bool
+	DryRun DryRun
 	// Timeout bounds the whole request. If zero, each pod has until a minute past its own deadline.
 	Timeout time.Duration
 
@@ -68,7 +70,7 @@ const (
 	Deleted     Outcome = "Deleted"
 	WouldDelete Outcome = "WouldDelete"
 	NotFound    Outcome = "NotFound"
-	// Refused means that the pod's result is not known to be recorded. Nothing was done to it.
+	// Refused means that the pod's result is not known to be recorded, or that it may have to be kept. Nothing was done to it.
 	Refused Outcome = "Refused"
 	// Failed means that the API server did not accept the delete.
 	Failed Outcome = "Failed"
@@ -92,6 +94,8 @@ type Result struct {
 	UID       types.UID `json:"uid,omitempty"`
 	Node      string    `json:"node,omitempty"`
 	Outcome   Outcome   `json:"outcome"`
+	// Kept is true if a refusal is for podsweep/keep.
+	Kept bool `json:"kept,omitempty"`
 	// Processes is set for each pod that a forced delete was sent for.
 	Processes Processes `json:"processes,omitempty"`
 	// Detail may hold text from the cluster.

@@ -29,7 +29,7 @@ var (
 )
 
 func recorded(_ *argo.Pod, w *argo.Workflow) {
-	w.Nodes = map[string]argo.Node{"n": {Ended: true, Saved: true}}
+	w.Nodes, w.Shutdown = map[string]argo.Node{"n": {Ended: true, Saved: true}}, wfv1.ShutdownStrategyStop
 }
 func offloaded(_ *argo.Pod, w *argo.Workflow)   { w.Offloaded = true }
 func keepAll(_ *argo.Pod, w *argo.Workflow)     { w.Keep = true }

@@ -38,6 +38,8 @@ type Options struct {
 	AllowDelete bool
 	// Config says how to stop containers, and at what pace. Each step sets the scope and the modes.
 	Config cleanup.Config
+	// Inquiry finds the podsweep whose recipes and other settings for stops each step goes by.
+	Inquiry cleanup.Inquiry
 }
 
 // Serve answers Argo's agent on listener until ctx ends, and returns when all of its work has stopped.
@@ -45,7 +47,7 @@ func Serve(ctx context.Context, listener net.Listener, cluster *rest.Config, opt
 	if options.Token == "" {
 		return errors.New("the token is empty, which would let anyone in")
 	}
-	sweeper := &sweeper{cluster: cluster, config: options.Config, allowDelete: options.AllowDelete, log: log}
+	sweeper := &sweeper{cluster: cluster, config: options.Config, inquiry: options.Inquiry, allowDelete: options.AllowDelete, log: log}
 	steps := newSteps(sweeper.sweep, log)
 	defer steps.close()
 

@@ -4,14 +4,18 @@ import (
 	"context"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/access"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/status"
 	"github.com/podsweep/podsweep/cleanup/internal/sweep"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/pool"
 )
 
 const (
@@ -26,6 +30,7 @@ const (
 type sweeper struct {
 	cluster     *rest.Config
 	config      config.Config
+	inquiry     status.Inquiry
 	allowDelete bool
 	log         logrus.FieldLogger
 }
@@ -41,8 +46,12 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 			return ctx.Err()
 		}
 	}
+	cfg, err := s.configFor(ctx, r, report)
+	if err != nil {
+		return err
+	}
 	var found plan
-	err := s.control(ctx, r, policy.Observe, r.chooses, func(states []state) bool {
+	err = s.control(ctx, cfg, r, policy.Observe, r.chooses, func(states []state) bool {
 		found = newPlan(r.action, s.allowDelete, states)
 		return true
 	})
@@ -55,18 +64,30 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 	}
 	report(progress{skipped: len(found.skipped), remaining: len(found.targets)})
 	targeted := func(pod *argo.Pod) bool { return found.targets.Has(pod.UID) }
-	return s.control(ctx, r, policy.Enforce, targeted, func(states []state) bool {
+	return s.control(ctx, cfg, r, policy.Enforce, targeted, func(states []state) bool {
 		p := found.progress(states)
 		report(p)
 		return p.remaining == 0
 	})
 }
 
-// control runs a sweep on some of the workflow's pods until enough is true of them.
-func (s *sweeper) control(ctx context.Context, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]state) bool) error {
+// configFor waits for the settings of the running podsweep for as long as they cannot be read, since a recipe may say never.
+func (s *sweeper) configFor(ctx context.Context, r request, report func(progress)) (config.Config, error) {
 	cfg := s.config
-	cfg.Namespaces, cfg.Workflow, cfg.Filter = []string{r.workflow.Namespace}, r.workflow.Name, filter
-	cfg.Policy = r.action.settings(cfg.Policy, mode)
+	cfg.Namespaces, cfg.Workflow = []string{r.workflow.Namespace}, r.workflow.Name
+	client, err := kube.New(s.cluster, cfg.QPS, cfg.Burst)
+	if err != nil {
+		return cfg, err
+	}
+	return backoff.RetryNotifyWithData(
+		func() (config.Config, error) { return status.Adopted(ctx, client, cfg, s.inquiry) },
+		backoff.WithContext(pool.NewBackOff(), ctx),
+		func(err error, _ time.Duration) { report(progress{waiting: "podsweep's settings: " + err.Error()}) })
+}
+
+// control runs a sweep on some of the workflow's pods until enough is true of them.
+func (s *sweeper) control(ctx context.Context, cfg config.Config, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]state) bool) error {
+	cfg.Filter, cfg.Policy = filter, r.action.settings(cfg.Policy, mode)
 	log := s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode})
 	cluster, err := sweep.Connect(s.cluster, cfg)
 	if err != nil {

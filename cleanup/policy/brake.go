@@ -2,7 +2,7 @@ package policy
 
 // Brake is the work that waits until a person resumes it.
 type Brake struct {
-	// Stop and GC each hold back one half of podsweep.
+	// Stop and GC each hold back one half of podsweep. GC also holds back the delete that stops a Pending pod.
 	Stop, GC bool
 	// Cap holds back the actions that are Capped.
 	Cap bool
@@ -19,7 +19,7 @@ func (b Brake) apply(d Decision) Decision {
 	switch {
 	case d.Action == None || d.Action.IsRead() || d.Observed:
 		return d
-	case (d.Stopping && b.Stop) || (!d.Stopping && b.GC):
+	case (d.Stopping && b.Stop) || ((!d.Stopping || d.Action == Delete) && b.GC):
 		return Decision{Reason: Paused, Containers: d.Containers, Then: d.Action, Stopping: d.Stopping}
 	case b.Cap && d.Capped():
 		return Decision{Reason: CapReached, Then: d.Action}

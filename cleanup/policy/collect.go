@@ -36,12 +36,13 @@ func (s situation) working() Decision {
 		return Decision{Reason: StopOff}
 	case s.Pod.UnknownContainer != "":
 		return Decision{Reason: UnknownLayout, Containers: []string{s.Pod.UnknownContainer}}
-	case s.runsOn():
-		return Decision{Reason: RunsToItsEnd}
-	case !s.Workflow.Offloaded:
+	case !s.runsOn() && !s.Workflow.Offloaded:
 		return Decision{Reason: StepWorking}
 	}
 	d := Decision{Reason: NodesOffloaded, Detail: s.Workflow.NodesFault}
+	if s.runsOn() {
+		d = Decision{Reason: RunsToItsEnd}
+	}
 	if deadline := s.Workflow.Deadline; s.now.Before(deadline) {
 		d.Next = deadline
 	}
@@ -71,7 +72,7 @@ func (s situation) garbage() Decision {
 	}
 
 	d, stays := s.rule()
-	waits := d.Action == None || (d.Capped() && s.settings.Brake.Cap)
+	waits := d.Action == None || (d.Capped() && s.cappedWaits())
 	switch {
 	case stays && !s.Pod.LabelledCompleted() && waits:
 		// A label drops Argo's finalizer in the same write.
@@ -81,6 +82,9 @@ func (s situation) garbage() Decision {
 	}
 	return d
 }
+
+// cappedWaits is true while the deletes that are Capped cannot be made.
+func (s situation) cappedWaits() bool { return s.settings.Brake.Cap || s.NamespaceDenied }
 
 // rule decides on a recorded step pod. A pod that podGC is bound to delete
 // does not stay, and so is spared the write of a label.
@@ -95,7 +99,7 @@ func (s situation) rule() (d Decision, stays bool) {
 	if !bound {
 		return s.retention(), true
 	}
-	if d.Action != None || s.settings.Brake.Cap {
+	if d.Action != None || s.cappedWaits() {
 		return d, false
 	}
 	// A pod's own retention period can bring podGC's delete forward, and cannot put it off.

@@ -48,7 +48,7 @@ func gcRun(t *testing.T, cases []gcCase) {
 					},
 					Workflow:     &argo.Workflow{UID: "uid", Phase: wfv1.WorkflowRunning, Nodes: map[string]argo.Node{"step": {Ended: true, Saved: true}}},
 					Seen:         gcExit,
-					WorkflowRead: gcNow,
+					WorkflowRead: gcNow, NamespaceRead: gcNow,
 				},
 				settings: Settings{GC: Enforce, Argo: argo.Settings{DeleteDelay: gcDelay}},
 				now:      gcNow,

@@ -25,7 +25,7 @@ func TestAStopOnDemandIsRefusedWhileItWouldCostWork(t *testing.T) {
 		"wait itself is named":           {main: argo.Exited, wait: argo.Running, only: []string{"wait"}, refusal: "is still saving its outputs"},
 		"the usual order protects wait":  {main: argo.Exited, wait: argo.Running},
 		"only the proxy is left":         {main: argo.Exited, wait: argo.Exited, only: []string{"proxy"}},
-		"a daemon's node has ended":      {main: argo.Running, wait: argo.Running, workflow: argo.Workflow{Nodes: map[string]argo.Node{"node": {Ended: true, Saved: true}}}},
+		"a daemon's node has ended":      {main: argo.Running, wait: argo.Running, workflow: argo.Workflow{Nodes: map[string]argo.Node{"node": {Ended: true, Succeeded: true, Saved: true}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.workflow.UID = "workflow"

@@ -77,6 +77,7 @@ func (c capture) expect(action Action, reason Reason, containers ...string) Deci
 	c.t.Helper()
 	now := stopEpoch.Add(time.Minute)
 	facts := Facts{Pod: argo.ReadPod(c.pod), Seen: stopEpoch, Workflow: c.workflow, WorkflowRead: now}
+	facts.RulesRead = true
 	d := Decide(facts, Settings{Stop: Enforce, GC: Enforce, KubeletStop: true}, now)
 	assert.Equal(c.t, Decision{Action: action, Reason: reason, Containers: containers}, Decision{Action: d.Action, Reason: d.Reason, Containers: d.Containers})
 	return d

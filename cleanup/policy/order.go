@@ -24,7 +24,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	}
 
 	switch {
-	case s.Pod.Phase == corev1.PodPending && s.ended() && len(uploader) == 0:
+	case s.Pod.Phase == corev1.PodPending && s.ended() && len(mains)+len(uploader) == 0 && !s.kept():
 		if !s.deletable() {
 			return s.unrecorded(), true
 		}
@@ -50,7 +50,20 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 		why.since = latest(why.since, s.Pod.LastExit)
 		return s.stopSidecars(sidecars, why), true
 	}
-	return Decision{}, false
+	return s.restarting(why)
+}
+
+// restarting covers a container that the kubelet is about to start again. It may do so for ever, and no signal reaches it meanwhile.
+func (s situation) restarting(why trigger) (Decision, bool) {
+	waiting := s.containers(func(c argo.Container) bool {
+		return c.State == argo.NotStarted && c.Restarted && (c.MayRestart || c.OwnPolicy)
+	})
+	if len(waiting) == 0 {
+		return Decision{}, false
+	}
+	d := s.unsignalled(waiting[0], why, ContainerRestarts)
+	d.Containers = argo.ContainerNames(waiting)
+	return d, true
 }
 
 // daemonStillRead is true for a daemon that has Succeeded while Argo still reads its

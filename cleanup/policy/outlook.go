@@ -8,18 +8,24 @@ import (
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
-// Foresee is Decide for whoever only tells of a decision. It takes the workflow as confirmed, gives every action
+// Foresee is Decide for whoever only tells of a decision. It takes the workflow and the Namespace as read just now, gives every action
 // a time, and shows one that is planned as observed or paused if it will be. Then is set only if it has a time, or is paused.
 func Foresee(facts Facts, settings Settings, now time.Time) Decision {
-	facts.WorkflowRead = latest(now, facts.Seen).Add(time.Nanosecond)
+	facts.WorkflowRead, facts.NamespaceRead = latest(now, facts.Seen).Add(time.Nanosecond), now
 	s := newSituation(facts, settings, now)
 	d := s.pendingNode(s.decide())
 	if d.Action.IsRead() {
 		d.Action = None
 	}
 	if d.Action != None {
-		d.Due = s.couldActSince(d)
-		return s.settings.Brake.apply(d)
+		due := s.couldActSince(d)
+		if d = s.evidenced(s.settings.Brake.apply(d)); d.Action != None {
+			d.Due = due
+		}
+		if d.Action.IsRead() {
+			d.Action = None
+		}
+		return d
 	}
 	if !d.Due.After(now) {
 		d.Due = d.Next

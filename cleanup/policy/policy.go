@@ -29,8 +29,16 @@ type Facts struct {
 	HostLost bool
 	// Complaint is read only for a pod of which the kubelet has started nothing, or that is to be failed.
 	Complaint argo.Complaint
+	// Kubelet is asked for only before a write that takes a Pending status at its word.
+	Kubelet KubeletWord
 	// Namespace is the pod's, or nil if it is not read.
 	Namespace *team.Namespace
+	// NamespaceRead is when the last live read of it began. NamespaceDenied is true if the account may not read it.
+	NamespaceRead   time.Time
+	NamespaceDenied bool
+	// Ruled names the containers that have restartPolicyRules, once RulesRead is true.
+	Ruled     []string
+	RulesRead bool
 }
 
 // OwnWorkflow is Workflow, or nil if that only shares the name of the pod's.
@@ -52,12 +60,16 @@ func (f Facts) Instance() string {
 // Action is one thing that podsweep does.
 type Action string
 
-// The actions. The three reads change nothing: they fetch a fact that the next decision needs.
+// The actions. The reads, up to Probe, change nothing: they fetch a fact that the next decision needs.
 const (
 	None            Action = ""
 	ReadWorkflow    Action = "ReadWorkflow"
 	ReadHost        Action = "ReadHost"
 	ReadEvents      Action = "ReadEvents"
+	ReadNamespace   Action = "ReadNamespace"
+	ReadRules       Action = "ReadRules"
+	WatchEvents     Action = "WatchEvents"
+	Probe           Action = "Probe"
 	Term            Action = "Term"
 	KubeletStop     Action = "KubeletStop"
 	Deadline        Action = "Deadline"
@@ -68,7 +80,9 @@ const (
 )
 
 // IsRead reports whether the action only fetches a fact.
-func (a Action) IsRead() bool { return a == ReadWorkflow || a == ReadHost || a == ReadEvents }
+func (a Action) IsRead() bool {
+	return slices.Contains([]Action{ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe}, a)
+}
 
 // Decision is what to do with a pod now, or what to wait for.
 type Decision struct {
@@ -117,7 +131,7 @@ func (d Decision) OutOfScope() bool {
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, settings Settings, now time.Time) Decision {
 	s := newSituation(facts, settings, now)
-	return settings.Brake.apply(s.pendingNode(s.decide()))
+	return s.evidenced(settings.Brake.apply(s.pendingNode(s.decide())))
 }
 
 func (s situation) decide() Decision {

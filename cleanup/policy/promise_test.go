@@ -38,7 +38,7 @@ func TestNoWorkIsLost(t *testing.T) {
 			}
 		case Deadline:
 			assert.True(t, w.Pod.LabelledCompleted() || w.completed(), "Argo would fail the node")
-		case None, ReadWorkflow, ReadHost, ReadEvents, Label, RemoveFinalizer, ForceDelete:
+		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Label, RemoveFinalizer, ForceDelete:
 		}
 		gone := own == nil || (own.AwaitsPods && w.Pod.Released && d.Action == RemoveFinalizer)
 		replaced := own != nil && slices.Contains(own.Restarting, w.Pod.UID) && w.Pod.Terminal() && d.Action != Label
@@ -58,7 +58,7 @@ func TestOnlyTheRightPodIsTouched(t *testing.T) {
 		signal := d.Action == Term || d.Action == KubeletStop
 		assert.False(t, w.Pod.Kind == argo.AgentPod && d.Stopping, "an agent is never stopped")
 		assert.False(t, w.Pod.Kind == argo.ArtifactGCPod && !signal, "an artifact-GC pod is Argo's to remove")
-		assert.False(t, w.Pod.Keep && !d.Stopping && (d.Action == Delete || d.Action == ForceDelete))
+		assert.False(t, w.Pod.Keep && (d.Action == Delete || d.Action == ForceDelete))
 		mode := w.GC
 		if d.Stopping {
 			mode = w.Stop
@@ -77,13 +77,15 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 		case ForceDelete:
 			assert.True(t, w.HostLost)
 			assert.False(t, w.Now.Before(w.Pod.DeleteBy.Add(*w.ForceDeleteLostAfter)))
-		case None, ReadWorkflow, ReadHost, ReadEvents, Term, Label, RemoveFinalizer:
+		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Term, Label, RemoveFinalizer:
 		case KubeletStop, Deadline:
 			assert.NotEmpty(t, d.Containers)
 			assert.False(t, w.Pod.Terminating())
 			for _, c := range w.targets(d) {
 				// Both steps begin with the kubelet's own TERM and grace, so they may stand in for an exec.
-				if c.Stop == nil {
+				if slices.Contains(w.Ruled, c.Name) {
+					assert.Equal(t, Deadline, d.Action, "the only stop that sets off no rule")
+				} else if c.Stop == nil {
 					assert.Equal(t, executor.StopByKubelet, c.Traits.Stop, "TERM comes first")
 				} else {
 					assert.True(t, c.Stop.Undeliverable != "" || !w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)) || !c.Stop.KubeletStop.IsZero())
@@ -121,6 +123,11 @@ func TestWorkThatArgoLetsFinishIsLeftAlone(t *testing.T) {
 			return atWork(w) && !w.node().Ended && !w.Pod.LabelledCompleted() && w.own().Shutdown == "" && w.own().Deadline.IsZero()
 		}, writes...)
 	})
+	t.Run("a step that began although it had timed out", func(t *testing.T) {
+		never(t, func(w world) bool {
+			return atWork(w) && w.node().Ended && w.mainIs(argo.Running) && w.own().Shutdown == "" && w.own().Deadline.IsZero()
+		}, writes...)
+	})
 	t.Run("a pod of an unknown layout", func(t *testing.T) {
 		never(t, func(w world) bool {
 			return w.Pod.UnknownContainer != "" && w.Pod.Kind == argo.StepPod && !w.Pod.Terminal()
@@ -140,7 +147,7 @@ func TestSidecarsGetTheirTime(t *testing.T) {
 				continue
 			}
 			assert.False(t, c.Traits.Stop == executor.StopNever && !w.terminated(), "%s is to finish by itself", c.Name)
-			if d.Action == Deadline && isUploader(c) {
+			if d.Action == Deadline && isUploader(c) && !slices.Contains(w.Ruled, c.Name) {
 				require.NotNil(t, c.Stop, "the uploader gets TERM before a deadline")
 				assert.True(t, w.WaitTimeout != nil || c.Stop.Undeliverable != "" || !c.Stop.KubeletStop.IsZero(), "and its time")
 			}
@@ -193,5 +200,5 @@ func TestEveryDecisionHasAReasonAndNeverSpins(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		assert.NotEmpty(t, d.Reason.Message())
 		assert.True(t, d.Next.IsZero() || d.Next.After(w.Now))
-	}, append([]Action{None, ReadWorkflow, ReadHost}, writes...)...)
+	}, append([]Action{None, ReadWorkflow, ReadHost, ReadNamespace, ReadRules, WatchEvents, Probe}, writes...)...)
 }

@@ -32,6 +32,7 @@ const (
 	RecipeSaysKubelet Reason = "RecipeSaysKubelet"
 	NoShell           Reason = "NoShell"
 	LeftToFinish      Reason = "LeftToFinish"
+	StatusInDoubt     Reason = "StatusInDoubt"
 )
 
 // Why the kubelet stop fails. The pod then gets a deadline, or is stuck.
@@ -40,6 +41,7 @@ const (
 	KubeletStopDisabled Reason = "KubeletStopDisabled"
 	KubeletStopIgnored  Reason = "KubeletStopIgnored"
 	ContainerRestarts   Reason = "ContainerRestarts"
+	RestartRules        Reason = "RestartRules"
 	StopWouldLosePod    Reason = "StopWouldLosePod"
 )
 
@@ -103,6 +105,7 @@ const (
 	AwaitingWorkflowEnd  Reason = "AwaitingWorkflowEnd"
 	KeepRequested        Reason = "KeepRequested"
 	DeletionPaused       Reason = "DeletionPaused"
+	NamespaceUnread      Reason = "NamespaceUnread"
 	Terminating          Reason = "Terminating"
 	Orphaned             Reason = "Orphaned"
 	NoWorkflow           Reason = "NoWorkflow"
@@ -142,11 +145,13 @@ var messages = map[Reason]string{
 	RecipeSaysKubelet: "The container's recipe says to have the kubelet stop it.",
 	NoShell:           "Exec cannot signal the container, as when it has no shell. It may still be at work, so it gets the pod's grace period first.",
 	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks.",
+	StatusInDoubt:     "The pod says Pending, but its work may have begun since. podsweep waits for a new status, or for the kubelet's word that it has not. If this lasts, check the kubelet.",
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
 	KubeletStopDisabled: "TERM did not end the container and --kubelet-stop (Helm: config.kubeletStop) is off: turn it on, or give the container a kill command that works.",
 	KubeletStopIgnored:  "The container still runs after the image patch: check the kubelet and the runtime on its node.",
-	ContainerRestarts:   "TERM did not end the container, and its restart policy rules out the image patch: use Never, or give it a kill command that works.",
+	ContainerRestarts:   "TERM did not end the container for good, and its restart policy rules out the image patch: use Never, or give it a kill command that works.",
+	RestartRules:        "The container has restartPolicyRules, which its exit could set off, so podsweep does not signal it: take the rules out, or stop the workflow.",
 	StopWouldLosePod:    "TERM did not end the container, and the image patch could make the step run again: give the container a kill command that works, make it native, or stop the workflow.",
 
 	KubeletUnresponsive: "The container still runs after the pod's deadline: check the kubelet and the runtime on its node.",
@@ -191,8 +196,9 @@ var messages = map[Reason]string{
 	NodesOffloaded:       "The workflow's nodes are offloaded to a database or cannot be read, so only the pod's containers and labels and the workflow's phase, shutdown and deadline count.",
 	AwaitingPodEnd:       "podGC depends on how the pod ends.",
 	AwaitingWorkflowEnd:  "The pod stays until its workflow has completed.",
-	KeepRequested:        "podsweep/keep is set on the pod, its workflow or its namespace.",
+	KeepRequested:        "podsweep/keep is set on the pod, its workflow or its namespace, or a key that podsweep does not understand: see the BadAnnotation Events.",
 	DeletionPaused:       "Deletion is paused until podsweep can read Argo's settings.",
+	NamespaceUnread:      "podsweep may not read the pod's Namespace, which may say to keep the pod: grant it get, list and watch on namespaces.",
 	Terminating:          "The pod is being deleted.",
 	Orphaned:             "The pod's workflow was deleted with --cascade=orphan, so the pod stays.",
 	NoWorkflow:           "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -12,8 +13,8 @@ import (
 
 // These rules keep podsweep from doing worse than Argo alone. Each names a case in which it holds back.
 
-// runsOn is true for work that Argo has written off and yet lets run to its end: an
-// exit handler, or a step that was still at work when its workflow failed.
+// runsOn is true for work that Argo has written off and yet lets run to its end: an exit handler,
+// a step that was still at work when its workflow failed, or one that began although it had timed out as Pending.
 func (s situation) runsOn() bool {
 	switch {
 	case !s.writtenOff() || s.Pod.Terminal() || s.mainsExited() || s.terminated():
@@ -24,8 +25,13 @@ func (s situation) runsOn() bool {
 	case s.Pod.ExitHandler():
 		return true
 	}
-	pastDeadline := !s.Workflow.Deadline.IsZero() && !s.Workflow.Finished.Before(s.Workflow.Deadline)
-	return !s.nodeEnded() && !s.Workflow.Shutdown.Enabled() && !pastDeadline
+	return !s.cutOff() && (!s.nodeEnded() || (s.node().Ended && len(s.running(argo.Main, argo.PossibleMain)) > 0))
+}
+
+// cutOff is true when Argo itself ends the workflow's steps: it was stopped or terminated, or ran out of time.
+func (s situation) cutOff() bool {
+	w := s.Workflow
+	return w != nil && (w.Shutdown.Enabled() || (!w.Deadline.IsZero() && !cmp.Or(w.Finished, s.now).Before(w.Deadline)))
 }
 
 // leftToFinish is true for a container that is to end by itself.
@@ -56,7 +62,7 @@ func (s situation) stopWouldFailStep(c argo.Container) bool {
 func (s situation) labelWouldHide() bool {
 	gc := s.settings.GC
 	// Observing both halves shows what enforcing both would do.
-	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.settings.Brake.GC && !s.delayUnknown()
+	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.settings.Brake.GC && !s.delayUnknown() && !s.NamespaceDenied
 	return !ours && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
 }
 

@@ -90,7 +90,7 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"and a kubelet that ignores it shows":  {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
 	} {
 		now := stopEpoch.Add(c.after)
-		s := newScene(func(s *scene) { s.WorkflowRead = now.Add(instant) }, c.given)
+		s := newScene(func(s *scene) { s.WorkflowRead, s.NamespaceRead = now.Add(instant), now }, c.given)
 		d := Decide(s.Facts, s.Settings, now)
 		assert.Equal(t, c.want, outcome{d.Action, d.Reason, d.Stuck}, name)
 		assert.True(t, Weigh(s.Facts, d, now).HoldsUp, name)

@@ -30,7 +30,7 @@ const (
 var heldBackReasons = []Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
 
 // lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
-var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts, StopWouldLosePod}
+var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts, RestartRules, StopWouldLosePod}
 
 // climb takes each container to its next step, and returns the most pressing of those decisions.
 func (s situation) climb(containers []argo.Container, why trigger) Decision {
@@ -75,6 +75,8 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	switch {
 	case s.leftToFinish(c) && (record == nil || record.KubeletStop.IsZero() && record.Deadline.IsZero()):
 		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing)
+	case slices.Contains(s.Ruled, c.Name):
+		return s.unsignalled(c, why, RestartRules)
 	case record == nil && s.beginsWithKubelet(c):
 		return s.at(why.since, Decision{Action: KubeletStop, Reason: RecipeSaysKubelet})
 	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
@@ -115,6 +117,18 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		}
 	}
 	return d
+}
+
+// unsignalled is the stop of a container that gets neither TERM nor the image patch. Argo's own signal has a grace period first.
+func (s situation) unsignalled(c argo.Container, why trigger, reason Reason) Decision {
+	if record := c.Stop; record != nil && !record.Deadline.IsZero() {
+		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
+	}
+	due := latest(why.since, s.Seen).Add(max(s.Pod.Grace, statusLag))
+	if s.now.Before(due) {
+		return Decision{Reason: reason, Next: due}
+	}
+	return s.lastResort(Decision{Reason: reason, Due: due})
 }
 
 // beginsWithKubelet follows a recipe where the kubelet stop is open. In a container that argoexec wraps, exec always works.

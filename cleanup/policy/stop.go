@@ -35,6 +35,9 @@ func (s situation) stop() (Decision, bool) {
 	if name := pod.UnknownContainer; name != "" {
 		return Decision{Reason: UnknownLayout, Containers: []string{name}, Stuck: true}, true
 	}
+	if !s.RulesRead && pod.MayHaveRules() {
+		return Decision{Action: ReadRules, Reason: why.reason}, true
+	}
 	d, found := s.nextInOrder(why)
 	// Some stops follow from the pod alone, unless the workflow has lifted a protection or the step needs the pod to be recorded.
 	byPodAlone := why.reason == Requested || why.reason == MainExited || why.reason == MainFailed

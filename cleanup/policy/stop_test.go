@@ -40,7 +40,7 @@ func newScene(changes ...change) *scene {
 			},
 			Seen:         stopEpoch.Add(-time.Hour),
 			Workflow:     &argo.Workflow{UID: "uid", Phase: wfv1.WorkflowRunning, Nodes: map[string]argo.Node{}},
-			WorkflowRead: stopEpoch,
+			WorkflowRead: stopEpoch, NamespaceRead: stopEpoch,
 		},
 		Settings: Settings{Stop: Enforce, GC: Enforce, KubeletStop: true},
 	}
@@ -128,6 +128,9 @@ func TestStop(t *testing.T) {
 		argoCollects = change(func(s *scene) { s.GC, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnWorkflowCompletion })
 		terminated   = shutdown(wfv1.ShutdownStrategyTerminate)
 	)
+	kueue := change(func(s *scene) { s.Pod.Labels["kueue.x-k8s.io/managed"] = "true" })
+	ownPolicy := all(on("proxy", func(c *argo.Container) { c.OwnPolicy = true }), func(s *scene) { s.Pod.LastExit = stopEpoch })
+	rules := func(ruled ...string) change { return func(s *scene) { s.Ruled, s.RulesRead = ruled, true } }
 	demand := func(d Demand) change { return func(s *scene) { s.Demand = &d } }
 
 	type want struct {
@@ -276,8 +279,22 @@ func TestStop(t *testing.T) {
 		"and is then stopped":                             {given: all(daemonDone, labelled), want: act(Term, NodeEnded, "main")},
 		"a daemon with outputs to come has wait report":   {given: node(argo.Node{Succeeded: true}), want: act(Term, NodeEnded, "wait")},
 		"an ended node needs a live read":                 {given: all(daemonDone, labelled, stale), want: act(ReadWorkflow, NodeEnded, "main")},
-		"a stopped step is not hidden from Argo's own GC": {given: node(argo.Node{Saved: true}), want: act(Term, NodeEnded, "main")},
-		"a completed workflow stops its daemons":          {given: all(completed, daemon), want: act(Term, WorkflowCompleted, "main")},
+		"a stopped step is not hidden from Argo's own GC": {given: all(node(argo.Node{Saved: true}), terminated), want: act(Term, NodeEnded, "main")},
+		"one that began although it had timed out runs on": {
+			all(node(argo.Node{Saved: true}), func(s *scene) { s.Workflow.Deadline = stopEpoch.Add(time.Hour) }), wait(RunsToItsEnd), time.Hour, act(Term, NodeEnded, "main")},
+
+		"under Kueue exec stands in for the kubelet": {given: all(workDone, byKubelet, kueue), want: act(Term, MainExited, "proxy")},
+		"and no patch follows it": {
+			all(workDone, kueue, record("proxy", delivered)), wait(InGrace, "proxy"), stopGrace, stuck(StopWouldLosePod, "proxy")},
+		"a recorded pod gets the deadline there": {
+			given: all(workDone, kueue, daemonDone, labelled, record("proxy", failed)), want: act(Deadline, StopWouldLosePod, "proxy")},
+		"a restart policy of its own may come with rules": {given: all(workDone, ownPolicy), want: act(ReadRules, MainExited)},
+		"without them it is stopped as usual":             {given: all(workDone, ownPolicy, rules()), want: act(Term, MainExited, "proxy")},
+		"with them it is reported":                        {all(workDone, ownPolicy, rules("proxy")), wait(RestartRules, "proxy"), stopGrace, stuck(RestartRules, "proxy")},
+		"as is one that waits to restart": {
+			all(workDone, ownPolicy, rules("proxy"), on("proxy", func(c *argo.Container) { c.State, c.Restarted = argo.NotStarted, true })),
+			wait(ContainerRestarts, "proxy"), stopGrace, stuck(ContainerRestarts, "proxy")},
+		"a completed workflow stops its daemons": {given: all(completed, daemon), want: act(Term, WorkflowCompleted, "main")},
 
 		"a shutdown counts only once the node has ended": {given: shutdown(wfv1.ShutdownStrategyTerminate), want: wait(StepWorking)},
 		"with offloaded nodes a shutdown is enough":      {given: all(offloaded, shutdown(wfv1.ShutdownStrategyStop)), want: act(Term, WorkflowShutDown, "main")},

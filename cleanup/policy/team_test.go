@@ -147,11 +147,12 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 		if seed%2 == 0 {
 			w = withRandomTeams(w, seed)
 		}
+		w.NamespaceRead, w.NamespaceDenied = w.Now, false
 		free := Decide(w.Facts, w.Settings, w.Now)
 		for _, w.Brake = range []Brake{{Stop: true, GC: true}, {Stop: true}, {GC: true}, {Cap: true}} {
 			d := Decide(w.Facts, w.Settings, w.Now)
 			beyondArgo := d.Action == ForceDelete || (d.Action == Delete && !d.Stopping && !slices.Contains([]Reason{PodGC, AgentIdle, StepRestarting, Requested}, d.Reason))
-			forbidden := (w.Brake.Stop && d.Stopping) || (w.Brake.GC && !d.Stopping) || (w.Brake.Cap && beyondArgo)
+			forbidden := (w.Brake.Stop && d.Stopping) || (w.Brake.GC && (!d.Stopping || d.Action == Delete)) || (w.Brake.Cap && beyondArgo)
 			require.False(t, isWrite(d) && forbidden, "seed %d: %+v under %+v", seed, d, w.Brake)
 			if d.Reason == Paused || d.Reason == CapReached {
 				held[d.Then]++

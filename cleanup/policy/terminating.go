@@ -50,7 +50,7 @@ func (s situation) terminating() Decision {
 	case s.now.Before(due):
 		d.Next = earliest(d.Next, due)
 	case s.HostLost && age < lostFor:
-		return Decision{Action: ForceDelete, Reason: HostLost, Detail: d.Detail, Due: due}
+		return s.confirmed(Decision{Action: ForceDelete, Reason: HostLost, Detail: d.Detail, Due: due}, latest(due, s.Seen))
 	case !s.HostLost && age < hostRecheck:
 		d.Next = earliest(d.Next, s.HostRead.Add(hostRecheck))
 	default:

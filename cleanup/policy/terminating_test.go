@@ -44,7 +44,7 @@ func TestGCForcesAPodOnALostNode(t *testing.T) {
 	const after = 10 * time.Minute
 	optIn := func(s *situation) { s.settings.ForceDeleteLostAfter = ptr.To(after) }
 	host := func(lost bool, age time.Duration) gcChange {
-		return func(s *situation) { s.HostLost, s.HostRead = lost, gcNow.Add(-age) }
+		return func(s *situation) { s.HostLost, s.HostRead, s.WorkflowRead = lost, gcNow.Add(-age), gcNow.Add(1) }
 	}
 	due, lost := gcOverdueBy(after), host(true, 0)
 	force := Decision{Action: ForceDelete, Reason: HostLost, Detail: "on node host", Due: gcNow}
@@ -60,7 +60,7 @@ func TestGCForcesAPodOnALostNode(t *testing.T) {
 		{"a Ready node is read again later", gcGiven(optIn, due, host(false, hostRecheck)), read},
 		{"not while the result is unrecorded", gcGiven(optIn, due, lost, gcUnrecorded), gcWantOverdue},
 		{"once the workflow is gone", gcGiven(optIn, due, lost, gcWorkflowGone), force},
-		{"not before a live read of the workflow", gcGiven(optIn, due, lost, gcRead(time.Time{})), gcReadFirst(force)},
+		{"not before a live read of the workflow, which may say keep by then", gcGiven(optIn, due, lost, gcRead(gcNow)), gcReadFirst(force)},
 		{"not if it is marked keep", gcGiven(optIn, due, lost, gcKeep), gcWantOverdue},
 		{"not while deletion is paused", gcGiven(optIn, due, lost, gcPaused), gcWantOverdue},
 	})

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -24,6 +25,8 @@ type world struct {
 	Facts
 	Settings
 	Now time.Time
+	// Begun and Finished are the truth about a step whose status still says Pending. They are zero until it gets there.
+	Begun, Finished time.Time
 }
 
 // layouts are pods as Argo lays them out, read as the controller reads them. A container's name says its true part.
@@ -148,7 +151,41 @@ func drawWorld(t *rapid.T) world {
 	if oneIn(4) {
 		w.Demand = &Demand{StopWorking: oneIn(3), Containers: pick(r, nil, nil, []string{pick(r, pod.Containers...).Name}), Delete: oneIn(3)}
 	}
+
+	w.NamespaceRead, w.NamespaceDenied = pick(r, stopEpoch, stopEpoch, stopEpoch, sometimes(2)), oneIn(10)
+	if oneIn(12) {
+		pod.Labels["kueue.x-k8s.io/managed"] = "true"
+	}
+	if oneIn(12) {
+		w.Unpatchable = sets.New[types.UID]("ours")
+	}
+	if c := &pod.Containers[r.IntN(len(pod.Containers))]; oneIn(12) {
+		c.OwnPolicy, w.RulesRead, w.Ruled = true, !oneIn(4), pick(r, nil, []string{c.Name})
+	}
+	if pod.Phase == corev1.PodPending && !oneIn(4) {
+		drawStaleStatus(r, &w, moment)
+	}
 	return w
+}
+
+// drawStaleStatus lets the step run behind its status, and has the kubelet say only what was true when it spoke.
+func drawStaleStatus(r *rand.Rand, w *world, moment func() time.Time) {
+	pod := w.Pod
+	pod.Host, pod.Initialized, pod.DeleteBy, pod.Containers[0].State = "host", r.IntN(2) == 0, time.Time{}, argo.NotStarted
+	if w.Begun = pick(r, time.Time{}, moment()); len(pod.Unreported()) == 0 {
+		w.Begun = time.Time{}
+	}
+	reportsTheEnd := w.has(func(c argo.Container) bool { return isUploader(c) && c.State == argo.Exited })
+	if !w.Begun.IsZero() && pod.Initialized && !reportsTheEnd {
+		w.Finished = pick(r, time.Time{}, latest(w.Begun, moment()))
+	}
+	unstarted := func(at time.Time) bool { return w.Begun.IsZero() || at.Before(w.Begun) }
+	if at := moment(); r.IntN(4) > 0 {
+		w.Kubelet.Probed, w.Kubelet.Idle = at, unstarted(at) || (!w.Finished.IsZero() && !at.Before(w.Finished))
+	}
+	if at := moment(); unstarted(at) && r.IntN(2) == 0 {
+		w.Kubelet.Failures = argo.StartFailures{"main": at, "member": at, "declared": at}
+	}
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

@@ -15,6 +15,7 @@ import (
 
 const (
 	evenIfUnrecorded = "even-if-unrecorded"
+	evenIfKept       = "even-if-kept"
 	// ownGrace is kubectl's value of --grace-period for "as the pod says".
 	ownGrace = -1
 )
@@ -60,6 +61,7 @@ same name is neither waited for nor deleted. There is no prompt.`,
 	flags.Var(oneOf(&request.DryRun, deletion.NoDryRun, deletion.ClientDryRun, deletion.ServerDryRun), "dry-run", "only say what would be deleted; server also asks authorization and admission")
 	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ServerDryRun)
 	flags.BoolVar(&request.Unrecorded, evenIfUnrecorded, false, "delete a workflow pod whose result is not recorded: its step fails or runs again")
+	flags.BoolVar(&request.Kept, evenIfKept, false, "delete a pod although podsweep/keep is set on it, its workflow or its namespace, or those cannot be read")
 	bindExec(flags, &o.config.Exec)
 	bindPace(flags, &o.config)
 	o.kubectl.bind(command, asName)
@@ -161,7 +163,11 @@ func deleteText(result deletion.Result) string {
 	case deletion.NotFound:
 		return "not found in namespace " + result.Namespace
 	case deletion.Refused:
-		return fmt.Sprintf("refused: %s: pass --%s to delete it anyway", result.Detail, evenIfUnrecorded)
+		override := evenIfUnrecorded
+		if result.Kept {
+			override = evenIfKept
+		}
+		return fmt.Sprintf("refused: %s: pass --%s to delete it anyway", result.Detail, override)
 	case deletion.Failed:
 		return "not deleted: " + result.Detail + processes
 	case deletion.Remains:

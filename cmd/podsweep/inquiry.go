@@ -1,10 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -17,7 +13,6 @@ type inquiryOptions struct {
 	settings *runSettings
 	workflow string
 	selector string
-	install  cleanup.StateConfig
 }
 
 func (o *inquiryOptions) bindScope(command *cobra.Command) {
@@ -28,8 +23,8 @@ func (o *inquiryOptions) bindScope(command *cobra.Command) {
 }
 
 func (o *inquiryOptions) bindSettings(flags *pflag.FlagSet) {
-	flags.Var(unshown("[namespace/]name", &o.install, parseConfigMap), "install", "state ConfigMap of the podsweep whose settings to use; needed only if it is not found")
 	o.settings = newRunSettings(flags)
+	o.settings.bindInstall(flags)
 	config := &o.settings.config
 	bindModes(flags, &config.Policy)
 	bindStopping(flags, &config.Policy)
@@ -48,36 +43,7 @@ func (o *inquiryOptions) inquire(command *cobra.Command, names []string, show fu
 	if err != nil {
 		return err
 	}
-	inquiry := cleanup.Inquiry{Names: names, Adopt: o.settings.adopter(), Install: o.install}
-	own, _, _ := o.kubectl.loader().Namespace()
-	inquiry.Install.Namespace = cmp.Or(o.install.Namespace, own)
+	inquiry := o.settings.inquiry(o.kubectl.loader())
+	inquiry.Names = names
 	return controller.Inquire(command.Context(), inquiry, func(status cleanup.Status) bool { return show(config, status) })
-}
-
-// adopter returns the function that reads a podsweep's published settings, for whatever the flags and the file have left alone.
-func (s *runSettings) adopter() func(string) (cleanup.Config, error) {
-	// On the command line these say what to look at, and not what podsweep serves.
-	for _, name := range []string{"namespace", "exclude-namespace", "namespace-selector", "selector"} {
-		s.all.Lookup(name).Changed = false
-	}
-	given, givenDryRun := s.config, s.dryRun
-	given.Namespaces, given.ExcludeNamespaces, given.NamespaceSelector, given.Selector = nil, nil, "", ""
-	return func(published string) (cleanup.Config, error) {
-		s.config, s.dryRun = given, givenDryRun
-		file := configFile{flags: s.all, published: true}
-		if err := file.read(strings.NewReader(published)); err != nil {
-			return cleanup.Config{}, err
-		}
-		config := s.config
-		config.Recipes = slices.Concat(config.Recipes, file.recipes)
-		if observing := config.Policy.Observing(); s.dryRun {
-			if !s.all.Changed("stop") {
-				config.Policy.Stop = observing.Stop
-			}
-			if !s.all.Changed("gc") {
-				config.Policy.GC = observing.GC
-			}
-		}
-		return config, nil
-	}
 }

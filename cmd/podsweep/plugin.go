@@ -12,12 +12,12 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/plugin"
 )
 
 type pluginOptions struct {
 	plugin    plugin.Options
+	settings  *runSettings
 	cluster   clusterOptions
 	log       logOptions
 	listen    string
@@ -25,7 +25,7 @@ type pluginOptions struct {
 }
 
 func newPluginCommand() *cobra.Command {
-	o := pluginOptions{plugin: plugin.Options{Config: cleanup.DefaultConfig()}, listen: "127.0.0.1:4355"}
+	o := pluginOptions{settings: defaultRunSettings(), listen: "127.0.0.1:4355"}
 	command := &cobra.Command{
 		Use:   "plugin",
 		Short: "Serve plugin steps, as a sidecar of Argo's agent pod",
@@ -42,9 +42,8 @@ Argo starts this command in the workflow's agent pod once the chart value plugin
 	flags.StringVar(&o.tokenFile, "token-file", "/var/run/argo/token", "`file` with the token that the agent presents")
 	flags.BoolVar(&o.plugin.AllowDelete, "allow-delete", false, "let steps delete pods; the account needs that right too")
 	o.cluster.bind(flags)
-	bindStopping(flags, &o.plugin.Config.Policy)
-	bindExec(flags, &o.plugin.Config.Exec)
-	bindPace(flags, &o.plugin.Config)
+	o.settings.bindInstall(flags)
+	o.settings.borrow(flags, "argo-namespace", "kubelet-stop", "wait-container-timeout", "exec-timeout", "exec-protocol", "workers", "qps", "burst")
 	o.log.bind(flags)
 	return command
 }
@@ -64,10 +63,13 @@ func (o *pluginOptions) run(ctx context.Context, log *logrus.Logger) error {
 	if o.plugin.Token = strings.TrimSpace(string(token)); o.plugin.Token == "" {
 		return fmt.Errorf("the token file %s is empty", o.tokenFile)
 	}
-	cluster, err := restConfig(o.cluster.loader())
+	loader := o.cluster.loader()
+	cluster, err := restConfig(loader)
 	if err != nil {
 		return err
 	}
+	o.plugin.Config = o.settings.config
+	o.plugin.Inquiry = o.settings.inquiry(loader)
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", o.listen)
 	if err != nil {
 		return fmt.Errorf("%w: choose another port with --listen", err)

@@ -12,12 +12,19 @@ import (
 type runSettings struct {
 	runOptions
 	// all holds every flag of run, so that its config file can be read as it is.
-	all *pflag.FlagSet
+	all     *pflag.FlagSet
+	install cleanup.StateConfig
 }
 
-func newRunSettings(flags *pflag.FlagSet) *runSettings {
+func defaultRunSettings() *runSettings {
 	s := &runSettings{all: pflag.NewFlagSet("run", pflag.ContinueOnError)}
 	s.bind(s.all)
+	return s
+}
+
+// newRunSettings also offers --config.
+func newRunSettings(flags *pflag.FlagSet) *runSettings {
+	s := defaultRunSettings()
 	flags.StringVar(&s.file, "config", "", "the YAML `file` that podsweep run is given; a flag overrides it")
 	return s
 }

@@ -57,6 +57,8 @@ then by the pod's deadline. Wait until their statuses confirm it, and say which 
 	flags.Var(oneOf(&o.dryRun, deletion.NoDryRun, deletion.ClientDryRun), "dry-run", "only say how each stop would begin")
 	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ClientDryRun)
 	o.settings = newRunSettings(flags)
+	o.settings.bindInstall(flags)
+	o.settings.borrow(flags, "argo-namespace")
 	bindStopping(flags, &o.settings.config.Policy)
 	bindExec(flags, &o.settings.config.Exec)
 	o.kubectl.bind(command, asName)
@@ -82,6 +84,9 @@ func (o *stopOptions) run(command *cobra.Command, args []string) error {
 
 	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
 	defer cancel()
+	if err := controller.Adopt(ctx, o.settings.inquiry(o.kubectl.loader())); err != nil {
+		return err
+	}
 	progress := &stopProgress{progress: newProgress(command, &o.kubectl, "Stopping")}
 	stop := controller.Stop
 	if o.dryRun != deletion.NoDryRun {

@@ -53,7 +53,7 @@ func optional[T any](kind string, target **T, parse func(string) (T, error)) pfl
 // orOff is a duration whose feature is off until it is given.
 func orOff(target **time.Duration, parse func(string) (time.Duration, error)) pflag.Value {
 	return unshown("duration", target, func(text string) (*time.Duration, error) {
-		if isOff(text) {
+		if cleanup.IsOff(text) {
 			return nil, nil
 		}
 		d, err := parse(text)
@@ -123,17 +123,10 @@ func parseSelector(text string) (string, error) {
 	return selector.String(), nil
 }
 
-func parseDuration(text string) (time.Duration, error) {
-	return cleanup.ParseDuration(strings.TrimSpace(text))
-}
-
-// isOff also takes false, which is what Helm and other readers of YAML 1.1 make of a bare off.
-func isOff(text string) bool {
-	return slices.Contains([]string{"off", "false"}, strings.ToLower(strings.TrimSpace(text)))
-}
+func parseDuration(text string) (time.Duration, error) { return cleanup.ParseDuration(text) }
 
 func parseCap(text string) (cleanup.DeleteCap, error) {
-	if isOff(text) {
+	if cleanup.IsOff(text) {
 		return cleanup.DeleteCap{}, nil
 	}
 	count, period, _ := strings.Cut(text, "/")

@@ -51,10 +51,17 @@ func (c *Cluster) apiServerFlags() []string {
 	if strings.HasPrefix(c.Programs.KubernetesVersion, "1.29.") {
 		flags = append(flags, "--feature-gates=ValidatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	}
+	if c.restartRulesAreAlpha() {
+		flags = append(flags, "--feature-gates=ContainerRestartRules=true")
+	}
 	if c.wide() {
 		flags = append(flags, egressFlag)
 	}
 	return flags
+}
+
+func (c *Cluster) restartRulesAreAlpha() bool {
+	return strings.HasPrefix(c.Programs.KubernetesVersion, "1.34.")
 }
 
 // Pods can reach Host and the other pods of their node, and nothing else.
@@ -112,10 +119,14 @@ func (c *Cluster) writeNodeConfiguration(root, nodeIP, subnet string) error {
 	if err := os.MkdirAll(root+StaticPods, 0o755); err != nil {
 		return err
 	}
+	kubelet := fmt.Sprintf(kubeletConfiguration, nodeIP)
+	if c.restartRulesAreAlpha() {
+		kubelet += "featureGates: {ContainerRestartRules: true}\n"
+	}
 	return writeState(root, map[string]string{
 		"cni/10-test.conflist": fmt.Sprintf(cniConfiguration, subnet),
 		"containerd.toml":      fmt.Sprintf(containerdConfiguration, c.Programs.CNI),
-		"kubelet.yaml":         fmt.Sprintf(kubeletConfiguration, nodeIP),
+		"kubelet.yaml":         kubelet,
 	})
 }
 

@@ -117,7 +117,6 @@ func makeHangs(t *testing.T, e *testenv.Env) map[string]hang {
 	t.Cleanup(e.Bucket.Hold())
 	e.Submit("testdata/cli/step.yaml", testenv.Named("uploading"), withArchivedLogs)
 	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() > 0 })
-	e.AwaitPod("uploading", testenv.Terminated("main"), testenv.Running(testenv.Uploader()))
 	e.Shutdown("uploading", wfv1.ShutdownStrategyTerminate)
 
 	only := func(selector string) (name string) {

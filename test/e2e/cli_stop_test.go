@@ -69,3 +69,17 @@ func TestCLIStopFallsBackOnTheDeadline(t *testing.T) {
 	result := newCLIUser(t, e, cliRules()).run(0, "stop", daemon, "--kubelet-stop=false")
 	assert.Contains(t, result.Stdout, "main by the pod's deadline")
 }
+
+func TestCLIStopGoesByTheRecipesOfTheRunningPodsweep(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	e.StartPodsweep("--config", tempFile(t, "recipes: [{container: proxy, stop: never}]"))
+	e.AwaitPublished()
+	name := e.Submit(meshed)
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
+
+	u := newCLIUser(t, e, cliRules())
+	assert.Contains(t, u.run(3, "stop", name).Stderr, "left to finish by itself (proxy)")
+	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
+	u.run(0, "stop", name, "-c", "proxy")
+}

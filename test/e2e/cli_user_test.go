@@ -29,9 +29,7 @@ type cliUser struct {
 	transcript strings.Builder
 }
 
-func cliRules() testenv.Rules {
-	return append(testenv.PodsweepRules(), testenv.Allow("events", "list", "watch"))
-}
+func cliRules() testenv.Rules { return testenv.PodsweepRules() }
 
 // viewRules are what Kubernetes' view role and Argo's give, of all that podsweep reads.
 func viewRules() (rules testenv.Rules) {

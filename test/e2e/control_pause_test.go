@@ -164,10 +164,9 @@ func TestRunUnderTheReleasedRolesSaysOnceWhatItCannotDo(t *testing.T) {
 	e := parallel(t)
 	for name, rules := range map[string]testenv.Rules{"all": testenv.ReleasedRules(), "no-configmaps": testenv.ReleasedRules().Without("configmaps")} {
 		podsweep := e.StartPodsweepWith(testenv.Options{Account: e.NewAccount(rules), Args: []string{"--retain-failed=0s", "--instance-id=", "--gc-delete-delay=0s", "--gc-grace-period=1s"}})
-		failedSteps(e, name, 2)
+		e.CreateSteps(testenv.StepOptions{Name: name, Count: 2, Small: true, PodGC: gcAtOnce()}).Record(wfv1.WorkflowFailed)
 		gcAwaitPods(t, e, podsweep, nil, nil)
-		awaitWorkflowEvent(e, name, "Delete")
-		for _, line := range []string{"Going on without podsweep pause", "Going on without the podsweep/* annotations of Namespaces"} {
+		for _, line := range []string{"Going on without podsweep pause", "Making none of the deletes that Argo would not make"} {
 			assert.Equal(t, 1, strings.Count(podsweep.Output(), line), line)
 		}
 		_, metrics := podsweep.Get("/metrics")

@@ -77,7 +77,7 @@ func TestTeamAnnotationThatDoesNotParseDeletesNothingAndGetsOneEvent(t *testing.
 	labelled, untouched := []string{"workflow-0", "workflow-1", "workflow-2"}, []string{"pods-0", "pods-1", "pods-2"}
 	gcAwaitPods(t, e, podsweep, labelled, untouched)
 
-	e.Kubectl("annotate", "namespace", e.Namespace, "podsweep/keep=yes")
+	e.Kubectl("annotate", "namespace", e.Namespace, "podsweep/keep=maybe")
 	bad := func() []corev1.Event { return e.EventsWhere("reason=BadAnnotation") }
 	e.Await("an Event for each", func() bool { return len(bad()) >= 3 })
 	failedSteps(e, "later", 1)
@@ -89,9 +89,9 @@ func TestTeamAnnotationThatDoesNotParseDeletesNothingAndGetsOneEvent(t *testing.
 		messages[event.InvolvedObject.Name] = event.Message
 	}
 	require.Len(t, bad(), 3)
-	assert.Contains(t, messages["workflow"], `podsweep/retain-failed is "a week\x1b[2J": want off, or a duration such as`)
+	assert.Contains(t, messages["workflow"], `podsweep/retain-failed is "a week\x1b[2J": want a duration with its unit, such as`)
 	assert.Contains(t, messages["pods"], `podsweep/gc is "enforce": want observe or off`)
-	assert.Contains(t, messages[e.Namespace], `podsweep/keep is "yes": want true or false`)
+	assert.Contains(t, messages[e.Namespace], `podsweep/keep is "maybe": want true or false`)
 }
 
 func TestTeamCanHaveOneStepsPodDeletedEarly(t *testing.T) {

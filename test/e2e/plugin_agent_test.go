@@ -75,11 +75,22 @@ func TestPluginFailsAStepWithTheCause(t *testing.T) {
 	assert.Equal(t, corev1.PodPending, e.Pod(e.StepPod(name, "unschedulable")).Status.Phase)
 }
 
-// pluginInstalled leaves all cleanup to the plugin: there is no podsweep run, and Argo's own is off.
+func TestPluginGoesByTheRecipesOfTheRunningPodsweep(t *testing.T) {
+	e := pluginInstalled(t, "controller.enabled=true", "singleNamespace=true", "config.stop=off", "rbac.stateReaders=null",
+		"config.recipes[0].container=collector", "config.recipes[0].stop=never")
+	e.AwaitPublished()
+	name := e.Submit("testdata/plugin/collector.yaml")
+	assert.Contains(t, pluginEnds(t, e, name, "stop", wfv1.NodeSucceeded, "stopped=0", "skipped=1", "remaining=0"), "LeftToFinish")
+	daemon := e.StepPod(name, "daemon")
+	assert.Contains(t, e.Logs(daemon, "main"), "got TERM")
+	assert.NotContains(t, e.Logs(daemon, "collector"), "got TERM")
+}
+
+// pluginInstalled leaves all cleanup to the plugin: Argo's own is off, and unless the values say so there is no podsweep run.
 func pluginInstalled(t *testing.T, values ...string) *testenv.Env {
 	t.Helper()
 	e := parallel(t)
-	installChart(t, e, append(values, "controller.enabled=false", "plugin.enabled=true", "plugin.namespaces={"+e.Namespace+"}")...)
+	installChart(t, e, append([]string{"controller.enabled=false", "plugin.enabled=true", "plugin.namespaces={" + e.Namespace + "}"}, values...)...)
 	// Argo's own Role lacks this right. Without it, Argo may not look at a workflow again after a plugin step has ended.
 	account := e.NewAccount(append(e.ArgoRules(), testenv.Allow("workflowtasksets/status.argoproj.io", "patch")))
 	argo := e.StartArgoWith(testenv.ArgoOptions{Options: testenv.Options{

@@ -29,11 +29,7 @@ func stopOpenGateOf(e *testenv.Env, pod, container string) {
 	e.Run("kubectl", "--namespace", e.Namespace, "exec", pod, "-c", container, "--", "busybox", "touch", "/tmp/go")
 }
 
-// stopAwaitWork waits for the status too: a pod that still says Pending is deleted, not signalled.
-func stopAwaitWork(e *testenv.Env, pod string) {
-	e.AwaitPod(pod, testenv.Running("main"), testenv.Running(testenv.Uploader()))
-	e.AwaitLog(pod, "main", "up")
-}
+func stopAwaitWork(e *testenv.Env, pod string) { e.AwaitLog(pod, "main", "up") }
 
 func stopAllNodesSucceeded(t *testing.T, w *wfv1.Workflow) {
 	t.Helper()

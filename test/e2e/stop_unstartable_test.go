@@ -29,10 +29,7 @@ func TestAStepThatCannotStartIsFailedOnlyWhereThatIsAskedFor(t *testing.T) {
 	installChart(t, e, "singleNamespace=true", "admissionPolicy.enabled=true")
 	left := e.Submit(unstartable, noRetry)
 	unscheduled := e.Submit(unstartable, noRetry, failAfter("0s"), withPodSpec("nodeSelector: {podsweep.test/no-such: node}"))
-	volume := e.Submit(unstartable, noRetry, failAfter("2s"), func(w *wfv1.Workflow) {
-		w.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}}}
-		w.Spec.Templates[0].Container.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
-	})
+	volume := e.Submit(unstartable, noRetry, failAfter("2s"), withAbsentVolume)
 	image := e.Submit(unstartable, failAfter("2s"))
 
 	ended := map[string][]wfv1.NodePhase{}

@@ -48,6 +48,8 @@ func API(pods []corev1.Pod, workflowFields string, other http.Handler) http.Hand
 			})
 		case r.URL.Path == "/api/v1/namespaces":
 			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "NamespaceList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": "ns"}}]}`)
+		case r.URL.Path == "/api/v1/namespaces/ns":
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ns", "resourceVersion": "1"}}`)
 		case r.URL.Path == "/apis/argoproj.io/v1alpha1/workflows":
 			fmt.Fprintf(w, `{"metadata": {"resourceVersion": "1"}, "items": [{%s "metadata": {"namespace": "ns", "name": "flow", "uid": "flow"}}]}`, workflowFields)
 		default:

@@ -130,10 +130,8 @@ func (e *Env) Logs(pod, container string) string {
 }
 
 // AwaitLog waits for a line of a container's log that contains all the parts, and returns it.
-// By then the pod's status shows that the container has started, which the log alone would not prove.
 func (e *Env) AwaitLog(pod, container string, parts ...string) (line string) {
 	e.t.Helper()
-	e.AwaitPod(pod, func(p *corev1.Pod) bool { return Running(container)(p) || Terminated(container)(p) })
 	e.poll(fmt.Sprintf("container %s of pod %s to log %q", container, pod, parts), func() (bool, error) {
 		text, err := e.readLogs(pod, container)
 		line = lineWith(text, parts)

@@ -93,10 +93,21 @@ func ToReadNamespaces(c config.Config) (needed []Permission) {
 	for _, namespace := range config.NewScope(c).Namespaces() {
 		p := Permission{Namespace: namespace, Resource: "namespaces", Name: namespace}
 		if namespace == "" {
-			needed = append(needed, p.To("list", "watch")...)
+			needed = append(needed, p.To("get", "list", "watch")...)
 		} else {
 			needed = append(needed, p.To("get", "watch")...)
 		}
+	}
+	return needed
+}
+
+// ToHearKubelets returns what it takes to learn from Events that a Pending pod has started nothing.
+func ToHearKubelets(c config.Config) (needed []Permission) {
+	if !config.Writes(c) {
+		return nil
+	}
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		needed = append(needed, Events(namespace).To("list", "watch")...)
 	}
 	return needed
 }

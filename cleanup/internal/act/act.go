@@ -54,7 +54,7 @@ type task struct {
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
 func (a *Actor) Submit(v store.View) (failure error) {
 	a.checkFailure(v)
-	d := v.Decision
+	d := v.Decision.AfterNamespace()
 	if d.Observed {
 		return nil
 	}
@@ -69,14 +69,14 @@ func (a *Actor) Submit(v store.View) (failure error) {
 	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
 	submit := func(run func(context.Context, task) error) error {
 		job.Run = func(ctx context.Context) error { return run(ctx, t) }
-		if !d.Action.IsRead() {
+		if !d.Action.IsRead() || d.Action == policy.Probe {
 			job.Run = a.unlessPaused(t, run)
 		}
 		return lasting(a.Jobs.Submit(key, job))
 	}
 
 	switch d.Action {
-	case policy.None:
+	case policy.None, policy.ReadNamespace:
 		return nil
 	case policy.ReadWorkflow:
 		if v.ReadUnderWay {
@@ -91,7 +91,21 @@ func (a *Actor) Submit(v store.View) (failure error) {
 			return err
 		})
 	case policy.ReadHost:
-		return submit(a.readHost)
+		return submit(a.reading(a.Store.ReadHost))
+	case policy.ReadRules:
+		return submit(a.reading(a.Store.ReadRules))
+	case policy.Probe:
+		job.Lane, job.Node, job.Due = pool.Exec, v.Pod.Host, time.Now()
+		return submit(a.probe)
+	case policy.WatchEvents:
+		// As routine work, so long a call would slow all of GC.
+		key.Pod, key.Urgent, key.Subject, job.Urgent, job.Due = "", true, v.Pod.Namespace, true, time.Now()
+		job.After = func() {
+			for _, uid := range a.Store.Unreported(v.Pod.Namespace) {
+				a.Store.Touch(uid)
+			}
+		}
+		return submit(func(ctx context.Context, _ task) error { return a.watchEvents(ctx, v.Pod) })
 	case policy.ReadEvents:
 		key.Pod, key.Urgent, key.Subject, job.Urgent = "", false, v.Pod.Namespace, false
 		return submit(func(ctx context.Context, t task) error {
@@ -124,12 +138,24 @@ func (a *Actor) Submit(v store.View) (failure error) {
 
 // unlessPaused ends a job that a pause holds back. Its pod is decided on again when that is over.
 func (a *Actor) unlessPaused(t task, run func(context.Context, task) error) func(context.Context) error {
-	work := control.GC
-	if t.stopping {
-		work = control.Stops
+	attempt := func(ctx context.Context) error {
+		if err := a.readNamespace(ctx, t); err != nil {
+			return err
+		}
+		return run(ctx, t)
 	}
+	if t.stopping || t.action == policy.Probe {
+		attempt = a.through(control.Stops, attempt)
+	}
+	if !t.stopping || t.action == policy.Delete {
+		attempt = a.through(control.GC, attempt)
+	}
+	return attempt
+}
+
+func (a *Actor) through(gate control.Work, attempt func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := a.Control.Pass(ctx, work, func(ctx context.Context) error { return run(ctx, t) })
+		_, err := a.Control.Pass(ctx, gate, attempt)
 		return err
 	}
 }
@@ -154,16 +180,6 @@ func (a *Actor) readLive(ctx context.Context, t task, v store.View) (*corev1.Pod
 	live, d, err := a.Store.ReadPod(ctx, v)
 	a.Report.Request(ctx, v.Pod, t.action, err)
 	return live, d, err
-}
-
-func (a *Actor) readHost(ctx context.Context, t task) error {
-	v, ok := a.wanted(t)
-	if !ok {
-		return nil
-	}
-	err := a.Store.ReadHost(ctx, v.Pod)
-	a.Report.Request(ctx, v.Pod, t.action, err)
-	return err
 }
 
 // finish tells of one attempt, and returns its error for the pool.

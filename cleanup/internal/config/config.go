@@ -21,6 +21,8 @@ type Config struct {
 	NamespaceSelector string
 	// Selector is a label selector on pods.
 	Selector string
+	// OtherSelectors are those of the running podsweep that a command goes by. They select nothing here.
+	OtherSelectors []string
 	// Workflow, if set, confines the controller to the workflow of that name.
 	Workflow string
 	// Filter, if set, confines it to the pods for which it is true.

@@ -12,14 +12,29 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 // Scope is the pods and workflows that a Config selects.
-type Scope struct{ config Config }
+type Scope struct {
+	config Config
+	// selectedBy are the labels in the operator's selectors. One that looks like a key of podsweep's is no team's mistake.
+	selectedBy []string
+}
 
 // NewScope returns the scope of a Config.
-func NewScope(c Config) Scope { return Scope{config: c} }
+func NewScope(c Config) Scope {
+	s := Scope{config: c}
+	for _, selector := range append([]string{c.Selector, c.NamespaceSelector}, c.OtherSelectors...) {
+		// One that does not parse is refused elsewhere.
+		terms, _ := labels.ParseToRequirements(selector)
+		for _, term := range terms {
+			s.selectedBy = append(s.selectedBy, term.Key())
+		}
+	}
+	return s
+}
 
 // Namespaces returns those to watch, sorted, where "" stands for all.
 func (s Scope) Namespaces() []string {
@@ -29,7 +44,7 @@ func (s Scope) Namespaces() []string {
 	return sets.List(sets.New(s.config.Namespaces...).Delete(s.config.ExcludeNamespaces...))
 }
 
-// ReadsNamespaces is false for a stop on demand, on which nothing that a Namespace says has a bearing.
+// ReadsNamespaces is false for a stop on demand, which needs its Namespace only before a delete, and reads it then.
 func (s Scope) ReadsNamespaces() bool {
 	return s.config.Policy.Demand == nil || s.config.Policy.Demand.Delete
 }
@@ -41,6 +56,11 @@ func (s Scope) NamespaceSelector() labels.Selector {
 		return labels.Nothing()
 	}
 	return selector
+}
+
+// ReadNamespace reduces a Namespace to its facts.
+func (s Scope) ReadNamespace(namespace *corev1.Namespace) *team.Namespace {
+	return team.ReadNamespace(namespace, s.NamespaceSelector(), s.selectedBy...)
 }
 
 // Pods is the source of the pods in one of the Namespaces. Serves has the last word on each.
@@ -70,7 +90,9 @@ func (s Scope) Workflows(client *kube.Client, namespace string) kube.Source[*kub
 }
 
 // Read reduces a pod to its facts, under the Config's recipes.
-func (s Scope) Read(pod *corev1.Pod) *argo.Pod { return argo.ReadPodWith(pod, s.config.Recipes) }
+func (s Scope) Read(pod *corev1.Pod) *argo.Pod {
+	return argo.ReadPodWith(pod, s.config.Recipes, s.selectedBy...)
+}
 
 // Serves is true for a pod of Argo's that passes the Config's filter.
 func (s Scope) Serves(pod *argo.Pod) bool {

@@ -24,8 +24,8 @@ import (
 // Hooks tie a Control to its sweep.
 type Hooks struct {
 	Settings func() (settings policy.Settings, known bool)
-	// IgnoresNamespaces says whether the controller goes without the annotations of Namespaces.
-	IgnoresNamespaces func() bool
+	// UnreadNamespaces returns those that the controller may not read, where "" stands for all.
+	UnreadNamespaces func() []string
 	// Brake hears of each change.
 	Brake func(policy.Brake)
 	// Unpatchable hears of each change to the workflows that get no image patch.

@@ -30,7 +30,10 @@ const (
 	dryRunKey = "dryRunSettings"
 )
 
-const stateVersion = 1
+const (
+	stateVersion = 1
+	mostUnread   = 500
+)
 
 // state is the value of stateKey.
 type state struct {
@@ -41,8 +44,10 @@ type state struct {
 	Confirmed  string `json:"confirmed,omitempty"`
 	// DeletionPaused says why Argo's settings are in doubt.
 	DeletionPaused string `json:"deletionPaused,omitempty"`
-	// IgnoresNamespaces is true if the controller may not read their annotations.
+	// IgnoresNamespaces is true if the controller may not read some Namespaces.
+	// UnreadNamespaces names them, with commas, unless they are all or more than mostUnread.
 	IgnoresNamespaces bool   `json:"ignoresNamespaces,omitempty"`
+	UnreadNamespaces  string `json:"unreadNamespaces,omitempty"`
 	Deletes           counts `json:"deletes,omitempty"`
 }
 

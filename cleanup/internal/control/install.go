@@ -28,11 +28,16 @@ type Install struct {
 	Settings string
 	DryRun   bool
 
-	Brake             policy.Brake
-	Reason            string
-	DeletionPaused    string
-	IgnoresNamespaces bool
-	unpatchable       string
+	Brake               policy.Brake
+	Reason              string
+	DeletionPaused      string
+	IgnoresNamespaces   bool
+	unread, unpatchable string
+}
+
+// MayNotRead reports whether the controller lacks the right to read that Namespace.
+func (i Install) MayNotRead(namespace string) bool {
+	return i.IgnoresNamespaces && (i.unread == "" || strings.Contains(","+i.unread+",", ","+namespace+","))
 }
 
 // Unpatchable returns the workflows whose pods get no image patch.
@@ -50,7 +55,7 @@ func readInstall(object *corev1.ConfigMap) Install {
 	if !install.DryRun {
 		s, _ := readState(data)
 		install.Brake, install.Reason = readBrake(data, policy.Brake{}), text.Clip(data[reasonKey], maxReasonBytes)
-		install.DeletionPaused, install.IgnoresNamespaces = text.Clip(s.DeletionPaused, maxReasonBytes), s.IgnoresNamespaces
+		install.DeletionPaused, install.IgnoresNamespaces, install.unread = text.Clip(s.DeletionPaused, maxReasonBytes), s.IgnoresNamespaces, s.UnreadNamespaces
 	}
 	return install
 }

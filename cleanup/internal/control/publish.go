@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,7 +98,11 @@ func (c *Control) changes(deletes counts) (map[string]string, error) {
 	s.Version, s.Deletes = stateVersion, deletes
 	wanted := map[string]string{}
 	if known {
-		s.DeletionPaused, s.IgnoresNamespaces = settings.Paused, c.hooks.IgnoresNamespaces()
+		unread := c.hooks.UnreadNamespaces()
+		s.DeletionPaused, s.IgnoresNamespaces = settings.Paused, len(unread) > 0
+		if len(unread) <= mostUnread && !slices.Contains(unread, "") {
+			s.UnreadNamespaces = strings.Join(unread, ",")
+		}
 		published, err := describe(c.config, settings)
 		if err != nil {
 			return nil, err

@@ -79,7 +79,7 @@ func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, cfg 
 		return
 	}
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
-	d.checkNamespaces(ctx)
+	d.checkOptional(ctx)
 	found(d.checkSettings(ctx))
 	configurations, listErr := client.MutatingWebhooks(ctx)
 	for _, namespace := range config.NewScope(cfg).Namespaces() {
@@ -152,16 +152,20 @@ func (d doctor) checkPermissions(ctx context.Context, needed []access.Permission
 	return denied
 }
 
-// checkNamespaces only warns, as podsweep works without. A namespace selector makes the same permissions required.
-func (d doctor) checkNamespaces(ctx context.Context) {
-	if d.config.NamespaceSelector != "" {
-		return
-	}
-	for _, review := range (access.Checker{Client: d.client}).Review(access.ToReadNamespaces(d.config)...) {
-		if missing, _ := review(ctx); len(missing) > 0 {
-			d.found(Finding{PermissionCheck, Warn, "may not " + missing[0].String() + ", so the podsweep/* annotations of Namespaces do not count", missing[0].Remedy()})
+// checkOptional only warns, as podsweep works without these permissions.
+func (d doctor) checkOptional(ctx context.Context) {
+	check := func(permissions []access.Permission, cost string) {
+		for _, review := range (access.Checker{Client: d.client}).Review(permissions...) {
+			if missing, _ := review(ctx); len(missing) > 0 {
+				d.found(Finding{PermissionCheck, Warn, "may not " + missing[0].String() + ", so " + cost, missing[0].Remedy()})
+			}
 		}
 	}
+	// A namespace selector makes these required.
+	if d.config.NamespaceSelector == "" {
+		check(access.ToReadNamespaces(d.config), "podsweep makes none of the deletes that Argo would not make")
+	}
+	check(access.ToHearKubelets(d.config), "a Pending pod that cannot start may be neither failed nor deleted")
 }
 
 func (d doctor) checkSettings(ctx context.Context) Finding {

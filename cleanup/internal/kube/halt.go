@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
@@ -14,11 +15,12 @@ const answerPatience = time.Second
 type haltKey struct{}
 
 // Haltable returns a context under which no request or exec begins once halt is done.
-// It ends when one would, and in any case soon after the halt.
+// It ends when one would, and in any case soon after the halt. One such context may be made from another.
 func Haltable(ctx, halt context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(halt, func() { time.AfterFunc(answerPatience, cancel) })
-	return context.WithValue(ctx, haltKey{}, haltable{halt, cancel}), func() {
+	outer, _ := ctx.Value(haltKey{}).([]haltable)
+	return context.WithValue(ctx, haltKey{}, append(slices.Clip(outer), haltable{halt, cancel})), func() {
 		stop()
 		cancel()
 	}
@@ -33,15 +35,16 @@ type haltable struct {
 type haltingLimiter struct{ flowcontrol.RateLimiter }
 
 func (l haltingLimiter) Wait(ctx context.Context) error {
-	h, ok := ctx.Value(haltKey{}).(haltable)
-	if !ok {
-		return l.RateLimiter.Wait(ctx)
+	halts, _ := ctx.Value(haltKey{}).([]haltable)
+	for _, h := range halts {
+		defer context.AfterFunc(h.halt, h.cancel)()
 	}
-	defer context.AfterFunc(h.halt, h.cancel)()
 	err := l.RateLimiter.Wait(ctx)
-	if h.halt.Err() != nil {
-		h.cancel()
-		return context.Canceled
+	for _, h := range halts {
+		if h.halt.Err() != nil {
+			h.cancel()
+			return context.Canceled
+		}
 	}
 	return err
 }

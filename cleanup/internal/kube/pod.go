@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -52,6 +53,37 @@ func (c *Client) GetPod(ctx context.Context, ref PodRef) (*corev1.Pod, error) {
 		return nil, nil
 	}
 	return &pod, nil
+}
+
+// ContainersWithRules names those of the pod's containers that have restartPolicyRules. It reads JSON, as
+// the field is newer than podsweep's types. Like FindPods, it lists.
+func (c *Client) ContainersWithRules(ctx context.Context, ref PodRef) (names []string, _ error) {
+	var list struct {
+		Items []struct {
+			Spec struct {
+				Containers []struct {
+					Name  string            `json:"name"`
+					Rules []json.RawMessage `json:"restartPolicyRules"`
+				} `json:"containers"`
+			} `json:"spec"`
+			Metadata metav1.ObjectMeta `json:"metadata"`
+		} `json:"items"`
+	}
+	data, err := once(Named(ref.Namespace, ref.Name).request(c.core, "pods", metav1.ListOptions{})).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
+	if err == nil {
+		err = json.Unmarshal(data, &list)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read pod %s: %w", ref, err)
+	}
+	for _, pod := range list.Items {
+		for _, container := range pod.Spec.Containers {
+			if pod.Metadata.UID == ref.UID && len(container.Rules) > 0 {
+				names = append(names, container.Name)
+			}
+		}
+	}
+	return names, nil
 }
 
 // PodPatch is every change that podsweep makes to a pod.

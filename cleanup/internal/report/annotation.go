@@ -53,7 +53,7 @@ func (r *Reporter) badAnnotation(about corev1.ObjectReference, whose, faults str
 	}
 	r.toldBad.Add(warning.Name(), nil)
 	log := r.log.WithField("namespace", about.Namespace).WithField("object", about.Kind+"/"+about.Name)
-	log.WithField("detail", warning.Message).Warn("Found an invalid annotation; using its safest value")
+	log.WithField("detail", warning.Message).Warn("Found a label or an annotation that podsweep does not understand; using the mildest choice")
 	if writes {
 		event := warning.Event()
 		event.InvolvedObject = about

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -77,22 +78,29 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 			traits.Stop = executor.StopNever
 		}
 	}
-	if slices.Contains(Listed(pod, letFinishKey), container.Name) {
+	if asks(pod, letFinishKey, container.Name) {
 		traits.Stop = executor.StopNever
 	}
 	switch {
 	case traits.Stop == executor.StopNever || recipe.Stop == executor.StopNever:
 		// The kubelet would start it again when it has finished.
 		traits.Native = NotNative
-	case slices.Contains(Listed(pod, NativeKey), container.Name):
+	case asks(pod, NativeKey, container.Name):
 		traits.Native = NativeByRequest
 	}
 	return traits
 }
 
 // Listed returns the names in one of the pod's annotations, however they are separated.
-func Listed(pod *corev1.Pod, key string) []string {
-	return strings.FieldsFunc(pod.Annotations[key], func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+func Listed(pod *corev1.Pod, key string) []string { return names(pod.Annotations[key]) }
+
+// asks is for the keys that people write, which count as labels too.
+func asks(pod *corev1.Pod, key, container string) bool {
+	return slices.ContainsFunc(team.Values(&pod.ObjectMeta, key), func(list string) bool { return slices.Contains(names(strings.ToLower(list)), container) })
+}
+
+func names(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // KillCommand returns the command that delivers TERM to a container. recipes are the operator's.

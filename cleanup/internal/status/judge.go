@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +24,8 @@ type judge struct {
 	install  control.Install
 	config   config.Config
 	settings policy.Settings
+	// own is true if the settings and the rights are the caller's, so that a doubt of its is a real pause.
+	own bool
 	// guessed is true if Argo's defaults stand in for its settings.
 	guessed bool
 	notes   []string
@@ -32,9 +33,9 @@ type judge struct {
 	pods, namespaces labels.Selector
 }
 
-// newJudge fills in Argo's settings. own is true if cfg is the caller's, so that a doubt of its is a real pause.
+// newJudge fills in Argo's settings.
 func newJudge(ctx context.Context, client *kube.Client, cfg config.Config, install control.Install, own bool) *judge {
-	j := &judge{install: install, config: cfg, settings: cfg.Policy, pods: selector(cfg.Selector), namespaces: selector(cfg.NamespaceSelector)}
+	j := &judge{install: install, own: own, config: cfg, settings: cfg.Policy, pods: selector(cfg.Selector), namespaces: selector(cfg.NamespaceSelector)}
 	given, published := cfg.Argo, install.Name.Name != ""
 	switch {
 	case given.InstanceID != nil && (given.DeleteDelay != nil || !cfg.Policy.GC.On()):
@@ -79,6 +80,9 @@ func (j *judge) noteBrake() {
 	if halves := map[policy.Brake]string{{Stop: true}: "stopping", {GC: true}: "GC", {Stop: true, GC: true}: "stopping and GC"}[policy.Brake{Stop: brake.Stop, GC: brake.GC}]; halves != "" {
 		j.notes = append(j.notes, strings.TrimSuffix(who+" has its "+halves+" paused: "+j.install.Reason, ": ")+".")
 	}
+	if j.install.IgnoresNamespaces {
+		j.notes = append(j.notes, who+" may not read some Namespaces, and makes none of the deletes there that Argo would not make.")
+	}
 	if brake.Cap {
 		j.notes = append(j.notes, who+" has reached its cap on deletes.")
 	}
@@ -87,13 +91,9 @@ func (j *judge) noteBrake() {
 	}
 }
 
-func (j *judge) servesNamespace(name string) bool {
-	return (len(j.config.Namespaces) == 0 || slices.Contains(j.config.Namespaces, name)) && !slices.Contains(j.config.ExcludeNamespaces, name)
-}
-
 // serves takes a Namespace that cannot be read for one that is selected.
 func (j *judge) serves(facts policy.Facts) bool {
-	return j.servesNamespace(facts.Pod.Namespace) && j.pods.Matches(facts.Pod.Labels) && (facts.Namespace == nil || j.namespaces.Matches(facts.Namespace.Labels))
+	return servesNamespace(j.config, facts.Pod.Namespace) && j.pods.Matches(facts.Pod.Labels) && (facts.Namespace == nil || j.namespaces.Matches(facts.Namespace.Labels))
 }
 
 // owns takes any instance for its own if it cannot know which is.
@@ -107,9 +107,13 @@ func (j *judge) sees(facts policy.Facts) (policy.Facts, policy.Settings) {
 	if j.owns(facts) {
 		settings.Argo.InstanceID = facts.Instance()
 	}
+	if !j.own {
+		// What this account may not read, a podsweep may.
+		facts.NamespaceDenied = false
+	}
 	switch namespace := facts.Namespace; {
-	case j.install.IgnoresNamespaces:
-		facts.Namespace = nil
+	case j.install.MayNotRead(facts.Pod.Namespace):
+		facts.Namespace, facts.NamespaceDenied = nil, true
 	case namespace != nil && j.namespaces != nil && !j.namespaces.Matches(namespace.Labels):
 		facts.Namespace = &team.Namespace{Name: namespace.Name}
 	}

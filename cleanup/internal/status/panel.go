@@ -64,13 +64,14 @@ func newPanel(ctx context.Context, client *kube.Client, cfg config.Config, inqui
 func (p *panel) observer(cfg config.Config) config.Config {
 	first := p.fallback
 	for _, j := range slices.Backward(p.running) {
-		if len(cfg.Namespaces) == 0 || j.servesNamespace(cfg.Namespaces[0]) {
+		if len(cfg.Namespaces) == 0 || servesNamespace(j.config, cfg.Namespaces[0]) {
 			first, cfg.Recipes = j, slices.Concat(j.config.Recipes, cfg.Recipes)
+			cfg.OtherSelectors = append(cfg.OtherSelectors, j.config.Selector, j.config.NamespaceSelector)
 		}
 	}
 	s := first.settings
 	// The judges apply their selectors. With one here, an account that may not read Namespaces would wait for them.
-	cfg.Policy, cfg.NamespaceSelector = s.Observing(), ""
+	cfg.Policy, cfg.NamespaceSelector, cfg.OtherSelectors = s.Observing(), "", append(cfg.OtherSelectors, cfg.NamespaceSelector)
 	cfg.Argo.InstanceID, cfg.Argo.DeleteDelay, cfg.Argo.DeleteGrace = &s.Argo.InstanceID, &s.Argo.DeleteDelay, ptr.To(ptr.Deref(s.Argo.DeleteGrace, 0))
 	return cfg
 }

@@ -27,7 +27,7 @@ type picture struct {
 // Of returns the state of a controller's own pods, once it has listed them.
 func Of(facts *store.Store) (_ Status, listed bool) {
 	settings, _ := facts.Settings()
-	own := &judge{settings: settings}
+	own := &judge{settings: settings, own: true}
 	own.noteBrake()
 	status, _ := picture{store: facts, panel: &panel{fallback: own}}.take()
 	return status, facts.Listed()
@@ -81,7 +81,7 @@ func (p picture) take() (status Status, reading bool) {
 	if len(others) > 0 {
 		status.Notes = append(status.Notes, "Pods of Argo instances other than "+text.Some(sets.List(others))+" are left out: see --instance-id.")
 	}
-	if p.store.IgnoresNamespaces() {
+	if len(p.store.UnreadNamespaces()) > 0 {
 		status.Notes = append(status.Notes, "Assumed that no Namespace has podsweep/* annotations, as you may not read them.")
 	}
 	if err := p.events.failure(); err != nil {

@@ -3,13 +3,10 @@ package status
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
@@ -66,7 +63,7 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 	}
 	scope := config.NewScope(cfg)
 	v := &survey{client: cluster.Client, config: cfg, inquiry: inquiry, show: show}
-	if err := v.findInstalls(ctx); err != nil {
+	if v.installs, err = inquiry.installs(ctx, v.client, cfg); err != nil {
 		return err
 	}
 	v.panel, v.events = newPanel(ctx, v.client, cfg, inquiry, v.installs), newEventLog(scope.Namespaces())
@@ -107,20 +104,6 @@ type survey struct {
 
 	listed, shown, contacted time.Time
 	outage, failure          error
-}
-
-func (v *survey) findInstalls(ctx context.Context) (err error) {
-	switch {
-	case v.inquiry.Adopt == nil:
-	case v.inquiry.Install.Name != "":
-		v.installs = make([]control.Install, 1)
-		v.installs[0], err = control.ReadInstall(ctx, v.client, types.NamespacedName(v.inquiry.Install))
-	default:
-		if v.installs, err = control.Discover(ctx, v.client, append(slices.Clone(v.config.Namespaces), v.config.Argo.Namespace)...); err != nil {
-			err = fmt.Errorf("look for podsweep: %w", err)
-		}
-	}
-	return err
 }
 
 // look shows the status if it is time to, and returns true when no more is wanted.

@@ -83,7 +83,7 @@ func chosenBy(cfg config.Config) string {
 }
 
 // liveFacts reads each workflow once.
-func liveFacts(ctx context.Context, client *kube.Client, pods []*argo.Pod) (facts []policy.Facts, _ error) {
+func liveFacts(ctx context.Context, client *kube.Client, pods []*argo.Pod) (facts []policy.Facts, err error) {
 	seen := time.Now()
 	workflows := map[types.NamespacedName]*argo.Workflow{}
 	for _, pod := range pods {
@@ -95,7 +95,13 @@ func liveFacts(ctx context.Context, client *kube.Client, pods []*argo.Pod) (fact
 			}
 			workflows[name] = workflow
 		}
-		facts = append(facts, policy.Facts{Pod: pod, Seen: seen, Workflow: workflows[name], WorkflowRead: time.Now()})
+		f := policy.Facts{Pod: pod, Seen: seen, Workflow: workflows[name], WorkflowRead: time.Now(), RulesRead: true}
+		if pod.MayHaveRules() {
+			if f.Ruled, err = client.ContainersWithRules(ctx, kube.RefOfFacts(pod)); err != nil {
+				return nil, err
+			}
+		}
+		facts = append(facts, f)
 	}
 	return facts, nil
 }

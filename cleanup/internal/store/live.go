@@ -44,6 +44,15 @@ func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {
 	return err
 }
 
+// ReadRules finds out which of the pod's containers have restartPolicyRules. That never changes.
+func (s *Store) ReadRules(ctx context.Context, pod *argo.Pod) error {
+	ruled, err := s.client.ContainersWithRules(ctx, kube.RefOfFacts(pod))
+	if err == nil {
+		s.note(pod.UID, func(n *notes) { n.ruled, n.rulesRead = ruled, true })
+	}
+	return err
+}
+
 // ReadEvents finds out what the kubelet says of a namespace's pods that it has yet to start. An account that may not goes on without.
 func (s *Store) ReadEvents(ctx context.Context, namespace string) error {
 	events, _, err := kube.PodWarnings(s.client, namespace, argo.Complains).List(ctx)

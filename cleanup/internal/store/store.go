@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
@@ -32,13 +33,17 @@ type Store struct {
 	touch    func(types.UID)
 	toUnpack workqueue.TypedInterface[types.NamespacedName]
 
-	sayDenied, sayEventsDenied sync.Once
+	sayEventsDenied sync.Once
+	namespaceCalls  singleflight.Group
 
 	mu        sync.Mutex
 	watched   map[string]*watches
 	tracked   map[types.UID]*tracked
 	workflows map[types.NamespacedName]*workflowEntry
 	siblings  map[family]*argo.Pod
+	// namespaceReads holds the last live read of each Namespace.
+	namespaceReads map[string]namespaceRead
+	saidDenied     bool
 	// whole is set for good once Listed has been true.
 	whole bool
 	// silences holds when each watch was last found silent, and how often in a row.
@@ -86,6 +91,8 @@ func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch f
 		tracked:   map[types.UID]*tracked{},
 		workflows: map[types.NamespacedName]*workflowEntry{},
 		siblings:  map[family]*argo.Pod{},
+
+		namespaceReads: map[string]namespaceRead{},
 	}
 	s.settings = config.NewSettings(cfg, log, s.touchAll)
 	for _, namespace := range s.scope.Namespaces() {

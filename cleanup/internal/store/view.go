@@ -35,6 +35,9 @@ type notes struct {
 	hostRead      time.Time
 	hostLost      bool
 	complaint     argo.Complaint
+	kubelet       policy.KubeletWord
+	ruled         []string
+	rulesRead     bool
 	failure       error
 	// workEnded is when the pod first became a leftover.
 	workEnded     time.Time
@@ -109,16 +112,17 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 	if t == nil || !s.watchesOf(t.pod.Namespace).listed {
 		return View{}, false
 	}
-	namespace, answered := s.namespaceOf(t.pod.Namespace)
-	if !answered {
+	// A Namespace that is yet to arrive may say to keep the pod.
+	known := s.namespaceOf(t.pod.Namespace)
+	if known.namespace == nil && !known.denied && s.scope.ReadsNamespaces() {
 		return View{}, false
 	}
 	entry := s.workflows[WorkflowOf(t.pod)]
 	n := ptr.Deref(t.notes, notes{})
 	facts := policy.Facts{
-		Pod: t.pod, Seen: t.seen, Namespace: namespace,
-		WorkflowRead: entry.read,
-		HostRead:     n.hostRead, HostLost: n.hostLost, Complaint: n.complaint,
+		Pod: t.pod, Seen: t.seen, WorkflowRead: entry.read,
+		Namespace: known.namespace, NamespaceRead: known.read, NamespaceDenied: known.denied,
+		HostRead: n.hostRead, HostLost: n.hostLost, Complaint: n.complaint, Kubelet: n.kubelet, Ruled: n.ruled, RulesRead: n.rulesRead,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -155,7 +159,7 @@ func (v View) Failing(failure error) View {
 
 // Outlook is the decision, unless its action keeps failing.
 func (v View) Outlook() policy.Decision {
-	d := v.Decision
+	d := v.Decision.AfterNamespace()
 	if v.notes.failure != nil && d.Action != policy.None {
 		d.Reason, d.Detail, d.Stuck = policy.ActionFailing, v.notes.failure.Error(), true
 	}

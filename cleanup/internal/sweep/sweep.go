@@ -112,7 +112,7 @@ func (s *Sweep) Run(ctx context.Context) {
 	running.Go(func() { s.Jobs.Run(ctx) })
 	running.Go(func() {
 		s.control.Run(ctx, control.Hooks{
-			Settings: s.Store.Settings, IgnoresNamespaces: s.Store.IgnoresNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable, Flush: s.Report.Flush,
+			Settings: s.Store.Settings, UnreadNamespaces: s.Store.UnreadNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable, Flush: s.Report.Flush,
 			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
 		})
 	})

@@ -1,17 +1,14 @@
-// Package team reads the podsweep/* annotations with which a team sets how its own pods are cleaned up.
+// Package team reads the podsweep/* labels and annotations with which a team sets how its own pods are cleaned up.
 package team
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/internal/text"
@@ -22,7 +19,7 @@ const (
 	stopKey = "podsweep/stop"
 	// gcKey lowers the mode of pod GC to `observe` or `off`. It cannot raise the operator's mode. Set it on a pod, a Workflow or a Namespace.
 	gcKey = "podsweep/gc"
-	// keepKey spares pods every delete of podsweep's GC if it is `true`. Set it on a pod, a Workflow or a Namespace, as an annotation or a label.
+	// keepKey spares pods every delete of podsweep's if it is `true`. Set it on a pod, a Workflow or a Namespace.
 	// A `false` does not undo a `true` on the Workflow or the Namespace.
 	keepKey = "podsweep/keep"
 	// failKey fails a step that cannot start, after this period. Set it on a pod, a Workflow or a Namespace.
@@ -32,19 +29,32 @@ const (
 	// retainFailedKey sets the retention period after a failure; `0s` deletes at once. Set it on a pod, a Workflow or a Namespace.
 	retainFailedKey = "podsweep/retain-failed"
 
-	off = "off"
+	letFinishName = "let-finish"
+	nativeName    = "native"
+
+	off     = "off"
+	observe = "observe"
 	// longestValue is far more than any valid value needs.
 	longestValue = 64
+	// mostNamed is how many unknown keys fit in an Event.
+	mostNamed = 3
 )
 
-// Settings are what one Namespace, Workflow or pod asks for. A value that does not parse is here as the mildest choice.
+var (
+	settingKeys = []string{keepKey, retainSucceededKey, retainFailedKey, gcKey, stopKey, failKey}
+	// podNames list containers, and are read by package sidecar. writtenNames are podsweep's own notes.
+	podNames     = []string{letFinishName, nativeName}
+	writtenNames = []string{"moved", "would-move"}
+)
+
+// Settings are what one Namespace, Workflow or pod asks for. What is not understood is here as the mildest choice.
 type Settings struct {
 	// Stop and GC are "observe", "off" or empty.
 	Stop, GC                      string
 	RetainSucceeded, RetainFailed Period
 	FailUnstartable               Period
 	Keep                          bool
-	// KeepFault and Fault name the values that do not parse: that of Keep, and the others.
+	// KeepFault and Fault name what is not understood: that which counts as Keep, and the rest.
 	KeepFault, Fault string
 }
 
@@ -54,42 +64,34 @@ type Period struct {
 	After      time.Duration
 }
 
-// Namespace is what podsweep keeps of a Namespace.
-type Namespace struct {
-	Name string
-	UID  types.UID
-	// Selected is false if its labels put it out of podsweep's scope.
-	Selected bool
-	Labels   labels.Set
-	Team     *Settings
+var never = Period{Given: true, Off: true}
+
+// Read returns nil for a pod that asks for nothing. ignored are the labels that the operator selects by.
+func Read(meta *metav1.ObjectMeta, ignored ...string) *Settings {
+	return read(entries(meta, ignored), podNames)
 }
 
-// ReadNamespace reduces a Namespace to its facts.
-func ReadNamespace(namespace *corev1.Namespace, selector labels.Selector) *Namespace {
-	return &Namespace{Name: namespace.Name, UID: namespace.UID, Selected: selector.Matches(labels.Set(namespace.Labels)), Labels: namespace.Labels, Team: Read(&namespace.ObjectMeta)}
+// ReadOwner is Read for a Workflow or a Namespace, where a key that lists containers has no effect.
+func ReadOwner(meta *metav1.ObjectMeta, ignored ...string) *Settings {
+	return read(entries(meta, ignored), nil)
 }
 
-// Equal is false if other is nil.
-func (n *Namespace) Equal(other *Namespace) bool {
-	return other != nil && n.UID == other.UID && maps.Equal(n.Labels, other.Labels) && ptr.Equal(n.Team, other.Team)
-}
-
-// Read returns nil for an object that asks for nothing.
-func Read(meta *metav1.ObjectMeta) *Settings {
-	r := reader{annotations: meta.Annotations}
-	s := Settings{Keep: r.keep() || meta.Labels[keepKey] == "true"}
-	s.KeepFault = r.takeFaults()
-	s.Stop, s.GC = r.mode(stopKey), r.mode(gcKey)
-	s.RetainSucceeded, s.RetainFailed = r.period(retainSucceededKey), r.period(retainFailedKey)
-	s.FailUnstartable = r.period(failKey)
-	if r.misspeltRetention() {
-		// Otherwise a typo would leave the pods to a shorter period than the team meant.
-		s.RetainSucceeded, s.RetainFailed = Period{Given: true, Off: true}, Period{Given: true, Off: true}
-	}
-	if s.Fault = r.takeFaults(); s == (Settings{}) {
+func read(found []entry, readElsewhere []string) *Settings {
+	if len(found) == 0 {
 		return nil
 	}
-	// With &s, every pod that asks for nothing would cost an allocation too.
+	r := &reader{entries: found}
+	var s Settings
+	s.Stop, s.GC = setting(r, stopKey, modes), setting(r, gcKey, modes)
+	s.RetainSucceeded, s.RetainFailed = setting(r, retainSucceededKey, periods), setting(r, retainFailedKey, periods)
+	s.FailUnstartable = setting(r, failKey, periods)
+	s.Fault = r.takeFaults()
+
+	s.Keep = setting(r, keepKey, truths)
+	r.unknown(&s, slices.Concat(settingKeys, writtenNames, readElsewhere))
+	if s.KeepFault = r.takeFaults(); s == (Settings{}) {
+		return nil
+	}
 	return ptr.To(s)
 }
 
@@ -107,18 +109,56 @@ func (s *Settings) Retention(succeeded bool) Period {
 	return s.RetainFailed
 }
 
+// form is the values that a key takes.
+type form[T comparable] struct {
+	parse func(string) (T, error)
+	// mildest stands in for what does not parse, and mildestText is how it is written.
+	mildest     T
+	mildestText string
+}
+
+var (
+	truths  = form[bool]{parseTruth, true, "true"}
+	modes   = form[string]{parseMode, off, off}
+	periods = form[Period]{parsePeriod, never, off}
+)
+
+// parseTruth is strict about a false, which lets pods go.
+func parseTruth(value string) (bool, error) {
+	if !isYes(value) && plain(value) != "false" {
+		return false, errors.New("want true or false")
+	}
+	return isYes(value), nil
+}
+
+func parseMode(value string) (string, error) {
+	switch {
+	case plain(value) == observe:
+		return observe, nil
+	case text.IsOff(value):
+		return off, nil
+	}
+	return "", errors.New("want observe or off")
+}
+
+func parsePeriod(value string) (Period, error) {
+	if text.IsOff(value) {
+		return never, nil
+	}
+	after, err := text.ParseDuration(value)
+	if err != nil {
+		return Period{}, fmt.Errorf("%w, or off", err)
+	}
+	return Period{Given: true, After: after}, nil
+}
+
 type reader struct {
-	annotations map[string]string
-	faults      []string
+	entries []entry
+	faults  []string
 }
 
-func (r *reader) value(key string) (value string, given bool) {
-	value, given = r.annotations[key]
-	return strings.ToLower(strings.TrimSpace(value)), given
-}
-
-func (r *reader) reject(key, want, instead string) {
-	r.faults = append(r.faults, fmt.Sprintf("%s is %q: want %s. It counts as %s.", key, text.Clip(r.annotations[key], longestValue), want, instead))
+func (r *reader) note(e entry, fault string) {
+	r.faults = append(r.faults, fmt.Sprintf("%s is %q: %s.", e.key, text.Clip(e.value, longestValue), fault))
 }
 
 func (r *reader) takeFaults() string {
@@ -127,47 +167,44 @@ func (r *reader) takeFaults() string {
 	return faults
 }
 
-func (r *reader) keep() bool {
-	value, given := r.value(keepKey)
-	if given && value != "true" && value != "false" {
-		r.reject(keepKey, "true or false", "true")
+// setting returns the zero value for a key that is not there.
+func setting[T comparable](r *reader, key string, f form[T]) (value T) {
+	var first *entry
+	for i, e := range r.entries {
+		if e.name != nameOf(key) {
+			continue
+		}
+		parsed, err := f.parse(e.value)
+		if err == nil && first != nil && parsed != value {
+			err = fmt.Errorf("want one value, but %s is also set to %q", first.key, text.Clip(first.value, longestValue))
+		}
+		if err != nil {
+			r.note(e, err.Error()+". It counts as "+f.mildestText)
+			return f.mildest
+		}
+		first, value = &r.entries[i], parsed
 	}
-	return given && value != "false"
+	return value
 }
 
-func (r *reader) mode(key string) string {
-	switch value, given := r.value(key); {
-	case !given:
-		return ""
-	case value == "observe":
-		return "observe"
-	case value != off:
-		r.reject(key, "observe or off", off)
-	}
-	return off
-}
-
-func (r *reader) period(key string) Period {
-	value, given := r.value(key)
-	if !given || value == off {
-		return Period{Given: given, Off: given}
-	}
-	after, err := text.ParseDuration(value)
-	if err != nil {
-		r.reject(key, "off, or a duration such as 0s, 12h or 7d", off)
-	}
-	return Period{Given: true, Off: err != nil, After: after}
-}
-
-func (r *reader) misspeltRetention() bool {
-	var misspelt []string
-	for key := range r.annotations {
-		if strings.HasPrefix(key, "podsweep/retain") && key != retainSucceededKey && key != retainFailedKey {
-			misspelt = append(misspelt, key)
+// unknown takes each key that is none of the known for whichever mild choice it may have meant.
+func (r *reader) unknown(s *Settings, known []string) {
+	named := 0
+	for _, e := range r.entries {
+		if slices.ContainsFunc(known, func(key string) bool { return nameOf(key) == e.name }) {
+			continue
+		}
+		want := "want one of " + strings.Join(settingKeys, ", ")
+		if slices.ContainsFunc(podNames, func(name string) bool { return nameOf(name) == e.name }) {
+			want = "it counts only on a pod, so put it in the workflow's podMetadata"
+		}
+		s.Keep, s.FailUnstartable = true, never
+		effect := keepKey + ": true"
+		if name := e.key[strings.LastIndexByte(e.key, '/')+1:]; resembles(strings.TrimPrefix(squash(name), owner), stopKey, letFinishName) {
+			s.Stop, effect = off, effect+" and "+stopKey+": off"
+		}
+		if named++; named <= mostNamed {
+			r.note(e, "podsweep does not understand that key: "+want+". It counts as "+effect)
 		}
 	}
-	if len(misspelt) > 0 {
-		r.faults = append(r.faults, fmt.Sprintf("%s is unknown: want %s or %s. Both count as off.", slices.Min(misspelt), retainSucceededKey, retainFailedKey))
-	}
-	return len(misspelt) > 0
 }

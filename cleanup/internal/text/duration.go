@@ -2,13 +2,22 @@ package text
 
 import (
 	"errors"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 )
 
-// ParseDuration reads what Go does, and also days, as in 7d or 1d12h. It refuses a negative one.
+var capitalM = regexp.MustCompile(`\dM(\d|$)`)
+
+// ParseDuration reads what Go does, and also days, as in 7d or 1d12h, in either case. It refuses a negative one.
 func ParseDuration(text string) (time.Duration, error) {
+	if text = strings.TrimSpace(text); capitalM.MatchString(text) {
+		return 0, errors.New("M could mean months or minutes: want days as in 30d, or minutes as in 5m")
+	}
+	text = strings.ToLower(text)
 	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
 		return d, nil
 	}
@@ -17,6 +26,11 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("want a duration with its unit, such as 30s, 5m, 12h, 7d or 1d12h")
 	}
 	return time.Duration(d), nil
+}
+
+// IsOff also takes false, which is what Helm and other readers of YAML 1.1 make of a bare off.
+func IsOff(text string) bool {
+	return slices.Contains([]string{"off", "false"}, strings.ToLower(strings.TrimSpace(text)))
 }
 
 // Duration writes what ParseDuration reads, and "off" for nil.

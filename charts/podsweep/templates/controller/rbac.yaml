@@ -9,7 +9,7 @@
 - {apiGroups: [""], resources: [namespaces], verbs: [get, {{ if not .namespaces }}list, {{ end }}watch]}
 {{- if include "podsweep.writes" . }}
 - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, watch]}
 {{- if eq .stop "enforce" }}
 {{- /* From Kubernetes 1.35, WebSocket needs create as well as get. */}}
 - {apiGroups: [""], resources: [pods/exec], verbs: [create{{ if ne (get . "execProtocol") "spdy" }}, get{{ end }}]}

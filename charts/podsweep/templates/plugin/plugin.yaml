@@ -6,6 +6,12 @@
 {{- if .Values.plugin.allowDelete }}{{ $args = append $args "--allow-delete" }}{{ end }}
 {{- $config := include "podsweep.config" . | fromYaml }}
 {{- if eq (toString $config.kubeletStop) "false" }}{{ $args = append $args "--kubelet-stop=false" }}{{ end }}
+{{- /* It goes by the settings of this release's controller, or else of one that it finds. */}}
+{{- if and .Values.controller.enabled $config.stateConfigMap }}
+{{- $args = append $args (printf "--install=%s/%s" (include "podsweep.namespace" .) $config.stateConfigMap) }}
+{{- else }}
+{{- $args = append $args (print "--argo-namespace=" $config.argoNamespace) }}
+{{- end }}
 {{- range .Values.plugin.namespaces }}
 {{- /* Argo adds the plugins of its own namespace to those of the workflow's, and two of one name make the agent pod invalid. */}}
 {{- if or (eq . $config.argoNamespace) (not (has $config.argoNamespace $.Values.plugin.namespaces)) }}

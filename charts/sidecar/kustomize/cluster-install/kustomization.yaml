@@ -9,6 +9,6 @@ patches:
   # Only the kubelet's Events say why a volume keeps a pod from starting. Each of Argo's installs has one of these roles.
   - target: {group: rbac.authorization.k8s.io, kind: ClusterRole, name: argo-cluster-role}
     patch: &events |
-      - {op: add, path: /rules/-, value: {apiGroups: [""], resources: [events], verbs: [list]}}
+      - {op: add, path: /rules/-, value: {apiGroups: [""], resources: [events], verbs: [list, watch]}}
   - target: {group: rbac.authorization.k8s.io, kind: Role, name: argo-role}
     patch: *events

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// SetProbed notes that a probe of the pod has just ended, and whether it found nothing running.
+func (s *Store) SetProbed(uid types.UID, idle bool) {
+	s.note(uid, func(n *notes) { n.kubelet.Probed, n.kubelet.Idle = time.Now(), idle })
+}
+
+// WatchEvents hears for a few seconds what the kubelet fails to start in a namespace.
+func (s *Store) WatchEvents(ctx context.Context, namespace string) error {
+	return s.client.Listen(ctx, namespace, argo.Complains, func(event *corev1.Event) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if t := s.tracked[event.InvolvedObject.UID]; t != nil && t.pod.Namespace == namespace && len(t.pod.Unreported()) > 0 {
+			word := &t.notesToWrite().kubelet
+			word.Failures = word.Failures.With(event, t.pod, time.Now())
+			s.touch(t.pod.UID)
+		}
+	})
+}
+
+// Unreported returns the pods of a namespace whose work may have begun although their status does not say so.
+func (s *Store) Unreported(namespace string) (pods []types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for uid, t := range s.tracked {
+		if t.pod.Namespace == namespace && len(t.pod.Unreported()) > 0 {
+			pods = append(pods, uid)
+		}
+	}
+	return pods
+}

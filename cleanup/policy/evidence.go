@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// Silence is not evidence. These rules let a write that cannot be undone go ahead only on a fact that is newer than the moment when it fell due.
+
+const (
+	// kubeletWordLasts is shorter than the ten seconds that the kubelet waits before it tries a container again.
+	kubeletWordLasts = 5 * time.Second
+	// Probes that show nothing are repeated at gaps that double between these.
+	firstProbeGap   = 2 * time.Second
+	longestProbeGap = 5 * time.Minute
+
+	// namespaceReadLasts has one read serve many deletes of a backlog.
+	namespaceReadLasts = 10 * time.Second
+	// namespaceRetry is how soon the right to read a Namespace is found to have been granted.
+	namespaceRetry = time.Minute
+)
+
+// KubeletWord is what the kubelet has said of a Pending pod, apart from its status.
+type KubeletWord struct {
+	// Probed is when the last Probe ended. Idle is true if it found none of the pod's Unreported containers running.
+	Probed time.Time
+	Idle   bool
+	// Failures are what WatchEvents has heard.
+	Failures argo.StartFailures
+}
+
+// evidenced comes after the holds, so that a write which is only observed or paused costs no request.
+func (s situation) evidenced(d Decision) Decision {
+	switch {
+	case d.Action == None || d.Action.IsRead():
+		return d
+	case s.NamespaceDenied && s.beyondArgo(d):
+		return s.awaitNamespace(d)
+	case d.Observed:
+		return d
+	case s.trustsPendingStatus(d) && !s.knownUnstarted(d):
+		return s.awaitKubelet(d)
+	case (s.beyondArgo(d) || (d.Action == Delete && d.Stopping)) && !s.fresh(s.NamespaceRead, d, namespaceReadLasts):
+		d.Action, d.Then = ReadNamespace, d.Action
+	}
+	return d
+}
+
+func (s situation) fresh(at time.Time, d Decision, lasts time.Duration) bool {
+	return !at.Before(d.Due) && s.now.Sub(at) < lasts
+}
+
+// beyondArgo is true for a delete, or the failing of a step, that Argo would not bring about by itself. Its Namespace may forbid it.
+func (s situation) beyondArgo(d Decision) bool {
+	switch {
+	case d.Action != Delete || d.Capped():
+		return d.Capped()
+	case d.Stopping:
+		return !s.cutOff()
+	}
+	// Argo never looks at a labelled pod again, which is how keep holds against its podGC.
+	return s.demand().Delete || (s.Pod.Kind == argo.StepPod && s.Pod.LabelledCompleted())
+}
+
+func (s situation) awaitNamespace(d Decision) Decision {
+	waiting := Decision{Reason: NamespaceUnread, Stopping: d.Stopping}
+	switch retry := s.NamespaceRead.Add(namespaceRetry); {
+	case d.Observed:
+	case s.now.Before(retry):
+		waiting.Next = retry
+	default:
+		waiting.Action, waiting.Then = ReadNamespace, d.Action
+	}
+	return waiting
+}
+
+// trustsPendingStatus is true for a write that would cut the step short, had it begun unreported.
+func (s situation) trustsPendingStatus(d Decision) bool {
+	if !s.managed() || len(s.Pod.Unreported()) == 0 {
+		return false
+	}
+	outOfTurn := func(c argo.Container) bool {
+		return slices.Contains(d.Containers, c.Name) && c.Role != argo.Main && c.Role != argo.PossibleMain && !s.insists(c)
+	}
+	return d.Action == Delete || d.Action == Deadline || (isSignal(d) && slices.ContainsFunc(s.Pod.Containers, outOfTurn))
+}
+
+func isSignal(d Decision) bool { return d.Action == Term || d.Action == KubeletStop }
+
+func (s situation) knownUnstarted(d Decision) bool {
+	word := s.Kubelet
+	return s.fresh(word.Failures.Blocked(s.Pod), d, kubeletWordLasts) || (word.Idle && s.idleSuffices(d) && s.fresh(word.Probed, d, kubeletWordLasts))
+}
+
+// idleSuffices says whether it is enough to know that nothing runs, which is also true of a step that has already finished.
+func (s situation) idleSuffices(d Decision) bool {
+	// The kubelet reports the end of the init containers before it starts a main, and that of the uploader with the mains' state.
+	cannotHaveFinished := !s.Pod.Initialized || slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Role == argo.Wait && c.State == argo.Exited })
+	// A signal costs a finished step nothing, and Argo deletes a Pending pod that it has cut off without asking.
+	return cannotHaveFinished || isSignal(d) || (s.ended() && s.cutOff())
+}
+
+// awaitKubelet asks by exec where that can settle it, and listens for Events meanwhile.
+func (s situation) awaitKubelet(d Decision) Decision {
+	since := latest(d.Due, s.Seen)
+	var waiting Decision
+	switch {
+	case s.awaitsStart():
+		waiting = s.starting()
+	case s.wouldFailItsHook() && !s.labelWouldHide():
+		return Decision{Action: Label, Reason: NodeEnded, Due: d.Due, Stopping: d.Stopping}
+	default:
+		since = latest(since, s.nodeEnd())
+		waiting = s.overdue(since.Add(longStart), StatusInDoubt, StatusInDoubt)
+	}
+	waiting.Action, waiting.Then, waiting.Due, waiting.Stopping = WatchEvents, d.Action, d.Due, d.Stopping
+
+	mayExec := s.settings.Demand != nil || (s.settings.Stop == Enforce && !s.settings.Brake.Stop)
+	if !mayExec || !s.idleSuffices(d) {
+		return waiting
+	}
+	last := s.Kubelet.Probed
+	if next := last.Add(min(max(last.Sub(since), firstProbeGap), longestProbeGap)); !s.Kubelet.Idle && s.now.Before(next) {
+		waiting.Next = earliest(waiting.Next, next)
+	} else {
+		waiting.Action = Probe
+	}
+	return waiting
+}
+
+// AfterNamespace returns the write that the decision comes to if only a read of the Namespace is in its way, and else the decision itself.
+func (d Decision) AfterNamespace() Decision {
+	if d.Action == ReadNamespace {
+		d.Action, d.Then = d.Then, None
+	}
+	return d
+}
