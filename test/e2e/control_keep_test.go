@@ -112,8 +112,11 @@ func TestWithoutTheRightToReadItsNamespaceOnlyArgosDeletesAreMade(t *testing.T) 
 			assert.Contains(t, status.Stderr, "may not read some Namespaces")
 			assert.Regexp(t, "WARN.*may not get namespaces.*none of the deletes", cliUserOf(t, e, account).run(0, "doctor").Stdout)
 
-			account.Grant(e.Namespace, mayRead)
-			e.AwaitPodGone("retained-0")
+			// podsweep takes a minute to notice, so this is shown only once.
+			if right == "lost" {
+				account.Grant(e.Namespace, mayRead)
+				e.AwaitPodGone("retained-0")
+			}
 		})
 	}
 }
