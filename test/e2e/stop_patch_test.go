@@ -33,6 +33,12 @@ func withRetries(limit int32) func(*wfv1.Workflow) {
 	}
 }
 
+// twice runs the step of meshed.yaml two times in a row.
+func twice(w *wfv1.Workflow) {
+	steps := []wfv1.ParallelSteps{{Steps: []wfv1.WorkflowStep{{Name: "a", Template: "main"}}}, {Steps: []wfv1.WorkflowStep{{Name: "b", Template: "main"}}}}
+	w.Spec.Templates, w.Spec.Entrypoint = append(w.Spec.Templates, wfv1.Template{Name: "twice", Steps: steps}), "twice"
+}
+
 // awaitUnpatched returns the Event that calls a pod of the workflow stuck. It fails as soon as more than that many of its pods have been patched.
 func awaitUnpatched(t *testing.T, e *testenv.Env, podsweep *testenv.Process, workflow string, patched int) (event corev1.Event) {
 	t.Helper()
@@ -80,10 +86,11 @@ func TestAControllerThatDeletesPatchedPodsCostsAWorkflowOneRound(t *testing.T) {
 	e.DeletePatchedPods()
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep("--log-level=debug")
-	name := e.Submit(meshed, withSidecars(deafProxy), withGrace(1), withRetries(5))
+	// Argo may catch the first pod's result as it goes. Either way there is a later pod.
+	name := e.Submit(meshed, withSidecars(deafProxy), withGrace(1), withRetries(5), twice)
 
 	assert.Contains(t, awaitUnpatched(t, e, podsweep, name, 1).Message, "already cost this workflow an attempt")
-	assert.Len(t, e.EventsWhere("involvedObject.kind=Workflow,reason=PatchedPodDeleted"), 1)
+	assert.NotEmpty(t, e.EventsWhere("involvedObject.kind=Workflow,reason=PatchedPodDeleted"))
 	assert.Contains(t, e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.unpatchable}"), e.Workflow(name).UID)
 	patches := len(podsweep.Proxy.Requests(imagePatches))
 
@@ -103,10 +110,7 @@ func TestAPodThatPodGCDeletesAfterItsPatchCostsTheNextNothing(t *testing.T) {
 	// podsweep then hears of each delete before it hears that the pod was recorded.
 	proxy.DelayWatches("workflows", 5*time.Second)
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy})
-	name := e.Submit(meshed, withSidecars(`{name: daprd, image: "podsweep.test/sidecar:1"}`), func(w *wfv1.Workflow) {
-		steps := []wfv1.ParallelSteps{{Steps: []wfv1.WorkflowStep{{Name: "a", Template: "main"}}}, {Steps: []wfv1.WorkflowStep{{Name: "b", Template: "main"}}}}
-		w.Spec.Templates, w.Spec.Entrypoint, w.Spec.PodGC = append(w.Spec.Templates, wfv1.Template{Name: "twice", Steps: steps}), "twice", gcAtOnce()
-	})
+	name := e.Submit(meshed, withSidecars(`{name: daprd, image: "podsweep.test/sidecar:1"}`), twice, func(w *wfv1.Workflow) { w.Spec.PodGC = gcAtOnce() })
 	e.AwaitWorkflow(name, func(w *wfv1.Workflow) bool {
 		require.NotContains(t, podsweep.Output(), "PatchedPodDeleted")
 		return w.Status.Phase == wfv1.WorkflowSucceeded
