@@ -30,7 +30,15 @@ func (p *Pod) Unreported() (names []string) {
 // StartFailures says when the kubelet last failed to start each container of a pod. The name "" stands for the whole pod. It is never changed once made.
 type StartFailures map[string]time.Time
 
-// With adds an Event that Complains about the pod, and that has arrived just now.
+// FailsToStart is Complains, but takes the Normal Event of a pull's backoff too. Up to 1.31 a kubelet that has
+// to thin a pod's Events sends only the first of each round, and that is the one.
+func FailsToStart(event *corev1.Event) bool { return Complains(event) || pullBacksOff(event) }
+
+func pullBacksOff(event *corev1.Event) bool {
+	return event.Source.Component == "kubelet" && event.Reason == "BackOff" && strings.HasPrefix(event.Message, "Back-off pulling image")
+}
+
+// With adds an Event about the pod for which FailsToStart is true, and that has arrived just now.
 func (f StartFailures) With(event *corev1.Event, pod *Pod, now time.Time) StartFailures {
 	_, name, _ := strings.Cut(strings.TrimSuffix(event.InvolvedObject.FieldPath, "}"), "{")
 	switch {
@@ -38,7 +46,7 @@ func (f StartFailures) With(event *corev1.Event, pod *Pod, now time.Time) StartF
 		// Such an Event keeps the container of the first that it stood for.
 		return f
 	case name == "":
-	case event.Reason != "Failed":
+	case event.Reason != "Failed" && !pullBacksOff(event):
 		// A hook fails in a container that has started.
 		return f
 	case !slices.Contains(pod.Unreported(), name) && (pod.HeldBy == nil || pod.HeldBy.Container != name):

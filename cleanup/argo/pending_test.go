@@ -22,13 +22,15 @@ func TestOnlyAFailureToStartMainShowsThatItHasNot(t *testing.T) {
 		"a failure counts from its arrival":   {"main", "Failed", "Error: ErrImagePull", started, started},
 		"whatever a clock that is ahead says": {"main", "Failed", "", started.Add(time.Hour), started},
 		"unless it was held back":             {"main", "Failed", "", started.Add(-time.Minute), started.Add(time.Second - time.Minute)},
+		"the backoff of its pull counts":      {"main", "BackOff", `Back-off pulling image "absent:1"`, started, started},
+		"that of a restart does not":          {"main", "BackOff", "Back-off restarting failed container", started, time.Time{}},
 		"a sidecar's says nothing":            {"proxy", "Failed", "", started, time.Time{}},
 		"nor does a hook's":                   {"main", "FailedPostStartHook", "", started, time.Time{}},
 		"nor one that stands for several":     {"main", "Failed", "(combined from similar events): Error", started, time.Time{}},
 	} {
 		event := &corev1.Event{
-			InvolvedObject: corev1.ObjectReference{FieldPath: "spec.containers{" + c.container + "}"},
-			Reason:         c.reason, Message: c.message, LastTimestamp: metav1.NewTime(c.said),
+			Source: corev1.EventSource{Component: "kubelet"}, InvolvedObject: corev1.ObjectReference{FieldPath: "spec.containers{" + c.container + "}"},
+			Reason: c.reason, Message: c.message, LastTimestamp: metav1.NewTime(c.said),
 		}
 		assert.Equal(t, c.want, StartFailures(nil).With(event, pod, started).Blocked(pod), name)
 	}

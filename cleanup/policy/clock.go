@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -69,6 +70,14 @@ func (s situation) podEnd() time.Time { return latest(s.Pod.LastExit, s.Pod.Stat
 // workflowEnd is the same for the workflow, whose end is noted by the clock of Argo's controller.
 func (s situation) workflowEnd() time.Time {
 	return latest(s.Workflow.Finished, s.Workflow.StatusWritten)
+}
+
+// dueSince is when a stop fell due, as far as the objects say. Unlike Seen, that is the same for status as for the controller.
+func (s situation) dueSince(given time.Time) time.Time {
+	if s.nodeEnded() {
+		given = latest(given, s.nodeEnd())
+	}
+	return cmp.Or(given, s.Seen)
 }
 
 // nodeEnd is when the pod's node ended, or else the workflow's end or last change, which cannot have been earlier.

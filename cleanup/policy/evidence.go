@@ -12,8 +12,8 @@ import (
 const (
 	// kubeletWordLasts is shorter than the ten seconds that the kubelet waits before it tries a container again.
 	kubeletWordLasts = 5 * time.Second
-	// Probes that show nothing are repeated at gaps that double between these.
-	firstProbeGap   = 2 * time.Second
+	// A pod is probed at gaps that double between these.
+	firstProbeGap   = time.Second
 	longestProbeGap = 5 * time.Minute
 
 	// namespaceReadLasts has one read serve many deletes of a backlog.
@@ -27,6 +27,7 @@ type KubeletWord struct {
 	// Probed is when the last Probe ended. Idle is true if it found none of the pod's Unreported containers running.
 	Probed time.Time
 	Idle   bool
+	Probes int
 	// Failures are what WatchEvents has heard.
 	Failures argo.StartFailures
 }
@@ -104,7 +105,6 @@ func (s situation) idleSuffices(d Decision) bool {
 
 // awaitKubelet asks by exec where that can settle it, and listens for Events meanwhile.
 func (s situation) awaitKubelet(d Decision) Decision {
-	since := latest(d.Due, s.Seen)
 	var waiting Decision
 	switch {
 	case s.awaitsStart():
@@ -112,8 +112,7 @@ func (s situation) awaitKubelet(d Decision) Decision {
 	case s.wouldFailItsHook() && !s.labelWouldHide():
 		return Decision{Action: Label, Reason: NodeEnded, Due: d.Due, Stopping: d.Stopping}
 	default:
-		since = latest(since, s.nodeEnd())
-		waiting = s.overdue(since.Add(longStart), StatusInDoubt, StatusInDoubt)
+		waiting = s.overdue(s.dueSince(d.Due).Add(longStart), StatusInDoubt, StatusInDoubt)
 	}
 	waiting.Action, waiting.Then, waiting.Due, waiting.Stopping = WatchEvents, d.Action, d.Due, d.Stopping
 
@@ -121,8 +120,8 @@ func (s situation) awaitKubelet(d Decision) Decision {
 	if !mayExec || !s.idleSuffices(d) {
 		return waiting
 	}
-	last := s.Kubelet.Probed
-	if next := last.Add(min(max(last.Sub(since), firstProbeGap), longestProbeGap)); !s.Kubelet.Idle && s.now.Before(next) {
+	// The bound on the shift keeps it from overflowing.
+	if next := s.Kubelet.Probed.Add(min(firstProbeGap<<min(s.Kubelet.Probes, 16), longestProbeGap)); s.now.Before(next) {
 		waiting.Next = earliest(waiting.Next, next)
 	} else {
 		waiting.Action = Probe

@@ -137,20 +137,23 @@ func TestOnlyAPodThatWentUnrecordedIsLostToItsPatch(t *testing.T) {
 	ended := func(ago time.Duration) change {
 		return func(s *scene) { s.Pod.Phase, s.Pod.LastExit = "Succeeded", stopEpoch.Add(-ago) }
 	}
+	stopped := change(func(s *scene) { s.Workflow.Shutdown = wfv1.ShutdownStrategyStop })
 	offloaded := change(func(s *scene) { s.Workflow.Offloaded = true })
 	for name, c := range map[string]struct {
 		given change
 		want  bool
 	}{
-		"deleted as it stops":             {patched, true},
-		"or just after":                   {all(patched, ended(time.Second)), true},
-		"Argo has already missed it":      {all(patched, node(argo.Node{Saved: true, PodDeleted: true})), true},
-		"it was not patched":              {exit("main", 0), false},
-		"podGC deleted it":                {all(patched, ended(0), node(argo.Node{Saved: true})), false},
-		"argo retry did":                  {all(patched, ended(time.Hour)), false},
-		"its workflow went":               {all(patched, func(s *scene) { s.Workflow = nil }), false},
-		"offloaded, and still running":    {all(patched, offloaded), true},
-		"offloaded, and perhaps by podGC": {all(patched, offloaded, ended(0)), false},
+		"deleted as it stops":              {patched, true},
+		"or just after":                    {all(patched, ended(time.Second)), true},
+		"Argo has already missed it":       {all(patched, node(argo.Node{Saved: true, PodDeleted: true})), true},
+		"an exit handler, after argo stop": {all(patched, stopped, func(s *scene) { s.Pod.Labels["workflows.argoproj.io/on-exit"] = "true" }), true},
+		"another step then":                {all(patched, stopped), false},
+		"it was not patched":               {exit("main", 0), false},
+		"podGC deleted it":                 {all(patched, ended(0), node(argo.Node{Saved: true})), false},
+		"argo retry did":                   {all(patched, ended(time.Hour)), false},
+		"its workflow went":                {all(patched, func(s *scene) { s.Workflow = nil }), false},
+		"offloaded, and still running":     {all(patched, offloaded), true},
+		"offloaded, and perhaps by podGC":  {all(patched, offloaded, ended(0)), false},
 	} {
 		assert.Equal(t, c.want, LostToPatch(newScene(c.given).Facts, stopEpoch), name)
 	}

@@ -40,7 +40,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	case len(mains) > 0:
 		d := s.climb(mains, why)
 		// The deadline would end the uploader along with them, so it goes first.
-		if len(uploader) > 0 && slices.Contains(lastResortReasons, d.Reason) {
+		if len(uploader) > 0 && slices.Contains(lastResortReasons, d.Reason) && (d.Action != None || d.Stuck) {
 			return s.climb(uploader, why), true
 		}
 		return d, true

@@ -21,7 +21,7 @@ func (s situation) patchWouldLosePod() string {
 func LostToPatch(facts Facts, now time.Time) bool {
 	s := newSituation(facts, Settings{}, now)
 	switch {
-	case len(s.Pod.Patched()) == 0 || !s.managed() || s.Workflow.AwaitsPods || s.Workflow.Shutdown.Enabled():
+	case len(s.Pod.Patched()) == 0 || !s.managed() || s.Workflow.AwaitsPods || !s.Workflow.Shutdown.ShouldExecute(s.Pod.ExitHandler()):
 		return false
 	case s.node().PodDeleted:
 		return true

@@ -124,7 +124,7 @@ func (s situation) unsignalled(c argo.Container, why trigger, reason Reason) Dec
 	if record := c.Stop; record != nil && !record.Deadline.IsZero() {
 		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
 	}
-	due := latest(why.since, s.Seen).Add(max(s.Pod.Grace, statusLag))
+	due := s.dueSince(why.since).Add(max(s.Pod.Grace, statusLag))
 	if s.now.Before(due) {
 		return Decision{Reason: reason, Next: due}
 	}

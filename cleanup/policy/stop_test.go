@@ -291,7 +291,10 @@ func TestStop(t *testing.T) {
 		"a restart policy of its own may come with rules": {given: all(workDone, ownPolicy), want: act(ReadRules, MainExited)},
 		"without them it is stopped as usual":             {given: all(workDone, ownPolicy, rules()), want: act(Term, MainExited, "proxy")},
 		"with them it is reported":                        {all(workDone, ownPolicy, rules("proxy")), wait(RestartRules, "proxy"), stopGrace, stuck(RestartRules, "proxy")},
-		"as is one that waits to restart": {
+		"a main with them has its grace from the end of its node": {
+			all(terminated, node(argo.Node{Saved: true}), on("main", func(c *argo.Container) { c.OwnPolicy = true }), rules("main"), func(s *scene) { s.Workflow.StatusWritten = stopEpoch }),
+			wait(RestartRules, "main"), stopGrace, act(Term, NodeEnded, "wait")},
+		"one that waits to restart is reported": {
 			all(workDone, ownPolicy, rules("proxy"), on("proxy", func(c *argo.Container) { c.State, c.Restarted = argo.NotStarted, true })),
 			wait(ContainerRestarts, "proxy"), stopGrace, stuck(ContainerRestarts, "proxy")},
 		"a completed workflow stops its daemons": {given: all(completed, daemon), want: act(Term, WorkflowCompleted, "main")},

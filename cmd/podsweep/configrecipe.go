@@ -66,6 +66,10 @@ func (c *configFile) setInRecipe(recipe *executor.Recipe, key, value *yaml.Node)
 		recipe.Native = new(bool)
 		*recipe.Native, err = boolean(key, value)
 	case "command":
+		if c.published {
+			// No podsweep publishes one, and whoever may make a ConfigMap must not choose what stop runs.
+			return nil
+		}
 		return eachItem(value, func(word *yaml.Node) error {
 			if word.Kind != yaml.ScalarNode {
 				return fmt.Errorf("line %d: each word of a command is a string: quote it", word.Line)

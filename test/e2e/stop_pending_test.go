@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -135,6 +136,17 @@ func TestATerminatedStepThatCannotStartGoesUnlessItIsKeptOrGCIsPaused(t *testing
 		e.AwaitPodGone(name)
 	}
 	assert.False(t, terminating(e.AwaitPod(kept, testenv.LabelledCompleted)))
+}
+
+func TestADeleteOfAPendingPodThatKeepsFailingIsReported(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep()
+	podsweep.Proxy.On(podDeletes, apiproxy.Refuse(http.StatusForbidden))
+	name := e.Submit(unstartable, noRetry, withAbsentVolume)
+	e.AwaitEvent(name, "FailedMount")
+	e.Shutdown(name, wfv1.ShutdownStrategyTerminate)
+	assert.Contains(t, e.AwaitEvent(name, "ActionFailing").Message, "delete pod")
 }
 
 func TestAStepWhoseSecretCameLateIsNotFailedForItsOldStatus(t *testing.T) {

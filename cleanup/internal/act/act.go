@@ -52,8 +52,16 @@ type task struct {
 }
 
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
-func (a *Actor) Submit(v store.View) (failure error) {
+func (a *Actor) Submit(v store.View) error {
 	a.checkFailure(v)
+	failure := a.submit(v)
+	if refusals, last := v.Refusals(); failure == nil && len(v.Pod.Unreported()) > 0 {
+		return lasting(pool.Status{Failures: refusals, Err: last})
+	}
+	return failure
+}
+
+func (a *Actor) submit(v store.View) (failure error) {
 	d := v.Decision.AfterNamespace()
 	if d.Observed {
 		return nil
@@ -184,6 +192,9 @@ func (a *Actor) readLive(ctx context.Context, t task, v store.View) (*corev1.Pod
 
 // finish tells of one attempt, and returns its error for the pool.
 func (a *Actor) finish(ctx context.Context, t task, pod *argo.Pod, d policy.Decision, outcome report.Outcome, err error) error {
+	if outcome == report.Failed && ctx.Err() == nil && len(pod.Unreported()) > 0 && (t.action == policy.Delete || t.action == policy.Deadline) {
+		a.Store.NoteRefusal(t.uid, err)
+	}
 	a.Report.Attempt(ctx, report.Attempt{Pod: pod, Decision: d, Due: t.due, Outcome: outcome, Err: err})
 	return err
 }

@@ -179,6 +179,8 @@ func (c *Control) read(ctx context.Context, object *corev1.ConfigMap) {
 	harmed := c.unpatchable.all()
 	if c.unpatchable.read(object.Data); !slices.Equal(harmed, c.unpatchable.all()) {
 		c.hooks.Unpatchable(setOf(c.unpatchable.all()))
+		// Someone else has changed the list, so what this controller last wrote may have to be written again.
+		delete(c.written, unpatchableKey)
 	}
 	brake := c.brake
 	drain := c.Set(brake)

@@ -38,7 +38,7 @@ func RunsUnreported(ctx context.Context, exec *executor.Executor, pod *argo.Pod)
 	return "", nil
 }
 
-// Listen passes on the PodWarnings that are written or repeated in the next few seconds.
+// Listen passes on the Events about pods that are wanted, and that are written or repeated in the next few seconds.
 func (c *Client) Listen(ctx context.Context, namespace string, wanted func(*corev1.Event) bool, hear func(*corev1.Event)) error {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, listenFor+requestTimeout)
@@ -49,11 +49,11 @@ func (c *Client) Listen(ctx context.Context, namespace string, wanted func(*core
 		return fmt.Errorf("list events: %w", err)
 	}
 	options := metav1.ListOptions{Watch: true, ResourceVersion: now.ResourceVersion, TimeoutSeconds: ptr.To(int64(listenFor.Seconds()))}
-	events, err := PodWarnings(c, namespace, wanted).watch(ctx, options)
+	heard, err := events(c, Scope{Namespace: namespace, Fields: "involvedObject.kind=Pod"}, wanted).watch(ctx, options)
 	if err != nil {
 		return fmt.Errorf("watch events: %w", err)
 	}
-	for event := range events.ResultChan() {
+	for event := range heard.ResultChan() {
 		if event.Type == watch.Error {
 			return fmt.Errorf("watch events: %w", apierrors.FromObject(event.Object))
 		}

@@ -48,7 +48,10 @@ func FindPods[T any](ctx context.Context, c *Client, namespace string, names []s
 
 // PodWarnings is the source of the Warning Events about pods. One that is not wanted comes as nil.
 func PodWarnings(c *Client, namespace string, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
-	scope := Scope{Namespace: namespace, Fields: fields.Set{"type": corev1.EventTypeWarning, "involvedObject.kind": "Pod"}.String()}
+	return events(c, Scope{Namespace: namespace, Fields: fields.Set{"type": corev1.EventTypeWarning, "involvedObject.kind": "Pod"}.String()}, wanted)
+}
+
+func events(c *Client, scope Scope, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
 	keep := func(event *corev1.Event) *corev1.Event {
 		if !wanted(event) {
 			return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/executor"
 )
 
 // installs returns those that the inquiry goes by.
@@ -30,35 +31,49 @@ func (i Inquiry) installs(ctx context.Context, client *kube.Client, cfg config.C
 }
 
 // Adopted returns a Config for one namespace that stops containers as the podsweep which serves that namespace does.
-// Of several, it takes the recipes of all and the mildest of their other settings.
+// Of several, it takes the mildest settings.
 func Adopted(ctx context.Context, client *kube.Client, cfg config.Config, inquiry Inquiry) (config.Config, error) {
 	installs, err := inquiry.installs(ctx, client, cfg)
 	if err != nil {
 		return cfg, err
 	}
 	slices.SortFunc(installs, func(a, b control.Install) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
-	first := true
+	var serving []config.Config
 	for _, install := range installs {
 		if install.Settings == "" {
 			continue
 		}
 		theirs, err := inquiry.Adopt(install.Settings)
-		if err != nil {
+		// Anyone can make a ConfigMap that passes for an install, and one from elsewhere must not hold up every stop.
+		near := inquiry.Install.Name != "" || install.Name.Namespace == cfg.Argo.Namespace || slices.Contains(cfg.Namespaces, install.Name.Namespace)
+		if err != nil && near {
 			return cfg, fmt.Errorf("read the settings in ConfigMap %s, which may say to leave a sidecar alone: %w: name the podsweep to go by with --install", install.Name, err)
 		}
-		if !slices.ContainsFunc(cfg.Namespaces, func(name string) bool { return servesNamespace(theirs, name) }) {
-			continue
+		if err == nil && slices.ContainsFunc(cfg.Namespaces, func(name string) bool { return servesNamespace(theirs, name) }) {
+			theirs.Policy.Unpatchable = install.Unpatchable()
+			serving = append(serving, theirs)
 		}
+	}
+	return mildest(cfg, serving), nil
+}
+
+func mildest(cfg config.Config, serving []config.Config) config.Config {
+	var recipes, never []executor.Recipe
+	for i, theirs := range serving {
 		ours, limit := &cfg.Policy, theirs.Policy.WaitTimeout
-		if first || limit == nil || (ours.WaitTimeout != nil && *limit > *ours.WaitTimeout) {
+		if i == 0 || limit == nil || (ours.WaitTimeout != nil && *limit > *ours.WaitTimeout) {
 			ours.WaitTimeout = limit
 		}
-		ours.KubeletStop, ours.Unpatchable = ours.KubeletStop && theirs.Policy.KubeletStop, install.Unpatchable().Union(ours.Unpatchable)
-		cfg.Recipes = slices.Concat(cfg.Recipes, theirs.Recipes)
+		ours.KubeletStop, ours.Unpatchable = ours.KubeletStop && theirs.Policy.KubeletStop, ours.Unpatchable.Union(theirs.Policy.Unpatchable)
 		cfg.OtherSelectors = slices.Concat(cfg.OtherSelectors, []string{theirs.Selector, theirs.NamespaceSelector})
-		first = false
+		recipes = append(recipes, theirs.Recipes...)
 	}
-	return cfg, nil
+	// The first recipe that matches applies, so one install's could hide another's.
+	if len(serving) > 1 {
+		never = slices.DeleteFunc(slices.Clone(recipes), func(r executor.Recipe) bool { return r.Stop != executor.StopNever })
+	}
+	cfg.Recipes = slices.Concat(cfg.Recipes, never, recipes)
+	return cfg
 }
 
 func servesNamespace(cfg config.Config, name string) bool {

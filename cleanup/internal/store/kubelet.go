@@ -12,12 +12,22 @@ import (
 
 // SetProbed notes that a probe of the pod has just ended, and whether it found nothing running.
 func (s *Store) SetProbed(uid types.UID, idle bool) {
-	s.note(uid, func(n *notes) { n.kubelet.Probed, n.kubelet.Idle = time.Now(), idle })
+	s.note(uid, func(n *notes) {
+		n.kubelet.Probed, n.kubelet.Idle, n.kubelet.Probes = time.Now(), idle, n.kubelet.Probes+1
+	})
 }
+
+// NoteRefusal counts a failed write that rested on the kubelet's word. Its job ends when that word grows old, and so cannot.
+func (s *Store) NoteRefusal(uid types.UID, err error) {
+	s.note(uid, func(n *notes) { n.refusals, n.refusal = n.refusals+1, err })
+}
+
+// Refusals returns that count, and the last error.
+func (v View) Refusals() (int, error) { return v.notes.refusals, v.notes.refusal }
 
 // WatchEvents hears for a few seconds what the kubelet fails to start in a namespace.
 func (s *Store) WatchEvents(ctx context.Context, namespace string) error {
-	return s.client.Listen(ctx, namespace, argo.Complains, func(event *corev1.Event) {
+	return s.client.Listen(ctx, namespace, argo.FailsToStart, func(event *corev1.Event) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if t := s.tracked[event.InvolvedObject.UID]; t != nil && t.pod.Namespace == namespace && len(t.pod.Unreported()) > 0 {

@@ -97,7 +97,7 @@ func (s *Store) UnreadNamespaces() []string {
 	defer s.mu.Unlock()
 	unread := sets.New[string]()
 	for scope, ws := range s.watched {
-		if ws.namespacesDenied && s.namespaceReads[scope].found == nil {
+		if ws.namespacesDenied {
 			unread.Insert(scope)
 		}
 	}
@@ -152,7 +152,7 @@ func (s *Store) namespaceOf(name string) knownNamespace {
 	ws := s.watchesOf(name)
 	known := knownNamespace{namespace: ws.namespaces[name], denied: ws.namespacesDenied}
 	if read, made := s.namespaceReads[name]; made {
-		known.read, known.denied = read.began, read.found == nil
+		known.read, known.denied = read.began, known.denied || read.found == nil
 		if read.found != nil && (known.namespace == nil || version(read.found.ResourceVersion) > version(known.namespace.ResourceVersion)) {
 			known.namespace = read.found
 		}

@@ -36,6 +36,8 @@ type notes struct {
 	hostLost      bool
 	complaint     argo.Complaint
 	kubelet       policy.KubeletWord
+	refusals      int
+	refusal       error
 	ruled         []string
 	rulesRead     bool
 	failure       error
@@ -161,6 +163,9 @@ func (v View) Failing(failure error) View {
 func (v View) Outlook() policy.Decision {
 	d := v.Decision.AfterNamespace()
 	if v.notes.failure != nil && d.Action != policy.None {
+		if d.Action == policy.Probe || d.Action == policy.WatchEvents {
+			d.Action, d.Then = d.Then, policy.None
+		}
 		d.Reason, d.Detail, d.Stuck = policy.ActionFailing, v.notes.failure.Error(), true
 	}
 	return d
