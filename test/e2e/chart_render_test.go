@@ -48,12 +48,12 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		return append(in(scope, rights...), scope+": get,watch namespaces")
 	}
 	read := []string{"get,list,watch workflows", "list,watch pods", "list events"}
-	write := append(slices.Clone(read), "get,patch,delete pods", "create events")
+	write := append(slices.Clone(read), "get,patch,delete pods", "create,watch events")
 	stop := append(slices.Clone(write), "create,get pods/exec")
 	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")
 	readers := in("argo", "get,list,watch configmaps podsweep-state")
 	state := append(in("argo", "list,watch,patch configmaps podsweep-state"), readers...)
-	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create events", "list,watch workflowtasksets", "patch workflowtasksets/status")
+	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create,list,watch events", "list,watch workflowtasksets", "patch workflowtasksets/status")
 	const pluginOnly = "controller.enabled=false plugin.enabled=true plugin.namespaces={data}"
 
 	for values, want := range map[string][][]string{
