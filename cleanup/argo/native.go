@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -19,16 +20,16 @@ type Draft struct {
 	// SharesProcesses is true if its containers see each other's processes.
 	SharesProcesses bool
 	InitExit        InitExit
-	// Sidecars are the containers that are not Argo's. Those that were moved come first.
+	// TeamStop is the mode of stopping that the pod asks for: "observe", "off" or empty.
+	TeamStop string
+	// Sidecars are the containers that are not Argo's.
 	Sidecars []DraftSidecar
 }
 
 // DraftSidecar is a container that Argo did not put in the pod.
 type DraftSidecar struct {
-	Name   string
-	Traits sidecar.Traits
-	// Moved is true if an earlier call of the webhook has made it an init container.
-	Moved   bool
+	Name    string
+	Traits  sidecar.Traits
 	Movable bool
 	// StartsUnready is true if it has a readiness probe, and no startup probe.
 	StartsUnready bool
@@ -48,22 +49,17 @@ func ReadDraft(pod *corev1.Pod, recipes []executor.Recipe) Draft {
 	if kind == StepPod {
 		draft.InitExit = readInitExit(pod)
 	}
-	add := func(c *corev1.Container, moved bool) {
+	if asked := team.Read(&pod.ObjectMeta); asked != nil {
+		draft.TeamStop = asked.Stop
+	}
+	for i := range pod.Spec.Containers {
+		c := &pod.Spec.Containers[i]
 		if !isArgos(c) && !slices.ContainsFunc(draft.Sidecars, func(s DraftSidecar) bool { return s.Name == c.Name }) {
 			draft.Sidecars = append(draft.Sidecars, DraftSidecar{
-				Name: c.Name, Traits: sidecar.Of(pod, c, recipes), Moved: moved, Movable: movable(c),
+				Name: c.Name, Traits: sidecar.Of(pod, c, recipes), Movable: movable(c),
 				StartsUnready: c.ReadinessProbe != nil && c.StartupProbe == nil, HoldsStart: c.StartupProbe != nil || hasPostStart(c),
 			})
 		}
-	}
-	noted := sidecar.Listed(pod, sidecar.MovedKey)
-	for i, c := range pod.Spec.InitContainers {
-		if slices.Contains(noted, c.Name) {
-			add(&pod.Spec.InitContainers[i], true)
-		}
-	}
-	for i := range pod.Spec.Containers {
-		add(&pod.Spec.Containers[i], false)
 	}
 	return draft
 }

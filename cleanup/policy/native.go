@@ -10,20 +10,33 @@ import (
 	"github.com/podsweep/podsweep/executor"
 )
 
+// NativeMode says whether the webhook moves a pod's sidecars, only notes them, or leaves the pod. observe is the operator's word for the webhook.
+func NativeMode(pod argo.Draft, settings Settings, observe bool) Mode {
+	mode := Enforce
+	switch {
+	case pod.Kind != argo.StepPod && pod.Kind != argo.ArtifactGCPod:
+		return Off
+	case observe:
+		mode = Observe
+	}
+	if settings.TeamSettings {
+		// A move has the kubelet stop the sidecar, so the team's word on stops covers it.
+		return mode.softened(Mode(pod.TeamStop))
+	}
+	return mode
+}
+
 // Natives returns the sidecars that the webhook makes native, in the order in which they are to start. The kubelet stops them in reverse.
 func Natives(pod argo.Draft) []string {
-	if pod.Kind != argo.StepPod && pod.Kind != argo.ArtifactGCPod {
-		return nil
-	}
 	// A collector that sees the other processes may wait for them to end, as Katib's does. A native sidecar would wait for it in turn.
 	wouldDeadlock := pod.SharesProcesses && slices.ContainsFunc(pod.Sidecars, func(s argo.DraftSidecar) bool { return s.Traits.Stop == executor.StopNever })
 	wanted := func(s argo.DraftSidecar) bool {
-		return s.Moved || (s.Movable && !wouldDeadlock && (requested(s) || safeByDefault(pod, s)))
+		return s.Movable && !wouldDeadlock && (requested(s) || safeByDefault(pod, s))
 	}
 	// A native sidecar starts before an ordinary proxy and stops after it, and so has no network at either end.
 	networkStays := slices.ContainsFunc(pod.Sidecars, func(s argo.DraftSidecar) bool { return s.Traits.Network && !wanted(s) })
 	chosen := slices.DeleteFunc(slices.Clone(pod.Sidecars), func(s argo.DraftSidecar) bool {
-		return !wanted(s) || (networkStays && !s.Moved && !requested(s))
+		return !wanted(s) || (networkStays && !requested(s))
 	})
 
 	slices.SortStableFunc(chosen, func(a, b argo.DraftSidecar) int { return cmp.Compare(startRank(a.Traits), startRank(b.Traits)) })

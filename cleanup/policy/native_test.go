@@ -60,9 +60,7 @@ func TestNatives(t *testing.T) {
 		"let-finish wins":                            {[]edit{istio, asked("istio-proxy"), annotated("podsweep/let-finish", "istio-proxy")}, ""},
 		"as does a kill command that does nothing":   {[]edit{istio, annotated("workflows.argoproj.io/kill-cmd-istio-proxy", `["true"]`)}, ""},
 		"Argo's containers stay":                     {[]edit{with(corev1.Container{Name: "declared", Command: []string{"/var/run/argo/argoexec", "emissary"}}), asked("main,wait,init,declared")}, ""},
-		"a forged note does not move them":           {[]edit{annotated("podsweep/moved", "init,main")}, ""},
 		"one with its own restart policy stays":      {[]edit{with(corev1.Container{Name: "istio-proxy", RestartPolicy: ptr.To[corev1.ContainerRestartPolicy]("Never")})}, ""},
-		"a pod that is not Argo's is left":           {[]edit{istio, func(a *admission) { a.Labels = nil }}, ""},
 		"the mesh starts first, then other proxies":  {[]edit{logs, cloudSQL, istio, asked("logs")}, "istio-proxy sql logs"},
 		"no default moves while a proxy stays":       {[]edit{named("daprd"), cloudSQL, named("otc-container"), logs, asked("logs")}, "logs"},
 		"a collector that sees processes holds all":  {[]edit{sharesPIDs, named("metrics-logger-and-collector"), logs, asked("logs")}, ""},
@@ -93,6 +91,30 @@ func TestNatives(t *testing.T) {
 		}
 		assert.Equal(t, c.want, strings.Join(Natives(argo.ReadDraft(a.Pod, a.recipes)), " "), name)
 	}
+}
+
+func TestATeamCanMakeTheWebhookMilderAndNeverStronger(t *testing.T) {
+	for name, c := range map[string]struct {
+		stop             string
+		observe, noTeams bool
+		want             Mode
+	}{
+		"no word":                   {want: Enforce},
+		"off":                       {stop: "off", want: Off},
+		"observe":                   {stop: "observe", want: Observe},
+		"a word that is unknown":    {stop: "no", want: Off},
+		"the operator observes":     {observe: true, want: Observe},
+		"off is milder than that":   {stop: "off", observe: true, want: Off},
+		"teams have no say":         {stop: "off", noTeams: true, want: Enforce},
+		"the operator's word holds": {stop: "off", observe: true, noTeams: true, want: Observe},
+	} {
+		pod := argo.BlankStep("step")
+		if c.stop != "" {
+			pod.Annotations["podsweep/stop"] = c.stop
+		}
+		assert.Equal(t, c.want, NativeMode(argo.ReadDraft(pod, nil), Settings{TeamSettings: !c.noTeams}, c.observe), name)
+	}
+	assert.Equal(t, Off, NativeMode(argo.ReadDraft(&corev1.Pod{}, nil), Settings{}, false), "a pod that is not Argo's")
 }
 
 func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	registrationclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
@@ -23,9 +24,17 @@ const (
 	overlap = 2 * time.Hour
 )
 
-// Certify gives the webhook a certificate in the named Secret, and has a MutatingWebhookConfiguration trust it. Both must exist,
-// and the Secret is in the namespace of the webhook's Service. A certificate with half of its life left is kept.
-func Certify(ctx context.Context, cluster *rest.Config, configurationName, secretName string, log logrus.FieldLogger) error {
+// Target names what Certify writes to. Both objects must exist.
+type Target struct {
+	// Configuration is a MutatingWebhookConfiguration. With fewer entries than Entries, an upgrade has yet to reach it.
+	Configuration string
+	Entries       int
+	// Secret is in the namespace of the webhook's Service.
+	Secret string
+}
+
+// Certify gives the webhook a certificate, and has each entry of its configuration trust it. A certificate with half of its life left is kept.
+func Certify(ctx context.Context, cluster *rest.Config, target Target, log logrus.FieldLogger) error {
 	registration, err := registrationclient.NewForConfig(cluster)
 	if err != nil {
 		return err
@@ -34,43 +43,74 @@ func Certify(ctx context.Context, cluster *rest.Config, configurationName, secre
 	if err != nil {
 		return err
 	}
-	configuration, err := registration.MutatingWebhookConfigurations().Get(ctx, configurationName, metav1.GetOptions{})
+	configuration, err := registration.MutatingWebhookConfigurations().Get(ctx, target.Configuration, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("read the webhook's configuration: %w", err)
 	}
-	if len(configuration.Webhooks) != 1 || configuration.Webhooks[0].ClientConfig.Service == nil {
-		return fmt.Errorf("MutatingWebhookConfiguration %s must have one webhook, with a Service", configurationName)
+	service, err := serviceOf(configuration.Webhooks, target.Entries)
+	if err != nil {
+		return fmt.Errorf("MutatingWebhookConfiguration %s: %w", target.Configuration, err)
 	}
-	client := &configuration.Webhooks[0].ClientConfig
-	host, secrets := client.Service.Name+"."+client.Service.Namespace+".svc", core.Secrets(client.Service.Namespace)
-	secret, err := secrets.Get(ctx, secretName, metav1.GetOptions{})
+	host, secrets := service.Name+"."+service.Namespace+".svc", core.Secrets(service.Namespace)
+	secret, err := secrets.Get(ctx, target.Secret, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("read the webhook's Secret: %w", err)
 	}
 
-	current := credentials{certificate: secret.Data[corev1.TLSCertKey], key: secret.Data[corev1.TLSPrivateKeyKey], trusted: client.CABundle}
+	current := credentials{certificate: secret.Data[corev1.TLSCertKey], key: secret.Data[corev1.TLSPrivateKeyKey], trusted: trustedBy(configuration.Webhooks)}
 	next, err := current.renewed(host, time.Now())
 	if err != nil {
 		return fmt.Errorf("make a certificate for %s: %w", host, err)
 	}
 	// Trust comes first, so that no replica serves a certificate before the API server accepts it.
-	if !bytes.Equal(next.trusted, current.trusted) {
-		client.CABundle = next.trusted
+	if trust(configuration.Webhooks, next.trusted) {
 		if _, err := registration.MutatingWebhookConfigurations().Update(ctx, configuration, metav1.UpdateOptions{}); err != nil {
 			return fmt.Errorf("have the API server trust the certificate: %w", err)
 		}
-		log.WithField("configuration", configurationName).Info("Set the certificates that the API server trusts")
+		log.WithField("configuration", target.Configuration).Info("Set the certificates that the API server trusts")
 	}
 	if bytes.Equal(next.certificate, current.certificate) {
-		log.WithField("secret", secretName).Info("Kept the certificate")
+		log.WithField("secret", target.Secret).Info("Kept the certificate")
 		return nil
 	}
 	secret.Data = map[string][]byte{corev1.TLSCertKey: next.certificate, corev1.TLSPrivateKeyKey: next.key}
 	if _, err := secrets.Update(ctx, secret, metav1.UpdateOptions{}); err != nil {
 		return fmt.Errorf("store the certificate: %w", err)
 	}
-	log.WithField("secret", secretName).Info("Stored a new certificate")
+	log.WithField("secret", target.Secret).Info("Stored a new certificate")
 	return nil
+}
+
+func serviceOf(entries []registrationv1.MutatingWebhook, atLeast int) (service *registrationv1.ServiceReference, err error) {
+	if atLeast = max(atLeast, 1); len(entries) < atLeast {
+		return nil, fmt.Errorf("it has %d of %d entries: apply the chart's", len(entries), atLeast)
+	}
+	service = entries[0].ClientConfig.Service
+	for _, e := range entries {
+		if own := e.ClientConfig.Service; own == nil || own.Name != service.Name || own.Namespace != service.Namespace {
+			return nil, fmt.Errorf("all entries must call one Service, and %s does not", e.Name)
+		}
+	}
+	return service, nil
+}
+
+// trustedBy leaves out nothing that any entry trusts, since a replica may still serve it.
+func trustedBy(entries []registrationv1.MutatingWebhook) (bundle []byte) {
+	for _, e := range entries {
+		if !bytes.Contains(bundle, e.ClientConfig.CABundle) {
+			bundle = slices.Concat(bundle, e.ClientConfig.CABundle)
+		}
+	}
+	return bundle
+}
+
+func trust(entries []registrationv1.MutatingWebhook, bundle []byte) (changed bool) {
+	for i := range entries {
+		client := &entries[i].ClientConfig
+		changed = changed || !bytes.Equal(client.CABundle, bundle)
+		client.CABundle = bundle
+	}
+	return changed
 }
 
 // credentials are in PEM.

@@ -6,6 +6,7 @@ import "github.com/prometheus/client_golang/prometheus"
 type outcome string
 
 const (
+	marked    outcome = "marked"
 	moved     outcome = "moved"
 	observed  outcome = "observed"
 	unchanged outcome = "unchanged"
@@ -21,7 +22,7 @@ type metrics struct {
 func newMetrics() metrics {
 	m := metrics{
 		reviews: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_webhook_reviews_total", Help: "Calls to the webhook. The outcome is moved, observed, unchanged or failed. A pod may take two calls, and dry runs count.",
+			Name: "podsweep_webhook_reviews_total", Help: "Calls to the webhook. The outcome is marked, moved, observed, unchanged or failed. A pod takes three calls, and dry runs count.",
 		}, []string{"outcome"}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "podsweep_webhook_review_duration_seconds", Help: "Histogram of the time that the webhook takes to answer.",
@@ -31,7 +32,7 @@ func newMetrics() metrics {
 			Name: "podsweep_webhook_certificate_expiry_timestamp_seconds", Help: "When the webhook's certificate expires.",
 		}),
 	}
-	for _, o := range []outcome{moved, observed, unchanged, failed} {
+	for _, o := range []outcome{marked, moved, observed, unchanged, failed} {
 		m.reviews.WithLabelValues(string(o))
 	}
 	return m

@@ -36,10 +36,10 @@ const (
 var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 
 // answer allows the pod whatever happens.
-func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
+func (w *Webhook) answer(called entry, out http.ResponseWriter, in *http.Request) {
 	defer prometheus.NewTimer(w.metrics.duration).ObserveDuration()
 	response := &admissionv1.AdmissionResponse{Allowed: true}
-	result, err := w.review(http.MaxBytesReader(out, in.Body, maxRequestBytes), response)
+	result, err := w.review(called, markFor(in.Host), http.MaxBytesReader(out, in.Body, maxRequestBytes), response)
 	if err != nil {
 		w.log.WithError(err).Warn("Could not process a pod; allowed it unchanged")
 	}
@@ -53,7 +53,7 @@ func (w *Webhook) answer(out http.ResponseWriter, in *http.Request) {
 }
 
 // review gives the response its patch last, so that a fault leaves it with none.
-func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse) (result outcome, err error) {
+func (w *Webhook) review(called entry, m mark, body io.Reader, response *admissionv1.AdmissionResponse) (result outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			result, err = failed, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -67,30 +67,47 @@ func (w *Webhook) review(body io.Reader, response *admissionv1.AdmissionResponse
 		return unchanged, nil
 	}
 
-	pod := &request.Pod
-	draft := argo.ReadDraft(pod, w.options.Config.Recipes)
-	natives := policy.Natives(draft)
-	if len(natives) == 0 || !w.serves(request.Namespace, pod, draft) {
-		return unchanged, nil
-	}
-	change, result, done := moving, moved, "Made sidecars native"
-	if w.options.Observe {
-		change, result, done = noting, observed, "Would make sidecars native"
-	}
-	operations := change(pod, natives)
+	result, operations := w.decide(called, m, &request)
 	if len(operations) == 0 {
-		return unchanged, nil
+		return result, nil
 	}
 	encoded, err := json.Marshal(operations)
 	if err != nil {
 		return failed, fmt.Errorf("encode the patch: %w", err)
 	}
+	response.Patch, response.PatchType = encoded, ptr.To(admissionv1.PatchTypeJSONPatch)
+	return result, nil
+}
+
+func (w *Webhook) decide(called entry, m mark, request *podRequest) (outcome, patch) {
+	pod := &request.Pod
+	secondPass := m.on(pod)
+	if (called == moveEntry && !secondPass) || (called == markEntry && secondPass) {
+		return unchanged, nil
+	}
+	draft := argo.ReadDraft(pod, w.options.Config.Recipes)
+	mode := policy.NativeMode(draft, w.options.Config.Policy, w.options.Observe)
+	if mode == policy.Off || !w.serves(request.Namespace, pod, draft) {
+		return unchanged, nil
+	}
+	if !secondPass {
+		// Even a pod with nothing to move is marked, as its sidecar may be yet to come.
+		return marked, m.marking(pod, called)
+	}
+
+	natives := policy.Natives(draft)
+	if len(natives) == 0 {
+		return unchanged, nil
+	}
+	change, result, done := noting, observed, "Would make sidecars native"
+	if mode == policy.Enforce {
+		change, result, done = moving, moved, "Made sidecars native"
+	}
 	w.log.WithFields(logrus.Fields{
 		"namespace": request.Namespace, "pod": cmp.Or(pod.Name, pod.GenerateName), "workflow": pod.Labels[argo.WorkflowLabel],
 		"container": strings.Join(natives, ","), "dryRun": ptr.Deref(request.DryRun, false),
 	}).Info(done)
-	response.Patch, response.PatchType = encoded, ptr.To(admissionv1.PatchTypeJSONPatch)
-	return result, nil
+	return result, change(pod, natives)
 }
 
 // podRequest has its object decoded in the same pass, since each pod's creation waits for that.

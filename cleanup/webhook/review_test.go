@@ -48,10 +48,10 @@ func newWebhook(t testing.TB, options Options) (*Webhook, *test.Hook) {
 }
 
 // ask also checks that the pod is allowed.
-func ask(t testing.TB, w *Webhook, body io.Reader) *admissionv1.AdmissionResponse {
+func ask(t testing.TB, w *Webhook, called entry, body io.Reader) *admissionv1.AdmissionResponse {
 	t.Helper()
 	answer := httptest.NewRecorder()
-	w.answer(answer, httptest.NewRequest(http.MethodPost, "/mutate", body))
+	w.answer(called, answer, httptest.NewRequest(http.MethodPost, string(called), body))
 	require.Equal(t, http.StatusOK, answer.Code)
 	var review admissionv1.AdmissionReview
 	require.NoError(t, json.Unmarshal(answer.Body.Bytes(), &review))
@@ -59,10 +59,23 @@ func ask(t testing.TB, w *Webhook, body io.Reader) *admissionv1.AdmissionRespons
 	return review.Response
 }
 
-// admit applies the answer with the library that the API server uses.
+// admit makes the calls that the API server makes under the chart's configuration, and clears the mark as it does.
 func admit(t testing.TB, w *Webhook, pod string) string {
 	t.Helper()
-	response := ask(t, w, strings.NewReader(creation(pod)))
+	require.Equal(t, pod, call(t, w, moveEntry, pod), "nothing moves in the first pass")
+	withMark := call(t, w, markEntry, pod)
+	if done := call(t, w, moveEntry, withMark); done != withMark {
+		stored, err := jsonpatch.MergePatch([]byte(done), []byte(`{"metadata": {"selfLink": null}}`))
+		require.NoError(t, err)
+		return string(stored)
+	}
+	return pod
+}
+
+// call applies the answer with the library that the API server uses.
+func call(t testing.TB, w *Webhook, called entry, pod string) string {
+	t.Helper()
+	response := ask(t, w, called, strings.NewReader(creation(pod)))
 	if response.Patch == nil {
 		return pod
 	}
@@ -79,8 +92,7 @@ func TestAMovedContainerKeepsFieldsThatPodsweepDoesNotKnow(t *testing.T) {
 	native := strings.Replace(istio, "{", `{"restartPolicy": "Always", `, 1)
 	assert.JSONEq(t, step(`, "podsweep/moved": "istio-proxy"`, `"initContainers": [`+native+`], "containers": [{"name": "main"}]`), got)
 	assert.Contains(t, got, "12345678901234567890")
-	assert.Nil(t, ask(t, w, strings.NewReader(creation(got))).Patch, "a second call changes nothing")
-	for _, o := range []outcome{moved, unchanged} {
+	for _, o := range []outcome{unchanged, marked, moved} {
 		assert.EqualValues(t, 1, testutil.ToFloat64(w.metrics.reviews.WithLabelValues(string(o))), o)
 	}
 }
@@ -92,17 +104,30 @@ func TestAnArtifactGCPodMayHaveNoAnnotations(t *testing.T) {
 		"spec": {"containers": [{"name": "main"}, `+istio+`]}}`), `"annotations":{"podsweep/moved":"istio-proxy"}`)
 }
 
-func TestAClashOfNamesThatItDidNotCauseIsLeft(t *testing.T) {
+func TestTheMarkOfAnotherReleaseDoesNotCountAndIsKept(t *testing.T) {
 	w, _ := newWebhook(t, Options{})
-	clashing := step("", `"initContainers": [{"name": "istio-proxy"}], "containers": [{"name": "main"}, `+istio+`]`)
-	assert.Equal(t, clashing, admit(t, w, clashing))
+	theirs := strings.Replace(meshedStep, `"labels"`, `"selfLink": "podsweep:other.argo.svc:443", "labels"`, 1)
+	assert.Equal(t, theirs, call(t, w, moveEntry, theirs))
+	both := call(t, w, markEntry, theirs)
+	assert.Contains(t, both, "podsweep:other.argo.svc:443")
+	assert.Equal(t, both, call(t, w, markEntry, both), "the entry that marks never moves")
+	assert.Contains(t, call(t, w, moveEntry, both), sidecar.MovedKey)
+}
+
+func TestASoleEntryRemovesOnlyAPreemptionPolicyThatIsTheDefault(t *testing.T) {
+	w, _ := newWebhook(t, Options{})
+	with := func(policy string) string {
+		return step("", `"preemptionPolicy": "`+policy+`", "containers": [`+istio+`, {"name": "main"}]`)
+	}
+	assert.NotContains(t, call(t, w, soleEntry, with("PreemptLowerPriority")), "preemptionPolicy")
+	assert.Contains(t, call(t, w, soleEntry, with("Never")), "preemptionPolicy")
+	assert.Contains(t, call(t, w, markEntry, with("PreemptLowerPriority")), "preemptionPolicy")
 }
 
 func TestObservingOnlyNotes(t *testing.T) {
 	w, _ := newWebhook(t, Options{Observe: true})
 	got := admit(t, w, meshedStep)
 	assert.JSONEq(t, strings.Replace(meshedStep, `"n"`, `"n", "podsweep/would-move": "istio-proxy"`, 1), got)
-	assert.Nil(t, ask(t, w, strings.NewReader(creation(got))).Patch)
 }
 
 func TestOnlyTheCreationOfAPodInScopeIsChanged(t *testing.T) {
@@ -117,11 +142,12 @@ func TestOnlyTheCreationOfAPodInScopeIsChanged(t *testing.T) {
 		"another instance":  {config.Config{Argo: config.Argo{InstanceID: ptr.To("blue")}}, false},
 	} {
 		w, _ := newWebhook(t, Options{Config: c.config})
+		assert.Equal(t, c.want, call(t, w, markEntry, meshedStep) != meshedStep, name)
 		assert.Equal(t, c.want, admit(t, w, meshedStep) != meshedStep, name)
 	}
 	w, _ := newWebhook(t, Options{})
 	for from, to := range map[string]string{`"CREATE"`: `"UPDATE"`, `"Pod"`: `"Deployment"`, `"uid"`: `"subResource": "eviction", "uid"`} {
-		response := ask(t, w, strings.NewReader(strings.Replace(creation(meshedStep), from, to, 1)))
+		response := ask(t, w, markEntry, strings.NewReader(strings.Replace(creation(meshedStep), from, to, 1)))
 		assert.Nil(t, response.Patch, to)
 		assert.EqualValues(t, "id", response.UID, to)
 	}
@@ -145,7 +171,7 @@ func TestAFaultLeavesThePodAsItWasAndNamesItsCause(t *testing.T) {
 		"panic: a bug":             readerFunc(func([]byte) (int, error) { panic("a bug") }),
 	} {
 		w, lines := newWebhook(t, Options{})
-		assert.Nil(t, ask(t, w, body).Patch, cause)
+		assert.Nil(t, ask(t, w, soleEntry, body).Patch, cause)
 		assert.Contains(t, fmt.Sprint(lines.LastEntry().Data["error"]), cause)
 		assert.EqualValues(t, 1, testutil.ToFloat64(w.metrics.reviews.WithLabelValues(string(failed))), cause)
 	}
@@ -157,22 +183,25 @@ func FuzzReview(f *testing.F) {
 	f.Add([]byte(creation("null")))
 	f.Add([]byte(creation(step("", `"initContainers": [{"name": "init", "env": [{"name": "ARGO_TEMPLATE", "value": "{\"daemon\": true}"}]}], "containers": [null, `+istio+`]`))))
 	w, lines := newWebhook(f, Options{})
+	f.Add([]byte(creation(call(f, w, markEntry, meshedStep))))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		lines.Reset()
-		ask(t, w, bytes.NewReader(body))
+		for _, called := range []entry{moveEntry, markEntry, soleEntry} {
+			ask(t, w, called, bytes.NewReader(body))
+		}
 		for _, line := range lines.AllEntries() {
 			require.NotContains(t, fmt.Sprint(line.Data["error"]), "runtime/debug.Stack")
 		}
 	})
 }
 
-// FuzzPatch holds that the patch applies to any pod, loses no container, leaves the others in their order, and settles in one call.
+// FuzzPatch holds that the patch applies to any pod, loses no container, and leaves the others in their order.
 // Each letter of a list is a container, and the first two are known to be a mesh proxy and a proxy that stays.
 func FuzzPatch(f *testing.F) {
-	f.Add("", "mAx", "x", "", "")
-	f.Add("ixAi", "AxmB", "x", "A,x", "vwv")
-	f.Add("Axi", "m", "", "x,A", "v")
-	f.Add("xx", "m", "", "x", "")
+	f.Add("", "mAx", "x", "")
+	f.Add("ixAi", "AxmB", "x", "A,x")
+	f.Add("Axi", "m", "", "x,A")
+	f.Add("", "xmxy", "y,x", "x")
 	known := strings.NewReplacer("A", "istio-proxy", "B", "daprd", "m", "main")
 	list := func(letters string) (containers []corev1.Container) {
 		for _, letter := range letters {
@@ -180,13 +209,10 @@ func FuzzPatch(f *testing.F) {
 		}
 		return containers
 	}
-	f.Fuzz(func(t *testing.T, inits, containers, asked, noted, volumes string) {
+	f.Fuzz(func(t *testing.T, inits, containers, asked, noted string) {
 		var pod, got corev1.Pod
 		require.NoError(t, json.Unmarshal([]byte(meshedStep), &pod))
 		pod.Spec = corev1.PodSpec{InitContainers: list(inits), Containers: list(containers)}
-		for _, name := range volumes {
-			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: string(name)})
-		}
 		pod.Annotations[sidecar.NativeKey], pod.Annotations[sidecar.MovedKey] = known.Replace(asked), known.Replace(noted)
 		text, err := json.Marshal(pod)
 		require.NoError(t, err)
@@ -212,6 +238,6 @@ func FuzzPatch(f *testing.F) {
 			return names
 		}
 		require.Equal(t, others(pod), others(got))
-		require.Equal(t, patched, admit(t, w, patched))
+		require.Len(t, slices.Concat(got.Spec.InitContainers, got.Spec.Containers), len(pod.Spec.InitContainers)+len(pod.Spec.Containers))
 	})
 }

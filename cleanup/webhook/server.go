@@ -28,7 +28,7 @@ const (
 
 // Options configure the webhook.
 type Options struct {
-	// Config is a cleanup.Config. It gives the recipes, and which pods are served. Argo's ConfigMap is not read, so without an instance ID all instances are.
+	// Config is a cleanup.Config. It gives the recipes, which pods are served, and whether teams have a say. Argo's ConfigMap is not read, so without an instance ID all instances are.
 	Config config.Config
 	// Observe makes it only note on each pod what it would move.
 	Observe bool
@@ -80,13 +80,15 @@ func (w *Webhook) Serve(ctx context.Context, listener net.Listener, certFile, ke
 	failures := w.log.WriterLevel(logrus.WarnLevel)
 	defer failures.Close()
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /mutate", func(out http.ResponseWriter, in *http.Request) {
-		if ctx.Err() != nil {
-			// This sends the API server to another replica. Closing its idle connection could cut off a call, which it does not repeat.
-			out.Header().Set("Connection", "close")
-		}
-		w.answer(out, in)
-	})
+	for _, called := range []entry{moveEntry, markEntry, soleEntry} {
+		mux.HandleFunc("POST "+string(called), func(out http.ResponseWriter, in *http.Request) {
+			if ctx.Err() != nil {
+				// This sends the API server to another replica. Closing its idle connection could cut off a call, which it does not repeat.
+				out.Header().Set("Connection", "close")
+			}
+			w.answer(called, out, in)
+		})
+	}
 	server := &http.Server{
 		Handler: mux, ReadTimeout: callLimit, WriteTimeout: callLimit, IdleTimeout: 5 * time.Minute, ErrorLog: stdlog.New(failures, "", 0),
 		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return w.certificate.Load(), nil }},

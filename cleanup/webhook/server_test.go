@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 )
 
 const host = "127.0.0.1"
@@ -77,4 +78,35 @@ func TestACertificateIsKeptForHalfItsLifeAndThenOverlapsItsSuccessor(t *testing.
 	assert.Equal(t, string(second.certificate)+string(first.certificate), string(second.trusted))
 	assert.Equal(t, second, renew(t, second, host, now.Add(50*time.Minute)))
 	assert.Equal(t, second.certificate, renew(t, second, host, now.Add(70*time.Minute)).trusted)
+}
+
+func TestEachEntryGetsAllThatAnyOfThemTrusts(t *testing.T) {
+	entries := make([]registrationv1.MutatingWebhook, 3)
+	entries[1].ClientConfig.CABundle, entries[2].ClientConfig.CABundle = []byte("new,old,"), []byte("old,")
+	assert.True(t, trust(entries, trustedBy(entries)))
+	for _, e := range entries {
+		assert.Equal(t, "new,old,", string(e.ClientConfig.CABundle))
+	}
+	assert.False(t, trust(entries, trustedBy(entries)))
+}
+
+func TestOnlyAWholeConfigurationWithOneServiceIsCertified(t *testing.T) {
+	calling := func(services ...string) (entries []registrationv1.MutatingWebhook) {
+		for _, name := range services {
+			client := registrationv1.WebhookClientConfig{Service: &registrationv1.ServiceReference{Name: name}}
+			entries = append(entries, registrationv1.MutatingWebhook{ClientConfig: client})
+		}
+		return entries
+	}
+	service, err := serviceOf(calling("ours", "ours"), 2)
+	require.NoError(t, err)
+	assert.Equal(t, "ours", service.Name)
+	_, err = serviceOf(calling("ours"), 2)
+	assert.ErrorContains(t, err, "1 of 2 entries")
+	_, err = serviceOf(nil, 0)
+	assert.ErrorContains(t, err, "0 of 1 entries")
+	_, err = serviceOf(calling("ours", "other"), 2)
+	assert.ErrorContains(t, err, "one Service")
+	_, err = serviceOf(make([]registrationv1.MutatingWebhook, 1), 1)
+	assert.ErrorContains(t, err, "one Service")
 }

@@ -27,8 +27,9 @@ func newWebhookCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "webhook --tls-cert-file FILE --tls-key-file FILE",
 		Short: "Make injected sidecars native as Argo's pods are created, until interrupted",
-		Long: `Serve a mutating admission webhook at /mutate. It moves the sidecars that a recipe or the
-annotation podsweep/native names to the init containers, where the kubelet ends them by itself.
+		Long: `Serve a mutating admission webhook. It moves the sidecars that a recipe or the annotation
+podsweep/native names to the init containers, where the kubelet ends them by itself.
+Its configuration calls /move and then /mark, or /mutate alone.
 
 It never refuses a pod, and needs no access to the cluster. The chart value webhook.enabled installs it.`,
 		Args: cobra.NoArgs,
@@ -78,15 +79,15 @@ func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
 
 func newCertifyCommand() *cobra.Command {
 	var (
-		cluster               clusterOptions
-		log                   logOptions
-		configuration, secret string
+		cluster clusterOptions
+		log     logOptions
+		target  webhook.Target
 	)
 	command := &cobra.Command{
 		Use:   "certify --configuration NAME --secret NAME",
 		Short: "Give the webhook a certificate that the API server trusts",
 		Long: `Put a self-signed certificate in a Secret, unless it has a good one, and add that to the caBundle of
-a MutatingWebhookConfiguration. The chart runs this as a Job.`,
+each entry of a MutatingWebhookConfiguration. The chart runs this as a Job.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := restConfig(cluster.loader())
@@ -94,13 +95,14 @@ a MutatingWebhookConfiguration. The chart runs this as a Job.`,
 				return err
 			}
 			config.Timeout = 30 * time.Second
-			return webhook.Certify(command.Context(), config, configuration, secret, log.logger(command.ErrOrStderr()))
+			return webhook.Certify(command.Context(), config, target, log.logger(command.ErrOrStderr()))
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(parsed("name", &configuration, parseObjectName), "configuration", "name of the MutatingWebhookConfiguration")
-	flags.Var(parsed("name", &secret, parseObjectName), "secret", "name of the Secret, in the namespace of the webhook's Service")
+	flags.Var(parsed("name", &target.Configuration, parseObjectName), "configuration", "name of the MutatingWebhookConfiguration")
+	flags.Var(parsed("name", &target.Secret, parseObjectName), "secret", "name of the Secret, in the namespace of the webhook's Service")
+	flags.IntVar(&target.Entries, "entries", 1, "fail unless the configuration has at least this `number` of entries, as an upgrade may not have added one yet")
 	cluster.bind(flags)
 	log.bind(flags)
 	cobra.CheckErr(command.MarkFlagRequired("configuration"))

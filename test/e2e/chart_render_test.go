@@ -206,7 +206,10 @@ func TestChartConfinesTheWebhookToTheSelectedNamespaces(t *testing.T) {
 	rendered := templateChart(t, chartDir, "--set=webhook.enabled=true", "--set-literal=config.namespaceSelector="+selector, "--show-only=templates/webhook/configuration.yaml")
 	var configuration registrationv1.MutatingWebhookConfiguration
 	require.NoError(t, yaml.Unmarshal([]byte(rendered.Stdout), &configuration), rendered.Stderr)
-	got, err := metav1.LabelSelectorAsSelector(configuration.Webhooks[0].NamespaceSelector)
-	require.NoError(t, err)
-	assert.Equal(t, "a in (b),c in (x,y),!d,example.com/e,f notin (g),h notin (z),i in (),kubernetes.io/metadata.name", got.String())
+	require.Len(t, configuration.Webhooks, 2)
+	for _, entry := range configuration.Webhooks {
+		got, err := metav1.LabelSelectorAsSelector(entry.NamespaceSelector)
+		require.NoError(t, err)
+		assert.Equal(t, "a in (b),c in (x,y),!d,example.com/e,f notin (g),h notin (z),i in (),kubernetes.io/metadata.name,!podsweep/stop", got.String())
+	}
 }

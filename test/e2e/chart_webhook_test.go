@@ -70,10 +70,12 @@ func (w *trustWatch) look(ctx context.Context, t *testing.T, e *testenv.Env) {
 		if ctx.Err() != nil || !assert.NoError(t, err) {
 			return
 		}
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM(configuration.Webhooks[0].ClientConfig.CABundle)
-		_, err = served.Verify(x509.VerifyOptions{Roots: roots, DNSName: "podsweep-webhook." + e.Namespace + ".svc"})
-		assert.NoError(t, err, pod.Name)
+		for _, entry := range configuration.Webhooks {
+			roots := x509.NewCertPool()
+			roots.AppendCertsFromPEM(entry.ClientConfig.CABundle)
+			_, err = served.Verify(x509.VerifyOptions{Roots: roots, DNSName: "podsweep-webhook." + e.Namespace + ".svc"})
+			assert.NoError(t, err, "%s for %s", pod.Name, entry.Name)
+		}
 		w.mu.Lock()
 		w.serials[pod.Name] = served.SerialNumber.String()
 		w.mu.Unlock()
@@ -153,21 +155,28 @@ func assertCertifyIsConfined(t *testing.T, e *testenv.Env) {
 		_, err = configurations.Update(t.Context(), configuration, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
-	type hooks = []registrationv1.MutatingWebhook
-	assert.NoError(t, try(func(h *hooks) { (*h)[0].ClientConfig.CABundle = shared.Config.CAData }))
-	for name, change := range map[string]func(*hooks){
-		"the rules":   func(h *hooks) { (*h)[0].Rules[0].Resources = []string{"secrets"} },
-		"a selector":  func(h *hooks) { (*h)[0].ObjectSelector = nil },
-		"the Service": func(h *hooks) { (*h)[0].ClientConfig.Service.Name = "other" },
-		"a URL": func(h *hooks) {
-			(*h)[0].ClientConfig = registrationv1.WebhookClientConfig{URL: ptr.To("https://127.0.0.1:1")}
-		},
-		"a new field": func(h *hooks) {
-			(*h)[0].MatchConditions = []registrationv1.MatchCondition{{Name: "never", Expression: "false"}}
-		},
-		"a second hook": func(h *hooks) { *h = append(*h, (*h)[0]); (*h)[1].Name = "second.podsweep.test" },
+	const refusal = "may change only the caBundle"
+	type hook = registrationv1.MutatingWebhook
+	for i := range 2 {
+		assert.NoError(t, try(func(h *[]hook) { (*h)[i].ClientConfig.CABundle = shared.Config.CAData }))
+		for name, change := range map[string]func(*hook){
+			"the rules":   func(h *hook) { h.Rules[0].Resources = []string{"secrets"} },
+			"a selector":  func(h *hook) { h.ObjectSelector = nil },
+			"the Service": func(h *hook) { h.ClientConfig.Service.Name = "other" },
+			"a URL":       func(h *hook) { h.ClientConfig = registrationv1.WebhookClientConfig{URL: ptr.To("https://127.0.0.1:1")} },
+			"a new field": func(h *hook) {
+				h.MatchConditions = []registrationv1.MatchCondition{{Name: "never", Expression: "false"}}
+			},
+		} {
+			assert.ErrorContains(t, try(func(h *[]hook) { change(&(*h)[i]) }), refusal, "%s of entry %d", name, i)
+		}
+	}
+	for name, change := range map[string]func(*[]hook){
+		"a third entry": func(h *[]hook) { *h = append(*h, (*h)[0]); (*h)[2].Name = "third.podsweep.test" },
+		"only one":      func(h *[]hook) { *h = (*h)[:1] },
+		"their order":   func(h *[]hook) { slices.Reverse(*h) },
 	} {
-		assert.ErrorContains(t, try(change), "may change only the caBundle", name)
+		assert.ErrorContains(t, try(change), refusal, name)
 	}
 }
 
@@ -209,6 +218,7 @@ func TestChartWebhookFollowsTheReleasesScope(t *testing.T) {
 	}
 	assert.Regexp(t, `operator: In\s+values: \["a"\]`, configuration("config.namespaces={a,b}", "config.excludeNamespaces={b}"))
 	assert.Regexp(t, `operator: NotIn\s+values: \["b"\]`, configuration("config.excludeNamespaces={b}"))
+	assert.NotContains(t, configuration("config.teamSettings=false"), "podsweep/stop")
 	assert.Contains(t, configuration("webhook.certManager=true"), `cert-manager.io/inject-ca-from: "argo/podsweep-webhook"`)
 
 	objects := renderChart(t, "webhook.enabled=true", "webhook.certManager=true", "networkPolicy.enabled=true", "serviceMonitor.enabled=true")

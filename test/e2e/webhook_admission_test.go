@@ -45,7 +45,7 @@ func stripRestartPolicy(pod *corev1.Pod) {
 	}
 }
 
-// admittedStep creates a step's pod in a dry run, and describes it as "init containers | containers". A native sidecar has a star.
+// admittedStep creates a step's pod in a dry run, and returns it with its layout.
 func admittedStep(t *testing.T, e *testenv.Env, change func(*corev1.Pod)) (layout string, pod *corev1.Pod) {
 	t.Helper()
 	pod = argo.BlankStep("step")
@@ -54,6 +54,11 @@ func admittedStep(t *testing.T, e *testenv.Env, change func(*corev1.Pod)) (layou
 	change(pod)
 	pod, err := e.Pods.Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	require.NoError(t, err)
+	return layoutOf(pod), pod
+}
+
+// layoutOf describes a pod as "init containers | containers". A native sidecar has a star.
+func layoutOf(pod *corev1.Pod) string {
 	var words []string
 	for _, c := range slices.Concat(pod.Spec.InitContainers, []corev1.Container{{Name: "|"}}, pod.Spec.Containers) {
 		if c.RestartPolicy != nil {
@@ -61,7 +66,7 @@ func admittedStep(t *testing.T, e *testenv.Env, change func(*corev1.Pod)) (layou
 		}
 		words = append(words, c.Name)
 	}
-	return strings.Join(words, " "), pod
+	return strings.Join(words, " ")
 }
 
 func TestWebhookWorksWhicheverInjectorRunsFirst(t *testing.T) {

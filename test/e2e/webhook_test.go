@@ -148,7 +148,7 @@ func TestWebhookThatIsSlowOrDownLeavesSidecarsToRun(t *testing.T) {
 	podsweep.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	webhook := e.StartWebhook("--config", "testdata/webhook/recipes.yaml")
 	e.Kubectl("patch", "mutatingwebhookconfiguration", e.WebhookConfiguration(), "--type=json",
-		"--patch", `[{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 1}]`)
+		"--patch", `[{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 1}, {"op": "replace", "path": "/webhooks/1/timeoutSeconds", "value": 1}]`)
 
 	webhook.Signal(syscall.SIGSTOP)
 	slow := e.Submit(meshed)

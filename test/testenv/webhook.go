@@ -29,8 +29,10 @@ func (e *Env) StartWebhook(args ...string) *Process {
 	e.must(yaml.UnmarshalStrict([]byte(e.Helm("template", "podsweep", filepath.Join(e.Cluster.Programs.Checkout, "charts/podsweep"),
 		"--kube-version", e.Cluster.Programs.KubernetesVersion, "--show-only", "templates/webhook/configuration.yaml",
 		"--set", "singleNamespace=true,webhook.enabled=true,webhook.timeoutSeconds=30")), &configuration))
-	client := &configuration.Webhooks[0].ClientConfig
-	*client = registrationv1.WebhookClientConfig{URL: ptr.To("https://" + tlsAddress + *client.Service.Path), CABundle: e.Cluster.Config.CAData}
+	for i := range configuration.Webhooks {
+		client := &configuration.Webhooks[i].ClientConfig
+		*client = registrationv1.WebhookClientConfig{URL: ptr.To("https://" + tlsAddress + *client.Service.Path), CABundle: e.Cluster.Config.CAData}
+	}
 	_, err := e.Cluster.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(e.t.Context(), &configuration, metav1.CreateOptions{})
 	e.must(err)
 	e.removeAfter(configuration.Name)

@@ -121,3 +121,13 @@ func TestAMissingConfigMapFailsOnlyWhereItPausesDeletion(t *testing.T) {
 		assert.Contains(t, finding.Remedy, "has no ConfigMap")
 	}
 }
+
+func TestTheWebhooksProbeDoesNotCopyAPodsWordToBeLeftAlone(t *testing.T) {
+	sample := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"team": "data", "podsweep/stop": "off"}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}},
+	}
+	copied := probePod("data", sample).Labels
+	assert.Contains(t, copied, "team")
+	assert.NotContains(t, copied, "podsweep/stop")
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -19,12 +20,13 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 )
 
 const (
 	webhookCheck = "Webhook"
-	// webhookName is the one that the chart gives it.
+	// webhookName is the one that the chart gives the entry that moves sidecars.
 	webhookName  = "native.sidecars.podsweep"
 	probeSidecar = "podsweep-probe"
 )
@@ -38,7 +40,7 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 		}
 	}
 	namespace = cmp.Or(namespace, d.config.Argo.Namespace)
-	ours := slices.IndexFunc(configurations, func(c registrationv1.MutatingWebhookConfiguration) bool { return serves(c, namespace) })
+	ours := d.serving(ctx, configurations, namespace)
 	if listed && ours < 0 {
 		return
 	}
@@ -78,13 +80,30 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that the webhook selects", "run this again while a workflow runs"})
 	case ours < 0:
 		d.found(Finding{webhookCheck, Skip, "none answered in namespace " + namespace, "if podsweep's webhook is installed, run this again as someone who may list mutatingwebhookconfigurations"})
-	case len(configurations[ours].Webhooks[0].ClientConfig.CABundle) == 0:
-		d.found(Finding{webhookCheck, Fail, configurations[ours].Name + " has no caBundle, so the API server does not trust the webhook",
-			"check cert-manager, or have the chart's certify Job run again: upgrade the release, or delete the Job and apply the manifests"})
 	default:
-		d.found(Finding{webhookCheck, Fail, fmt.Sprintf("%s left a pod in namespace %s as it was", configurations[ours].Name, namespace),
-			"check that its pods are ready and that the API server reaches and trusts them: their log says if it does not. If it has a selector or an instance ID, name a pod that matches"})
+		d.found(whyUnmoved(configurations[ours], namespace))
 	}
+}
+
+func whyUnmoved(configuration registrationv1.MutatingWebhookConfiguration, namespace string) Finding {
+	entries := configuration.Webhooks
+	if i := slices.IndexFunc(entries, func(e registrationv1.MutatingWebhook) bool { return len(e.ClientConfig.CABundle) == 0 }); i >= 0 {
+		return Finding{webhookCheck, Fail, fmt.Sprintf("%s has no caBundle for %s, so the API server does not trust the webhook", configuration.Name, entries[i].Name),
+			"check cert-manager, or have the chart's certify Job run again: upgrade the release, or delete the Job and apply the manifests"}
+	}
+	if ptr.Deref(entries[0].ReinvocationPolicy, "") != registrationv1.IfNeededReinvocationPolicy || (len(entries) == 1 && calls(entries[0], "/move")) {
+		return Finding{webhookCheck, Fail, configuration.Name + " gets no second call from the API server, and only that moves a sidecar",
+			"apply the chart's configuration: an entry for /move with reinvocationPolicy IfNeeded, and then one for /mark"}
+	}
+	return Finding{webhookCheck, Fail, fmt.Sprintf("%s left a pod in namespace %s as it was", configuration.Name, namespace),
+		"check that its pods are ready and as new as the chart, and that the API server reaches and trusts them: their log says if it does not. If it has a selector or an instance ID, name a pod that matches"}
+}
+
+func calls(entry registrationv1.MutatingWebhook, path string) bool {
+	if service := entry.ClientConfig.Service; service != nil {
+		return ptr.Deref(service.Path, "") == path
+	}
+	return strings.HasSuffix(ptr.Deref(entry.ClientConfig.URL, ""), path)
 }
 
 // spoilt is true if the pod became invalid in a way that moving a sidecar can lead to. A policy's refusal is Invalid too, and names no field.
@@ -94,10 +113,20 @@ func spoilt(err error) bool {
 		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "spec.initContainers") })
 }
 
-func serves(configuration registrationv1.MutatingWebhookConfiguration, namespace string) bool {
-	return slices.ContainsFunc(configuration.Webhooks, func(hook registrationv1.MutatingWebhook) bool {
-		selector, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
-		return hook.Name == webhookName && err == nil && selector.Matches(labels.Set{corev1.LabelMetadataName: namespace})
+// serving returns the place of the configuration that sends the namespace's pods to podsweep, or -1.
+func (d doctor) serving(ctx context.Context, configurations []registrationv1.MutatingWebhookConfiguration, namespace string) int {
+	namespaceLabels := sync.OnceValue(func() labels.Set {
+		if read, err := d.client.NamespaceLabels(ctx, namespace); err == nil {
+			return read
+		}
+		// The check of permissions has said so, and most selectors go by the name alone.
+		return labels.Set{corev1.LabelMetadataName: namespace}
+	})
+	return slices.IndexFunc(configurations, func(c registrationv1.MutatingWebhookConfiguration) bool {
+		return slices.ContainsFunc(c.Webhooks, func(entry registrationv1.MutatingWebhook) bool {
+			selector, err := metav1.LabelSelectorAsSelector(entry.NamespaceSelector)
+			return entry.Name == webhookName && err == nil && selector.Matches(namespaceLabels())
+		})
 	})
 }
 
@@ -130,6 +159,11 @@ func probePod(namespace string, sample *corev1.Pod) *corev1.Pod {
 	pod.Namespace, pod.Annotations[sidecar.NativeKey] = namespace, probeSidecar
 	if sample != nil {
 		maps.Copy(pod.Labels, sample.Labels)
+		// One pod's word to be left alone says nothing of the webhook.
+		maps.DeleteFunc(pod.Labels, func(key, value string) bool {
+			asked := team.Read(&metav1.ObjectMeta{Labels: map[string]string{key: value}})
+			return asked != nil && asked.Stop != ""
+		})
 		model := sample.Spec.Containers[0]
 		pod.Spec.ServiceAccountName, container.Image, container.Resources = sample.Spec.ServiceAccountName, model.Image, model.Resources
 	}

@@ -18,6 +18,7 @@ spec:
         - webhook
         - certify
         - --configuration={{ include "podsweep.webhook.configuration" . }}
+        - --entries=2
         - --secret={{ include "podsweep.webhook.secret" . }}
       resources: {{- toYaml .Values.webhook.resources | nindent 8 }}
 {{- end }}
@@ -72,15 +73,16 @@ spec:
     - name: certify
       expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:{{ include "podsweep.fullname" . }}-certify'
   variables:
-    - {name: old, expression: "dyn(oldObject).webhooks[0]"}
-    - {name: new, expression: "dyn(object).webhooks[0]"}
+    - {name: old, expression: "dyn(oldObject).webhooks"}
+    - {name: new, expression: "dyn(object).webhooks"}
   validations:
     - message: this account may change only the caBundle
       reason: Forbidden
       expression: >-
-        size(object.webhooks) == 1 && size(variables.new) == size(variables.old)
-        && variables.old.all(field, field == 'clientConfig' || variables.new[field] == variables.old[field])
-        && variables.new.clientConfig.?service == variables.old.clientConfig.?service
+        size(variables.new) == 2 && size(variables.old) == 2 && [0, 1].all(i,
+        size(variables.new[i]) == size(variables.old[i])
+        && variables.old[i].all(field, field == 'clientConfig' || variables.new[i][field] == variables.old[i][field])
+        && variables.new[i].clientConfig.?service == variables.old[i].clientConfig.?service)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

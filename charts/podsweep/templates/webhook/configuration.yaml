@@ -11,17 +11,19 @@ metadata:
     cert-manager.io/inject-ca-from: {{ printf "%s/%s-webhook" $namespace (include "podsweep.fullname" .) | quote }}
   {{- end }}
 webhooks:
-  - name: native.sidecars.podsweep
+  {{- /* The order matters. The first waits for the mark of the second, and so acts in the API server's second pass. */}}
+  {{- range $entry := list (dict "name" "native" "path" "/move" "again" "IfNeeded") (dict "name" "mark" "path" "/mark" "again" "Never") }}
+  - name: {{ $entry.name }}.sidecars.podsweep
     admissionReviewVersions: [v1]
     # The Job or cert-manager adds the caBundle. As no manifest has one, no upgrade or apply replaces it.
     clientConfig:
       service:
         namespace: {{ quote $namespace }}
-        name: {{ include "podsweep.webhook.service" . | quote }}
-        path: /mutate
+        name: {{ include "podsweep.webhook.service" $ | quote }}
+        path: {{ $entry.path }}
     failurePolicy: Ignore
-    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    reinvocationPolicy: IfNeeded
+    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+    reinvocationPolicy: {{ $entry.again }}
     sideEffects: None
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
@@ -41,5 +43,10 @@ webhooks:
           {{- else }}
           operator: Exists
           {{- end }}
+        {{- if ne (toString $config.teamSettings) "false" }}
+        {{- /* The webhook cannot read a Namespace. No value of this label allows a move. */}}
+        - {key: podsweep/stop, operator: DoesNotExist}
+        {{- end }}
         {{- with $config.namespaceSelector }}{{ include "podsweep.matchExpressions" . | indent 8 }}{{ end }}
+  {{- end }}
 {{- end }}
