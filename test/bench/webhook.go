@@ -49,11 +49,10 @@ func (b *bench) podCreation() {
 				}
 			}
 		}
-		calls, own = (webhook.Metric(reviewTime)-calls)/createdPods, (webhook.Seconds(reviewTime)-own)/createdPods
+		calls, own = webhook.Metric(reviewTime)-calls, webhook.Seconds(reviewTime)-own
 		without, with := took[0].median(), took[1].median()
-		b.note("Median time to create "+kind.name, "%.1f ms without the webhook, %.1f ms with it", 1e3*without.Seconds(), 1e3*with.Seconds())
-		b.atMost("What the webhook adds to that", 100*(ratio(with, without)-1), 20, "%")
-		b.note("What podsweep itself adds, on average", "%.0f%%, in %.1f calls", 100*own/without.Seconds(), calls)
+		b.note("Median time to create "+kind.name, "%.1f ms without the webhook, %.1f ms with it, in %.1f calls", 1e3*without.Seconds(), 1e3*with.Seconds(), calls/createdPods)
+		b.atMost("podsweep's own time for a call, on average, for "+kind.name, 1e3*own/calls, 1, " ms")
 	}
 }
 
