@@ -95,7 +95,7 @@ e2e: $(CYCLONEDX)
 e2e-argo4:
 	ARGO=$(or $(ARGO),$(if $(ARGO_DIR),,v4.0.5)) go test -C test/e2e/argo4 $(E2E)
 
-# Two nodes behind Konnectivity, containerd 2, nginx, HAProxy and the Cloud SQL proxy. The first run builds them, which is too slow for .ci/run.
+# Two nodes behind Konnectivity, containerd 2, nginx, HAProxy, the Cloud SQL proxy and Kueue. The first run builds them, which is too slow for .ci/run.
 e2e-wide:
 	go test -C test/e2e/wide $(E2E)
 

@@ -62,7 +62,7 @@ type Cluster struct {
 	webhookURL         string
 	createHooks        sync.Map
 	updateHooks        sync.Map
-	postgres           func() error
+	postgres, kueue    func() error
 }
 
 // Address returns an address on ip that nothing else will be given. The ports lie below the range that the kernel picks from.
@@ -73,7 +73,7 @@ func (c *Cluster) Address(ip string) string {
 func (c *Cluster) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	c.postgres = sync.OnceValue(c.startPostgres)
+	c.postgres, c.kueue = sync.OnceValue(c.startPostgres), sync.OnceValue(c.startKueue)
 	if err := ip(ctx, nil, "link set lo up", "address add "+Host+"/32 dev lo"); err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (c *Cluster) OnPodCreate(ctx context.Context, namespace, name string, hook 
 		return err
 	}
 	return c.apiServer.Await(ctx, func() error {
-		if err := c.tryPod(ctx, namespace, nil); err != nil || called.Load() {
+		if _, err := c.tryPod(ctx, metav1.ObjectMeta{Namespace: namespace}); err != nil || called.Load() {
 			return err
 		}
 		return errNotCalled
@@ -76,16 +76,16 @@ func (c *Cluster) OnPodCreate(ctx context.Context, namespace, name string, hook 
 
 var errNotCalled = errors.New("the webhook is not called yet")
 
-func (c *Cluster) tryPod(ctx context.Context, namespace string, annotations map[string]string) error {
-	_, err := c.Kube.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-", Annotations: annotations},
+func (c *Cluster) tryPod(ctx context.Context, meta metav1.ObjectMeta) (*corev1.Pod, error) {
+	meta.GenerateName = "probe-"
+	return c.Kube.CoreV1().Pods(meta.Namespace).Create(ctx, &corev1.Pod{
+		ObjectMeta: meta,
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: SidecarImage}}},
 	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return err
 }
 
 func (c *Cluster) webhookInEffect(ctx context.Context, namespace, probe string) error {
-	err := c.tryPod(ctx, namespace, map[string]string{probe: ""})
+	_, err := c.tryPod(ctx, metav1.ObjectMeta{Namespace: namespace, Annotations: map[string]string{probe: ""}})
 	if err == nil {
 		return errNotCalled
 	}

@@ -11,6 +11,7 @@ const (
 	konnectivityVersion = "v0.36.0"
 	containerd2Version  = "v2.2.10"
 	cloudSQLVersion     = "v2.28.0"
+	kueueVersion        = "v0.17.0"
 )
 
 // Wide says where the programs are that only the two-node cluster needs.
@@ -21,6 +22,8 @@ type Wide struct {
 	Containerd2 string
 	// CloudSQL holds cloud-sql-proxy.
 	CloudSQL string
+	// Kueue holds kueue, and KueueCRDs its CustomResourceDefinitions.
+	Kueue, KueueCRDs string
 	// Proxies holds nginx and haproxy, which need ProxyLibraries as their LD_LIBRARY_PATH.
 	Proxies, ProxyLibraries string
 }
@@ -31,7 +34,7 @@ func AllWide(ctx context.Context) (Programs, error) {
 	if err != nil {
 		return p, err
 	}
-	return p, p.install(ctx, p.konnectivity, p.containerd2, p.cloudSQL, p.proxies)
+	return p, p.install(ctx, p.konnectivity, p.containerd2, p.cloudSQL, p.kueue, p.proxies)
 }
 
 func (p *Programs) konnectivity(ctx context.Context) (err error) {
@@ -46,6 +49,20 @@ func (p *Programs) containerd2(ctx context.Context) (err error) {
 
 func (p *Programs) cloudSQL(ctx context.Context) (err error) {
 	p.Wide.CloudSQL, err = p.buildCommands(ctx, "cloud-sql-proxy", "github.com/GoogleCloudPlatform/cloud-sql-proxy/v2", cloudSQLVersion, ".")
+	return err
+}
+
+func (p *Programs) kueue(ctx context.Context) (err error) {
+	const source = "sigs.k8s.io/kueue"
+	if p.Wide.Kueue, err = p.buildCommands(ctx, "kueue", source, kueueVersion, "cmd/kueue"); err != nil {
+		return err
+	}
+	// The build may be in the cache when its source no longer is.
+	if err := run(ctx, "", nil, "go", "mod", "download", source+"@"+kueueVersion); err != nil {
+		return err
+	}
+	dir, err := output(ctx, "go", "list", "-m", "-f", "{{.Dir}}", source+"@"+kueueVersion)
+	p.Wide.KueueCRDs = filepath.Join(dir, "config/components/crd/bases")
 	return err
 }
 

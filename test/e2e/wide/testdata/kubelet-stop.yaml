@@ -1,0 +1,3 @@
+recipes:
+  - container: proxy
+    stop: kubelet
