@@ -116,8 +116,8 @@ func spoilt(err error) bool {
 // serving returns the place of the configuration that sends the namespace's pods to podsweep, or -1.
 func (d doctor) serving(ctx context.Context, configurations []registrationv1.MutatingWebhookConfiguration, namespace string) int {
 	namespaceLabels := sync.OnceValue(func() labels.Set {
-		if read, err := d.client.NamespaceLabels(ctx, namespace); err == nil {
-			return read
+		if read, err := d.client.GetNamespace(ctx, namespace); err == nil {
+			return read.Labels
 		}
 		// The check of permissions has said so, and most selectors go by the name alone.
 		return labels.Set{corev1.LabelMetadataName: namespace}

@@ -21,15 +21,6 @@ func (c *Client) AdmittedPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod,
 	return &admitted, nil
 }
 
-// NamespaceLabels returns what a webhook's namespaceSelector goes by.
-func (c *Client) NamespaceLabels(ctx context.Context, name string) (map[string]string, error) {
-	var namespace corev1.Namespace
-	if err := once(c.core.Get()).Resource("namespaces").Name(name).Do(ctx).Into(&namespace); err != nil {
-		return nil, fmt.Errorf("read namespace %s: %w", name, err)
-	}
-	return namespace.Labels, nil
-}
-
 // MutatingWebhooks lists the cluster's webhook configurations, in the order in which they are called.
 func (c *Client) MutatingWebhooks(ctx context.Context) ([]registrationv1.MutatingWebhookConfiguration, error) {
 	var list registrationv1.MutatingWebhookConfigurationList
