@@ -83,11 +83,12 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 			assert.False(t, w.Pod.Terminating())
 			for _, c := range w.targets(d) {
 				// Both steps begin with the kubelet's own TERM and grace, so they may stand in for an exec.
-				if slices.Contains(w.Ruled, c.Name) {
+				switch {
+				case slices.Contains(w.Ruled, c.Name):
 					assert.Equal(t, Deadline, d.Action, "the only stop that sets off no rule")
-				} else if c.Stop == nil {
+				case c.Stop == nil:
 					assert.Equal(t, executor.StopByKubelet, c.Traits.Stop, "TERM comes first")
-				} else {
+				default:
 					assert.True(t, c.Stop.Undeliverable != "" || !w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)) || !c.Stop.KubeletStop.IsZero())
 				}
 				assert.Equal(t, argo.Running, c.State)

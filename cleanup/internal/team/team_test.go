@@ -85,7 +85,7 @@ func TestAKeyThatIsNotUnderstoodKeepsAndIsNamed(t *testing.T) {
 	for key, stop := range map[string]string{
 		"podsweep/kep": "", "podsweep/retention": "", "podsweep/retain-fail": "", "podsweep.io/ttl": "", "podswep/retain-failed": "", "podsweeper/keep": "",
 		"podsweep.argoproj.io/keep": "", "example.com/podsweep-keep": "", "podsweep_ignore": "", "podsweep": "",
-		"podsweep/stpo": "off", "podsweep/let-finsh": "off", "podswep/stop": "off",
+		"podsweep/stp": "off", "podsweep/let-finsh": "off", "podswep/stop": "off",
 	} {
 		s := readEither(t, key, "0s")
 		require.NotNil(t, s, key)

@@ -15,7 +15,7 @@ var capitalM = regexp.MustCompile(`\dM(\d|$)`)
 // ParseDuration reads what Go does, and also days, as in 7d or 1d12h, in either case. It refuses a negative one.
 func ParseDuration(text string) (time.Duration, error) {
 	if text = strings.TrimSpace(text); capitalM.MatchString(text) {
-		return 0, errors.New("M could mean months or minutes: want days as in 30d, or minutes as in 5m")
+		return 0, errors.New("a capital M could mean months or minutes: want days as in 30d, or minutes as in 5m")
 	}
 	text = strings.ToLower(text)
 	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
