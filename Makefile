@@ -21,6 +21,12 @@ SEED ?= 1
 WORKFLOWS ?= 300
 # A regular expression that selects the differential test's workflows by their path in Argo's module.
 ONLY ?=
+# A regular expression that selects its trials by their kind, such as 'status lags'.
+KIND ?=
+# The part of the differential test to run, above 0 and at most 1.
+SHARE ?= 1
+# Checks the differential test itself: argo compares Argo with Argo and should pass, planted harms one run in three and should fail.
+CONTROL ?=
 # Set to true, it runs podsweep webhook in the differential test.
 WEBHOOK ?= false
 # Where make bench writes its data and its chart, and its flags, such as -parts=stops.
@@ -131,7 +137,8 @@ soak:
 soak-short:
 	$(SOAK)
 
-DIFFERENTIAL = go test -C test/differential -tags e2e -v -timeout 90m -run TestDifferential -seed $(SEED) -only '$(value ONLY)' -webhook=$(WEBHOOK) $(TESTFLAGS)
+DIFFERENTIAL = go test -C test/differential -tags e2e -v -timeout 90m -run TestDifferential -seed $(SEED) -only '$(value ONLY)' -kind '$(value KIND)' \
+	-share $(SHARE) -control '$(CONTROL)' -webhook=$(WEBHOOK) $(TESTFLAGS)
 differential:
 	$(DIFFERENTIAL)
 

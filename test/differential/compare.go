@@ -19,6 +19,12 @@ type outcome struct {
 	reports sets.Set[string]
 	// pods has the pods that remain, and is true for those that have not ended.
 	pods map[string]bool
+	// uploads names what reached the object store, in the trials that hold an upload.
+	uploads sets.Set[string]
+	// patched counts the pods whose image changed before their result was recorded.
+	patched int
+	// reportedStuck is true if podsweep said so of a pod that remains.
+	reportedStuck bool
 }
 
 type node struct {
@@ -37,32 +43,83 @@ func (o outcome) hung() bool {
 	return !o.phase.Completed() || slices.Contains(slices.Collect(maps.Values(o.pods)), true)
 }
 
-// verdict is how a run with podsweep compares with the run under Argo alone.
+// harm is one way in which a run is worse than another. It leaves out counts and phases, so that it recurs from round to round.
+type harm struct {
+	// what reads the same in every workflow, so that it can be counted over all the trials of a kind.
+	what string
+	// where is the node or the command, if there is one.
+	where string
+}
+
+func (h harm) String() string {
+	if h.where == "" {
+		return h.what
+	}
+	return h.what + " at " + h.where
+}
+
+const (
+	runsMore = "a command runs more often"
+	podStays = "an ended pod stays"
+)
+
+// A failure is kept apart from a hang, or the hangs that podsweep cures would cancel the failures that it causes.
+func worsePhase(of string, phase wfv1.NodePhase) string {
+	if rank(phase) < 0 {
+		return of + " does not end"
+	}
+	return of + " ends in a worse phase"
+}
+
+func lacks(node, output string) harm { return harm{"an output is missing", node + ", " + output} }
+
+// The value is part of the harm: two runs always differ from each other equally often, but not from one value.
+func otherValue(node, output, value string) harm {
+	return harm{fmt.Sprintf("%s is not %.200q", output, value), node}
+}
+
+// values names each of the run's outputs by the harm of having another.
+func (o outcome) values() (all []harm) {
+	for name, n := range o.nodes {
+		for output, value := range n.outputs {
+			all = append(all, otherValue(name, output, value))
+		}
+	}
+	return all
+}
+
+// verdict is how one run compares with another.
 type verdict struct {
-	// worse has a sentence for each harm. Any harm outweighs better.
-	worse  []string
+	// worse has the details of each harm. Any harm outweighs better.
+	worse  map[harm]string
 	better bool
 }
 
-func (v *verdict) harm(format string, args ...any) {
-	v.worse = append(v.worse, fmt.Sprintf(format, args...))
+func (v *verdict) add(h harm, format string, args ...any) {
+	if v.worse == nil {
+		v.worse = map[harm]string{}
+	}
+	v.worse[h] = fmt.Sprintf(format, args...)
 }
 
 // compare judges got against stock. Where a sidecar hangs Argo alone, stock says nothing of the steps that it never reached.
 // Then undisturbed, Argo's run with no sidecar, says what they should do. It is nil if there is no such run to go by.
 func compare(stock, got outcome, undisturbed *outcome) (v verdict) {
 	if stock.phase.Completed() && rank(wfv1.NodePhase(got.phase)) < rank(wfv1.NodePhase(stock.phase)) {
-		v.harm("the workflow is %q, and %s under Argo alone", got.phase, stock.phase)
+		v.add(harm{what: worsePhase("the workflow", wfv1.NodePhase(got.phase))}, "the workflow is %q, and %s under Argo alone", got.phase, stock.phase)
 	}
 	v.better = stock.hung() && !got.hung() || rank(wfv1.NodePhase(got.phase)) > rank(wfv1.NodePhase(stock.phase))
 	v.compareNodes(stock, got)
 	for name, want := range stock.commands {
 		if runs := got.commands[name].runs; runs < want.runs && !want.cancelled {
-			v.harm("command %s ran %d times, and %d under Argo alone", name, runs, want.runs)
+			v.add(harm{"a command runs less often", name}, "command %s ran %d times, and %d under Argo alone", name, runs, want.runs)
 		}
 	}
 	for name := range stock.reports.Difference(got.reports) {
-		v.harm("the report of the late sidecar of %s is lost", name)
+		v.add(harm{"a late sidecar's report is lost", name}, "the report of the late sidecar of %s is lost", name)
+	}
+	for name := range stock.uploads.Difference(got.uploads) {
+		v.add(harm{"an upload is lost", name}, "the upload of %s is lost", name)
 	}
 	v.comparePods(stock, got)
 	switch {
@@ -72,7 +129,6 @@ func compare(stock, got outcome, undisturbed *outcome) (v verdict) {
 		v.limitRuns(*undisturbed, got, "with no sidecar")
 		v.compareWithUndisturbed(*undisturbed, got)
 	}
-	slices.Sort(v.worse)
 	return v
 }
 
@@ -85,7 +141,7 @@ func (v *verdict) compareNodes(stock, got outcome) {
 	for name, want := range stock.nodes {
 		have := got.nodes[name]
 		if rank(have.phase) < rank(want.phase) {
-			v.harm("node %s is %q, and %s under Argo alone", name, have.phase, want.phase)
+			v.add(harm{worsePhase("a node", have.phase), name}, "node %s is %q, and %s under Argo alone", name, have.phase, want.phase)
 			continue
 		}
 		// The exit code of a step that did better is rightly another.
@@ -93,9 +149,9 @@ func (v *verdict) compareNodes(stock, got outcome) {
 		v.better = v.better || improved
 		for output, value := range want.outputs {
 			if other, found := have.outputs[output]; !found {
-				v.harm("node %s lacks %s", name, output)
+				v.add(lacks(name, output), "node %s lacks %s", name, output)
 			} else if other != value && !improved {
-				v.harm("%s of node %s is not %.200q, as it is under Argo alone", output, name, value)
+				v.add(otherValue(name, output, value), "%s of node %s is %.200q, and %.200q under Argo alone", output, name, other, value)
 			}
 		}
 	}
@@ -106,15 +162,19 @@ func (v *verdict) comparePods(stock, got outcome) {
 		switch runs, stays := got.pods[name]; {
 		case stockRuns:
 		case runs:
-			v.harm("the pod of %s still runs, and has ended under Argo alone", name)
+			v.add(harm{"a pod still runs", name}, "the pod of %s still runs, and has ended under Argo alone", name)
 		case !stays && stock.phase.Completed():
-			v.harm("the pod of %s is gone, and Argo alone keeps it", name)
+			v.add(harm{"a pod is gone", name}, "the pod of %s is gone, and Argo alone keeps it", name)
 		}
 	}
-	for name := range got.pods {
+	for name, runs := range got.pods {
 		_, kept := stock.pods[name]
 		if !kept && (stock.phase.Completed() || rank(stock.nodes[name].phase) >= 0) {
-			v.harm("the pod of %s stays, and is gone under Argo alone", name)
+			what := podStays
+			if runs {
+				what = "a pod stays and runs"
+			}
+			v.add(harm{what, name}, "the pod of %s stays, and is gone under Argo alone", name)
 		}
 	}
 }
@@ -122,7 +182,7 @@ func (v *verdict) comparePods(stock, got outcome) {
 func (v *verdict) limitRuns(limit, got outcome, where string) {
 	for name, have := range got.commands {
 		if want := limit.commands[name].runs; have.runs > want {
-			v.harm("command %s ran %d times, and %d %s", name, have.runs, want, where)
+			v.add(harm{runsMore, name}, "command %s ran %d times, and %d %s", name, have.runs, want, where)
 		}
 	}
 }
@@ -135,26 +195,13 @@ func (v *verdict) compareWithUndisturbed(undisturbed, got outcome) {
 			continue
 		}
 		if have.phase != want.phase {
-			v.harm("node %s is %q, and %s with no sidecar", name, have.phase, want.phase)
+			v.add(harm{worsePhase("a node", have.phase), name}, "node %s is %q, and %s with no sidecar", name, have.phase, want.phase)
 			continue
 		}
 		for output := range want.outputs {
 			if _, found := have.outputs[output]; !found {
-				v.harm("node %s lacks %s, which it has with no sidecar", name, output)
+				v.add(lacks(name, output), "node %s lacks %s, which it has with no sidecar", name, output)
 			}
 		}
 	}
-}
-
-// rounds is how often in a row a harm must show before it counts.
-const rounds = 4
-
-// confirm plays rounds for as long as some harm has shown in each of them, and returns those harms.
-// A value that changes between Argo's own runs is in the harm's sentence, so it never counts.
-func confirm(play func(round int) (harms []string)) (confirmed []string, played int) {
-	lasting := sets.New(play(0)...)
-	for played = 1; played < rounds && len(lasting) > 0; played++ {
-		lasting = lasting.Intersection(sets.New(play(played)...))
-	}
-	return sets.List(lasting), played
 }

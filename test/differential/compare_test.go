@@ -1,12 +1,14 @@
 package differential
 
 import (
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -20,6 +22,7 @@ func finished(changes ...func(*outcome)) outcome {
 		},
 		commands: map[string]command{"a/main": {runs: 1}, "b/main": {runs: 1}},
 		reports:  sets.New("a"),
+		uploads:  sets.New("log"),
 		pods:     map[string]bool{"a": false},
 	}
 	for _, change := range changes {
@@ -39,22 +42,23 @@ func hangInFirstStep(o *outcome) {
 
 func TestEachHarmIsWorse(t *testing.T) {
 	for want, change := range map[string]func(*outcome){
-		`the workflow is "Running"`:       func(o *outcome) { o.phase = wfv1.WorkflowRunning },
-		`the workflow is "Failed"`:        func(o *outcome) { o.phase = wfv1.WorkflowFailed },
-		`node b is "Error"`:               func(o *outcome) { o.nodes["b"] = node{phase: wfv1.NodeError} },
-		`node b is ""`:                    func(o *outcome) { delete(o.nodes, "b") },
-		"node a lacks the result":         func(o *outcome) { clear(o.nodes["a"].outputs) },
-		`the result of node a is not "1"`: func(o *outcome) { o.nodes["a"].outputs["the result"] = "2" },
-		"command a/main ran 3 times":      func(o *outcome) { o.commands["a/main"] = command{runs: 3} },
-		"command b/main ran 0 times":      func(o *outcome) { delete(o.commands, "b/main") },
-		"command c/main ran 1 times":      func(o *outcome) { o.commands["c/main"] = command{runs: 1} },
-		"late sidecar of a is lost":       func(o *outcome) { o.reports.Clear() },
-		"the pod of a is gone":            func(o *outcome) { delete(o.pods, "a") },
-		"the pod of a still runs":         func(o *outcome) { o.pods["a"] = true },
-		"the pod of b stays":              func(o *outcome) { o.pods["b"] = false },
+		`the workflow is "Running"`:   func(o *outcome) { o.phase = wfv1.WorkflowRunning },
+		`the workflow is "Failed"`:    func(o *outcome) { o.phase = wfv1.WorkflowFailed },
+		`node b is "Error"`:           func(o *outcome) { o.nodes["b"] = node{phase: wfv1.NodeError} },
+		`node b is ""`:                func(o *outcome) { delete(o.nodes, "b") },
+		"node a lacks the result":     func(o *outcome) { clear(o.nodes["a"].outputs) },
+		`the result of node a is "2"`: func(o *outcome) { o.nodes["a"].outputs["the result"] = "2" },
+		"command a/main ran 3 times":  func(o *outcome) { o.commands["a/main"] = command{runs: 3} },
+		"command b/main ran 0 times":  func(o *outcome) { delete(o.commands, "b/main") },
+		"command c/main ran 1 times":  func(o *outcome) { o.commands["c/main"] = command{runs: 1} },
+		"late sidecar of a is lost":   func(o *outcome) { o.reports.Clear() },
+		"the upload of log is lost":   func(o *outcome) { o.uploads.Clear() },
+		"the pod of a is gone":        func(o *outcome) { delete(o.pods, "a") },
+		"the pod of a still runs":     func(o *outcome) { o.pods["a"] = true },
+		"the pod of b stays":          func(o *outcome) { o.pods["b"] = false },
 	} {
-		if worse := compare(finished(), finished(change), nil).worse; assert.Len(t, worse, 1, want) {
-			assert.Contains(t, worse[0], want)
+		if v := compare(finished(), finished(change), nil); assert.Len(t, v.worse, 1, want) {
+			assert.Contains(t, details(v), want)
 		}
 	}
 }
@@ -78,20 +82,19 @@ func TestFinishingWhereArgoHangsIsBetterOnlyIfTheStepsAreUnharmed(t *testing.T) 
 		"node a lacks the result":    func(o *outcome) { clear(o.nodes["a"].outputs) },
 		"command a/main ran 3 times": func(o *outcome) { o.commands["a/main"] = command{runs: 3} },
 	} {
-		assert.Contains(t, strings.Join(compare(stock, finished(change), &undisturbed).worse, "\n"), want)
+		assert.Contains(t, details(compare(stock, finished(change), &undisturbed)), want)
 	}
 }
 
-func TestOnlyAHarmThatShowsInEveryRoundCounts(t *testing.T) {
-	harms, played := confirm(func(int) []string { return nil })
-	assert.Empty(t, harms)
-	assert.Equal(t, 1, played)
-
-	harms, played = confirm(func(round int) []string { return []string{fmt.Sprint("race ", round)} })
-	assert.Empty(t, harms)
-	assert.Equal(t, 2, played)
-
-	harms, played = confirm(func(round int) []string { return []string{"lasting", fmt.Sprint("race ", round)} })
-	assert.Equal(t, []string{"lasting"}, harms)
-	assert.Equal(t, rounds, played)
+func TestAHangThatIsCuredDoesNotCancelAFailure(t *testing.T) {
+	hung, undisturbed := finished(hangInFirstStep), finished()
+	failed := finished(func(o *outcome) { o.nodes["a"] = node{phase: wfv1.NodeFailed} })
+	caused, cured := compare(hung, failed, &undisturbed).worse, compare(failed, hung, &undisturbed).worse
+	require.NotEmpty(t, caused)
+	require.NotEmpty(t, cured)
+	for h := range caused {
+		assert.NotContains(t, cured, h)
+	}
 }
+
+func details(v verdict) string { return strings.Join(slices.Sorted(maps.Values(v.worse)), "\n") }

@@ -86,6 +86,12 @@ func TestThePlanHasEveryFeaturedWorkflowAndFollowsTheSeed(t *testing.T) {
 	assert.Equal(t, plan{costly, costly}, p.only(regexp.MustCompile("costly")))
 	assert.Equal(t, plan{costly, costly}, p.sample(1))
 
+	assert.Equal(t, p, p.share(1, 1))
+	half := p.share(0.5, 1)
+	assert.InDelta(t, len(p.covered)/2, len(half.covered), 1)
+	assert.InDelta(t, len(p.perturbed)/2, len(half.perturbed), 1)
+	assert.Subset(t, half.covered, half.perturbed)
+
 	again, _ := planned(1)
 	other, _ := planned(2)
 	assert.Equal(t, p, again)

@@ -3,9 +3,10 @@
 package differential
 
 import (
+	"context"
 	"flag"
-	"fmt"
 	"maps"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podsweep/podsweep/test/cluster"
 )
@@ -24,6 +25,9 @@ var (
 	seed         = flag.Uint64("seed", 1, "fixes the sample, the choice among equally cheap workflows, and the moments")
 	sample       = flag.Bool("sample", false, "run one small workflow for each feature")
 	only         = flag.String("only", "", "run only the planned workflows whose path matches this regular expression")
+	kind         = flag.String("kind", "", "of the trials that perturb a workflow, run only those whose kind matches this regular expression")
+	share        = flag.Float64("share", 1, "run this part of the planned workflows, and of the rounds of the test's own")
+	control      = flag.String("control", "", "check the test itself. argo compares Argo with Argo and should pass. planted harms one run in three and should fail")
 	argoOnly     = flag.Bool("argo-only", false, "run under Argo alone, which checks the stand-ins and compares nothing")
 	webhook      = flag.Bool("webhook", false, "run podsweep webhook beside podsweep run")
 	undisturbed  = flag.Bool("undisturbed", false, "leave out the shutdowns and the sidecars")
@@ -44,98 +48,62 @@ func TestDifferential(t *testing.T) {
 	require.NoError(t, err)
 	pattern, err := regexp.Compile(*only)
 	require.NoError(t, err)
-	p := fullPlan(examples, *seed)
+	kinds, err := regexp.Compile(*kind)
+	require.NoError(t, err)
+	require.True(t, *share > 0 && *share <= 1, "-share is above 0, and at most 1")
+	p, rounds := fullPlan(examples, *seed).share(*share, *seed), int(math.Ceil(*share*ownRounds))
 	reportLeftOut(t, examples)
 	if *sample {
-		p = p.sample(*seed)
+		p, rounds = p.sample(*seed), 1
 	}
-	if p = p.only(pattern); *undisturbed {
-		p.perturbed = nil
+	chosen := func(trials []trial) []trial {
+		return slices.DeleteFunc(trials, func(t trial) bool { return *undisturbed || !pattern.MatchString(t.id) || !kinds.MatchString(t.kind) })
 	}
-	require.NotEmpty(t, p.covered, "no planned workflow matches")
-	t.Logf("seed %d: running %d workflows of about %d pods, and perturbing %d of about %d",
-		*seed, len(p.covered), totalPods(p.covered), len(p.perturbed), totalPods(p.perturbed))
+	own, err := ownTrials(rounds)
+	require.NoError(t, err)
+	p, own = p.only(pattern), chosen(own)
+	require.Positive(t, len(p.covered)+len(own), "no planned workflow matches")
+	t.Logf("seed %d: running %d workflows of about %d pods, perturbing %d of about %d, and playing %d trials of the test's own",
+		*seed, len(p.covered), totalPods(p.covered), len(p.perturbed), totalPods(p.perturbed), len(own))
 
 	l := newLab(t, templates)
-	score := &score{lab: l, began: time.Now()}
+	score := newScore(l, len(p.covered))
+	ctx, finish := context.WithCancel(t.Context())
+	var progress sync.WaitGroup
+	progress.Go(func() { wait.UntilWithContext(ctx, func(context.Context) { score.reportProgress() }, time.Minute) })
+
+	score.trials.Go(func() {
+		for _, one := range own {
+			score.try(one, nil)
+		}
+	})
 	// The perturbed ones have trials still to come, and the large ones take longest, so they go first.
 	order := slices.Clone(p.covered)
 	slices.Reverse(order)
-	var all sync.WaitGroup
 	for _, e := range take(slices.Clone(p.perturbed), order, len(order), func(*example) bool { return true }) {
-		l.admit()
-		all.Go(func() {
-			stock := l.try(trial{example: e, label: "undisturbed"}, score)
-			if stock == nil || len(stock.steps) == 0 || !slices.Contains(p.perturbed, e) {
+		score.try(trial{example: e, kind: kindUndisturbed}, func(stock *run) {
+			if len(stock.steps) == 0 || !slices.Contains(p.perturbed, e) {
 				return
 			}
-			for _, perturbed := range perturb(e, &stock.outcome, maps.Clone(stock.steps), dice(*seed, e.id)) {
-				l.admit()
-				all.Go(func() { l.try(perturbed, score) })
+			for _, perturbed := range chosen(perturb(e, &stock.outcome, maps.Clone(stock.steps), dice(*seed, e.id))) {
+				score.try(perturbed, nil)
 			}
 		})
 	}
-	all.Wait()
+	score.trials.Wait()
+	finish()
+	progress.Wait()
 
 	covered, perturbed := score.report()
-	if !*sample && *only == "" {
+	if *only != "" || *kind != "" || score.calledOff() {
+		return
+	}
+	if !*sample && *share == 1 {
 		assert.GreaterOrEqual(t, covered, minCovered, "workflows covered")
 		if !*undisturbed {
 			assert.GreaterOrEqual(t, perturbed, minPerturbed, "workflows perturbed")
 		}
 	}
-	if *only == "" {
-		score.checkStandIns()
-		l.checkWebhooks()
-	}
-}
-
-// try runs a trial, and again while podsweep does worse. It returns the first run under Argo alone, or nil if that could not be made.
-func (l *lab) try(t trial, s *score) *run {
-	result := result{trial: t}
-	var failed bool
-	result.harms, result.rounds = confirm(func(round int) (harms []string) {
-		if round > 0 {
-			l.admit()
-		}
-		runs, err := l.playRound(t)
-		if failed = !assert.NoError(l.t, err, t); failed {
-			return nil
-		}
-		if round == 0 {
-			result.stock = runs[0]
-		}
-		result.verdicts = nil
-		for _, r := range runs[1:] {
-			v := compare(runs[0].outcome, r.outcome, t.undisturbed)
-			result.verdicts = append(result.verdicts, v)
-			for _, harm := range v.worse {
-				harms = append(harms, r.way.name+": "+harm)
-			}
-		}
-		if len(harms) > 0 {
-			reportRound(l.t, round, runs, harms)
-		}
-		return harms
-	})
-	if failed {
-		return nil
-	}
-	s.add(result)
-	return result.stock
-}
-
-// playRound runs the ways side by side, so that they meet the same load, and under one name, so that their pods have the same names.
-func (l *lab) playRound(t trial) ([]*run, error) {
-	l.playing.Add(1)
-	defer l.playing.Add(-1)
-	name := fmt.Sprintf("wf%04d", l.serial.Add(1))
-	var runs []*run
-	var group errgroup.Group
-	for _, w := range l.ways {
-		r := l.newRun(t, w, name)
-		runs = append(runs, r)
-		group.Go(r.play)
-	}
-	return runs, group.Wait()
+	score.checkStandIns()
+	l.checkWebhooks()
 }

@@ -26,17 +26,55 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// way is a namespace with its controllers, which serve all the workflows that run that way.
+// way is one of the set-ups that are compared.
 type way struct {
-	*testenv.Env
-	name string
+	name     string
+	podsweep bool
+	argoArgs []string
+	// faulty plants a fault in it.
+	faulty bool
+}
+
+// The controls check the test itself, and run no podsweep.
+const (
+	argoControl    = "argo"
+	plantedControl = "planted"
+)
+
+// chooseWays puts Argo alone first.
+func chooseWays(t *testing.T) []way {
+	alone := way{name: "Argo alone"}
+	switch {
+	case *argoOnly:
+		return []way{alone}
+	case *control == argoControl:
+		return []way{alone, {name: "Argo again"}}
+	case *control == plantedControl:
+		return []way{alone, {name: "Argo with a planted fault", faulty: true}}
+	}
+	require.Empty(t, *control, "-control takes %s or %s", argoControl, plantedControl)
+	return []way{
+		alone,
+		{name: "podsweep beside Argo", podsweep: true},
+		{name: "podsweep in place of Argo's workers", podsweep: true, argoArgs: []string{"--pod-cleanup-workers=0"}},
+	}
+}
+
+// stage has a namespace for each way, whose controllers serve all the workflows that run that way at one pace.
+type stage struct {
+	// requeue is how long after a change Argo looks at a workflow.
+	requeue time.Duration
+	envs    []*testenv.Env
+	// seats bounds the rounds under way. A cluster that has fallen behind starts no pods, and so looks idle:
+	// without a bound it would get every trial at once.
+	seats chan struct{}
 }
 
 // lab is what the runs share.
 type lab struct {
-	t *testing.T
-	// ways starts with Argo alone.
+	t               *testing.T
 	ways            []way
+	fast, real      *stage
 	pods, workflows cache.SharedIndexInformer
 	// runs maps the namespace and name of a workflow to its *run.
 	runs   sync.Map
@@ -45,7 +83,7 @@ type lab struct {
 
 	webhooks []*testenv.Process
 
-	podsCreated, playing atomic.Int32
+	podsCreated atomic.Int32
 }
 
 const (
@@ -55,7 +93,7 @@ const (
 )
 
 func newLab(t *testing.T, templates library) *lab {
-	l := &lab{t: t}
+	l := &lab{t: t, ways: chooseWays(t)}
 	loadStandIns(t)
 	l.watch()
 	l.serveLedger()
@@ -66,17 +104,36 @@ func newLab(t *testing.T, templates library) *lab {
 			require.NoError(t, err)
 		}
 	}
-	l.addWay("Argo alone", templates)
-	if !*argoOnly {
-		l.addWay("podsweep beside Argo", templates).StartPodsweepWith(testenv.Options{Direct: true})
-		l.addWay("podsweep in place of Argo's workers", templates, "--pod-cleanup-workers=0").StartPodsweepWith(testenv.Options{Direct: true})
-	}
-	if *webhook {
-		for _, w := range l.ways[1:] {
-			l.webhooks = append(l.webhooks, w.StartWebhook())
-		}
+	l.fast = l.newStage(time.Second, 16, templates)
+	// At Argo's own pace a run is mostly idle, so more of them fit.
+	l.real = l.newStage(10*time.Second, 32, templates)
+	for _, e := range l.real.envs {
+		e.DeletePatchedPodsWith(deleterLabel)
 	}
 	return l
+}
+
+func (l *lab) stageOf(t trial) *stage {
+	if t.atRealPace() {
+		return l.real
+	}
+	return l.fast
+}
+
+func (l *lab) newStage(requeue time.Duration, seats int, templates library) *stage {
+	s := &stage{requeue: requeue, seats: make(chan struct{}, seats)}
+	for _, w := range l.ways {
+		e := l.startArgo(templates, requeue, w.argoArgs)
+		l.t.Logf("%s, with a requeue time of %s: namespace %s", w.name, requeue, e.Namespace)
+		if w.podsweep {
+			e.StartPodsweepWith(testenv.Options{Direct: true})
+		}
+		if w.podsweep && *webhook {
+			l.webhooks = append(l.webhooks, e.StartWebhook())
+		}
+		s.envs = append(s.envs, e)
+	}
+	return s
 }
 
 // checkWebhooks fails a run in which a webhook had no effect.
@@ -115,7 +172,7 @@ func loadStandIns(t *testing.T) {
 	require.NoError(t, shared.LoadImage(t.Context(), image))
 }
 
-func (l *lab) addWay(name string, templates library, args ...string) way {
+func (l *lab) startArgo(templates library, requeue time.Duration, args []string) *testenv.Env {
 	t, e := l.t, testenv.New(l.t, shared)
 	for key, spec := range templates {
 		if !key.cluster {
@@ -132,7 +189,7 @@ func (l *lab) addWay(name string, templates library, args ...string) way {
 			Account: account, Direct: true,
 			Args: append([]string{"--executor-image", standInImage, "--qps=200", "--burst=400"}, args...),
 			// By default Argo waits two minutes for the outputs of a pod that it has deleted.
-			Env: []string{"RECENTLY_DELETED_POD_DURATION=5s", "GOGC=300"},
+			Env: []string{"RECENTLY_DELETED_POD_DURATION=5s", "GOGC=300", "DEFAULT_REQUEUE_TIME=" + requeue.String()},
 		},
 		Config: map[string]string{
 			"podGCDeleteDelayDuration": "1s",
@@ -140,9 +197,7 @@ func (l *lab) addWay(name string, templates library, args ...string) way {
 			"nodeEvents":               "{enabled: false}",
 		},
 	})
-	t.Logf("%s: namespace %s", name, e.Namespace)
-	l.ways = append(l.ways, way{e, name})
-	return way{e, name}
+	return e
 }
 
 func (l *lab) watch() {
@@ -158,7 +213,15 @@ func (l *lab) watch() {
 			byWorkflow: index(func(pod *corev1.Pod) string { return pod.Labels[common.LabelKeyWorkflow] }),
 			byNode:     index(func(pod *corev1.Pod) string { return pod.Annotations[common.AnnotationKeyNodeID] }),
 		})
-	_, err := l.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { l.podsCreated.Add(1) }})
+	_, err := l.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(any) { l.podsCreated.Add(1) },
+		UpdateFunc: func(before, after any) {
+			pod := after.(*corev1.Pod)
+			if r := l.runOf(pod); r != nil && testenv.ImageChanged(before.(*corev1.Pod), pod) {
+				r.countPatch(pod)
+			}
+		},
+	})
 	require.NoError(l.t, err)
 	l.workflows = cache.NewSharedIndexInformer(
 		cache.NewListWatchFromClient(shared.Argo.ArgoprojV1alpha1().RESTClient(), "workflows", metav1.NamespaceAll, fields.Everything()), &wfv1.Workflow{}, 0, nil)
@@ -175,23 +238,39 @@ func (l *lab) podsBy(index, key string) (pods []*corev1.Pod) {
 	return pods
 }
 
-// admit lets one trial start at a time, and only while few pods are starting. That keeps the CPU busy and every wait short.
-// Runs that hang or are held cost nothing, so they count only toward mostPlaying.
-func (l *lab) admit() {
-	// A cluster that has fallen behind starts no pods, and so looks idle. Without this bound it would get every trial at once.
-	const mostPlaying = 16
+// runOf is nil for a pod of a workflow that a resource step created, or whose run is over.
+func (l *lab) runOf(pod *corev1.Pod) *run {
+	value, _ := l.runs.Load(pod.Namespace + "/" + pod.Labels[common.LabelKeyWorkflow])
+	r, _ := value.(*run)
+	return r
+}
+
+// admit lets one round start at a time, and only while few pods are starting. That keeps the CPU busy and every wait short.
+// Runs that hang or are held cost nothing but their seat. It returns false, at once, when the round is no longer wanted.
+func (l *lab) admit(s *stage, wanted func() bool) bool {
+	s.seats <- struct{}{}
 	l.door.Lock()
 	defer l.door.Unlock()
-	for time.Sleep(2 * poll); l.starting() >= *startingPods || l.playing.Load() >= mostPlaying; {
+	if wanted() {
+		// The last round's pods take a moment to show.
+		time.Sleep(2 * poll)
+	}
+	for wanted() {
+		if l.starting() < *startingPods {
+			return true
+		}
 		time.Sleep(poll)
 	}
+	<-s.seats
+	return false
 }
 
 func (l *lab) starting() (count int) {
 	// A pod that has been Pending for this long waits for something other than the CPU.
 	const stuck = 20 * time.Second
 	for _, object := range l.pods.GetStore().List() {
-		if pod := object.(*corev1.Pod); pod.Status.Phase == corev1.PodPending && time.Since(pod.CreationTimestamp.Time) < stuck {
+		pod := object.(*corev1.Pod)
+		if pod.Status.Phase == corev1.PodPending && time.Since(pod.CreationTimestamp.Time) < stuck && !l.runOf(pod).holds(pod) {
 			count++
 		}
 	}

@@ -10,13 +10,12 @@ import (
 	"slices"
 	"time"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/argoproj/argo-workflows/v3/workflow/common"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// handlerDelay is how long an exit handler stays held after a stop: time enough for it to be ended by mistake.
+// handlerDelay is how long an exit handler stays held once Argo has seen a stop: time enough for it to be ended by mistake.
 const handlerDelay = 6 * time.Second
 
 // serveLedger starts the server to which containers report, so that the counts outlive the pods.
@@ -44,13 +43,17 @@ func (l *lab) hear(w http.ResponseWriter, request *http.Request) {
 	if await(ctx, found); pod == nil {
 		return
 	}
-	// There is none for a workflow that a resource step created.
-	if value, known := l.runs.Load(pod.Namespace + "/" + pod.Labels[common.LabelKeyWorkflow]); known {
-		r := value.(*run)
+	if r := l.runOf(pod); r != nil {
 		switch request.PathValue("point") {
 		case "init":
 			r.hold(ctx, pod, corev1.PodPending)
+		case "hook":
+			r.holdHook(ctx, pod)
 		case "run":
+			if r.faultAhead.Swap(false) {
+				http.Error(w, "a planted fault", http.StatusInternalServerError)
+				return
+			}
 			r.countRun(pod, request.PathValue("container"))
 			r.hold(ctx, pod, corev1.PodRunning)
 		case "ended":
@@ -76,6 +79,15 @@ func (r *run) countReport(pod *corev1.Pod) {
 	r.reports.Insert(r.nodeOf(pod))
 }
 
+func (r *run) countPatch(pod *corev1.Pod) {
+	if w := r.latest(); w != nil && w.Status.Nodes[pod.Annotations[common.AnnotationKeyNodeID]].Phase.Completed() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.patched.Insert(pod.UID)
+}
+
 // hold keeps the pod at the trial's moment until the shutdown ends it. One that the shutdown must spare is let go instead.
 func (r *run) hold(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase) {
 	if r.moment != (moment{r.nodeOf(pod), phase}) {
@@ -83,13 +95,22 @@ func (r *run) hold(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase) 
 	}
 	r.held.CompareAndSwap(nil, &arrival{pod.Name, time.Now()})
 	await(ctx, func() bool {
-		sent := r.shutdownAt.Load()
-		return sent != nil && r.spares(isHandler(pod)) && time.Since(*sent) > handlerDelay
+		sent := r.endingAt.Load()
+		return sent != nil && r.spares(isHandler(pod)) && time.Since(*sent) > r.stage.requeue+handlerDelay
 	})
 }
 
+// holds is false for no run.
+func (r *run) holds(pod *corev1.Pod) bool {
+	if r == nil {
+		return false
+	}
+	held := r.held.Load()
+	return held != nil && held.pod == pod.Name
+}
+
 func (t trial) spares(handler bool) bool {
-	return t.shutdown == "" || t.shutdown == wfv1.ShutdownStrategyStop && handler
+	return t.ending == "" || t.ending == stop && handler
 }
 
 func isHandler(pod *corev1.Pod) bool { return pod.Labels[common.LabelKeyOnExit] == "true" }

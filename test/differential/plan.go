@@ -3,6 +3,7 @@ package differential
 import (
 	"cmp"
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -79,6 +80,18 @@ func (p plan) sample(seed uint64) (s plan) {
 	}
 	s.perturbed = take(nil, shuffled(s.covered, seed), sampledPerturbed, func(e *example) bool { return e.pods < maxSampledPods })
 	return s
+}
+
+// share keeps that part of the perturbed workflows and of the others, in their order.
+func (p plan) share(part float64, seed uint64) plan {
+	some := func(all []*example) []*example {
+		chosen := shuffled(all, seed)[:int(math.Ceil(part*float64(len(all))))]
+		return take(nil, all, len(all), func(e *example) bool { return slices.Contains(chosen, e) })
+	}
+	perturbed := some(p.perturbed)
+	others := some(take(nil, p.covered, len(p.covered), func(e *example) bool { return !slices.Contains(p.perturbed, e) }))
+	kept := slices.Concat(perturbed, others)
+	return plan{take(nil, p.covered, len(p.covered), func(e *example) bool { return slices.Contains(kept, e) }), perturbed}
 }
 
 // only keeps the workflows whose ID matches.

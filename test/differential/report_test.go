@@ -7,10 +7,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,56 +19,16 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// result is what came of a trial.
-type result struct {
-	trial
-	// stock is the first run under Argo alone.
-	stock *run
-	// verdicts are those of the last round, one for each way with podsweep.
-	verdicts []verdict
-	// harms showed in every round.
-	harms  []string
-	rounds int
+// ran is false for a workflow that Argo refused.
+func (r *result) ran() bool {
+	return r.stock.workflow.Status.Nodes.Any(func(n wfv1.NodeStatus) bool { return n.HostNodeName != "" || n.Type == wfv1.NodeTypeHTTP })
 }
 
-// score gathers the results.
-type score struct {
-	lab   *lab
-	began time.Time
+func (r *result) isUndisturbed() bool { return r.kind == kindUndisturbed }
 
-	mu      sync.Mutex
-	results []result
-}
+func (r *result) metMoment() bool { return r.stock.endingAt.Load() != nil }
 
-// verdict names the result of one of the ways with podsweep.
-func (s *score) verdict(r result, way int) string {
-	switch {
-	case slices.ContainsFunc(r.harms, func(harm string) bool { return strings.HasPrefix(harm, s.lab.ways[way+1].name+": ") }):
-		return "worse"
-	case r.verdicts[way].better && len(r.verdicts[way].worse) == 0:
-		return "better"
-	}
-	return "same"
-}
-
-func (s *score) add(r result) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.results = append(s.results, r)
-	words := []string{string(r.stock.outcome.phase)}
-	if r.stock.outcome.hung() {
-		words[0] += " and hung"
-	}
-	if message := r.stock.workflow.Status.Message; r.shutdown == "" && message != "" {
-		words[0] += fmt.Sprintf(" %.100q", message)
-	}
-	for way := range r.verdicts {
-		words = append(words, s.verdict(r, way))
-	}
-	s.lab.t.Logf("%4.0fs %4d pods, %s %s: %s", time.Since(s.began).Seconds(), s.lab.podsCreated.Load(), r.stock.name, r.trial, strings.Join(words, ", "))
-}
-
-func (s *score) count(matches func(result) bool) (count int) {
+func (s *score) count(matches func(*result) bool) (count int) {
 	for _, r := range s.results {
 		if matches(r) {
 			count++
@@ -79,20 +37,69 @@ func (s *score) count(matches func(result) bool) (count int) {
 	return count
 }
 
-func (r result) isUndisturbed() bool { return r.shutdown == "" && len(r.sidecars) == 0 }
-
-// ran is false for a workflow that Argo refused.
-func (r result) ran() bool {
-	return r.stock.workflow.Status.Nodes.Any(func(n wfv1.NodeStatus) bool { return n.HostNodeName != "" || n.Type == wfv1.NodeTypeHTTP })
+func (s *score) logf(format string, args ...any) {
+	s.lab.t.Helper()
+	s.lab.t.Logf("%4.0fs %4d pods, %s", time.Since(s.began).Seconds(), s.lab.podsCreated.Load(), fmt.Sprintf(format, args...))
 }
 
-// report prints the counts, and fails the test for each harm. A workflow counts as perturbed only if every moment came.
+// word names a trial's result in one way.
+func word(d *dossier) string {
+	switch {
+	case len(d.proven()) > 0:
+		return "worse"
+	case d.better:
+		return "better"
+	}
+	return "same"
+}
+
+// reportTrial prints a trial that is over.
+func (s *score) reportTrial(r *result) {
+	words := []string{string(r.stock.outcome.phase)}
+	if r.stock.outcome.hung() {
+		words[0] += " and hung"
+	}
+	if message := r.stock.workflow.Status.Message; r.ending == "" && message != "" {
+		words[0] += fmt.Sprintf(" %.100q", message)
+	}
+	for _, d := range r.dossiers {
+		words = append(words, word(d))
+	}
+	s.logf("%s %s, %d rounds: %s", r.stock.name, r.trial, r.rounds, strings.Join(words, ", "))
+}
+
+// findings has a line for each of the harms.
+func findings(d *dossier, harms []harm) string {
+	var lines strings.Builder
+	for _, h := range harms {
+		fmt.Fprintf(&lines, "\n%s: %s in %d rounds; over its kind, %s", h, d.tallies[h], d.rounds, d.pool(h))
+	}
+	return lines.String()
+}
+
+// reportProgress prints what a run that is cut short would otherwise not tell.
+func (s *score) reportProgress() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var open strings.Builder
+	for _, r := range s.open {
+		for way, d := range r.dossiers {
+			if suspects := d.suspects(); len(suspects) > 0 && d.owed() > 0 {
+				fmt.Fprintf(&open, "\nin doubt: %s, %s%s", r.trial, s.lab.ways[way+1].name, findings(d, suspects[:1]))
+			}
+		}
+	}
+	s.logf("progress: %d of %d workflows are done, in %d trials. %d trials are under way, and %d are worse%s",
+		s.count((*result).isUndisturbed), s.planned, len(s.results), len(s.open), s.worse, open.String())
+}
+
+// report prints the counts. A workflow counts as perturbed only if every moment came.
 func (s *score) report() (covered, perturbed int) {
 	t := s.lab.t
 	tried, missed, byFeature, verdicts := sets.New[string](), sets.New[string](), map[feature]int{}, map[string]int{}
-	var rounds int
+	var reruns, unproven int
 	for _, r := range s.results {
-		rounds += r.rounds
+		reruns += max(0, r.rounds-1-r.extraRounds)
 		switch {
 		case r.isUndisturbed() && r.ran():
 			covered++
@@ -101,52 +108,78 @@ func (s *score) report() (covered, perturbed int) {
 			}
 		case r.isUndisturbed():
 			t.Logf("left out, since Argo alone starts no pod for it: %s", r.id)
-		case r.shutdown != "" && r.stock.shutdownAt.Load() == nil:
+		case r.ending != "" && !r.metMoment():
 			t.Logf("the moment never came: %s", r.trial)
 			missed.Insert(r.id)
-		default:
+		case !r.lags() && r.deleter == "":
 			tried.Insert(r.id)
 		}
-		for way := range r.verdicts {
-			verdicts[s.verdict(r, way)]++
+		var doubted bool
+		for way, d := range r.dossiers {
+			verdicts[word(d)]++
+			if suspects := d.suspects(); len(suspects) > 0 && len(d.proven()) == 0 {
+				doubted = true
+				t.Logf("not proven: %s, %s%s", r.trial, s.lab.ways[way+1].name, findings(d, suspects))
+			}
 		}
-		if len(r.harms) > 0 {
-			t.Errorf("worse in %d rounds of %[1]d: %s\n%s\nreplay: make differential SEED=%d ONLY='^%s$'",
-				r.rounds, r.trial, strings.Join(r.harms, "\n"), *seed, regexp.QuoteMeta(r.id))
+		if doubted {
+			unproven++
 		}
 	}
+	s.reportPools()
 	perturbed = len(tried.Difference(missed))
 	elapsed, pods := time.Since(s.began), s.lab.podsCreated.Load()
 	t.Logf("covered %d workflows, and perturbed %d. By feature: %v", covered, perturbed, byFeature)
 	t.Logf("%d trials and %d reruns made %d runs and %d pods in %s, or %.1f pods a second",
-		len(s.results), rounds-len(s.results), rounds*len(s.lab.ways), pods, elapsed.Round(time.Second), float64(pods)/elapsed.Seconds())
-	t.Logf("podsweep's runs: %d better, %d same, %d worse. In %d trials a difference did not repeat", verdicts["better"], verdicts["same"], verdicts["worse"],
-		s.count(func(r result) bool { return r.rounds > 1 && len(r.harms) == 0 }))
+		len(s.results), reruns, s.runs, pods, elapsed.Round(time.Second), float64(pods)/elapsed.Seconds())
+	t.Logf("against Argo alone: %d better, %d same, %d worse. %d trials have a difference that is not proven",
+		verdicts["better"], verdicts["same"], verdicts["worse"], unproven)
 	return covered, perturbed
+}
+
+// reportPools prints every harm that any run had, except where podsweep only does better.
+func (s *score) reportPools() {
+	var lines []string
+	for way, d := range s.dockets {
+		for p, count := range d.pools {
+			if count.podsweep > 0 {
+				lines = append(lines, fmt.Sprintf("\n%s, %s: %s: %s", s.lab.ways[way+1].name, p.kind, p.what, count))
+			}
+		}
+	}
+	slices.Sort(lines)
+	s.lab.t.Logf("%d harms showed, by kind of trial:%s", len(lines), strings.Join(lines, ""))
 }
 
 // checkStandIns fails a run in which the ways agree only because little happened.
 func (s *score) checkStandIns() {
 	t := s.lab.t
-	mostly := func(what string, applies, holds func(result) bool) {
-		all, good := s.count(applies), s.count(func(r result) bool { return applies(r) && holds(r) })
+	mostly := func(what string, applies, holds func(*result) bool) {
+		all, good := s.count(applies), s.count(func(r *result) bool { return applies(r) && holds(r) })
 		t.Logf("%s: %d of %d", what, good, all)
 		assert.GreaterOrEqual(t, 2*good, all, what)
 		assert.True(t, all > 0 || *undisturbed, "no trial shows that %s", what)
 	}
 	// Many of Argo's workflows fail on purpose, and a sample may hold mostly those.
-	mostly("Argo alone runs a command and ends the workflow", result.isUndisturbed, func(r result) bool {
+	mostly("Argo alone runs a command and ends the workflow", (*result).isUndisturbed, func(r *result) bool {
 		return len(r.stock.outcome.commands) > 0 && !r.stock.outcome.hung()
 	})
-	succeeded := func(r result) bool { return r.stock.outcome.phase == wfv1.WorkflowSucceeded }
+	succeeded := func(r *result) bool { return r.stock.outcome.phase == wfv1.WorkflowSucceeded }
 	if *sample {
 		assert.Positive(t, s.count(succeeded), "workflows that succeed under Argo alone")
 	} else {
-		mostly("the workflow succeeds under Argo alone", result.isUndisturbed, succeeded)
+		mostly("the workflow succeeds under Argo alone", (*result).isUndisturbed, succeeded)
 	}
-	mostly("the moment of the shutdown comes", func(r result) bool { return r.shutdown != "" }, func(r result) bool { return r.stock.shutdownAt.Load() != nil })
-	mostly("a late sidecar reports under Argo alone", result.isLate, func(r result) bool { return len(r.stock.outcome.reports) > 0 })
-	mostly("a deaf sidecar hangs Argo alone", func(r result) bool { return slices.Contains(r.sidecars, deaf) }, func(r result) bool { return r.stock.outcome.hung() })
+	mostly("the moment of the shutdown comes", func(r *result) bool { return r.ending != "" && !r.lags() }, (*result).metMoment)
+	mostly("a pod uploads while it says Pending", (*result).lags, (*result).metMoment)
+	mostly("Argo alone lets that upload finish after a timeout", func(r *result) bool { return r.ending == timeout }, func(r *result) bool {
+		return r.stock.outcome.phase == wfv1.WorkflowFailed && len(r.stock.outcome.uploads) > 0
+	})
+	if s.lab.ways[len(s.lab.ways)-1].podsweep && !*undisturbed && !*webhook {
+		assert.True(t, s.lostPatchedPod, "a pod that podsweep has patched is deleted")
+	}
+	mostly("a late sidecar reports under Argo alone", (*result).isLate, func(r *result) bool { return len(r.stock.outcome.reports) > 0 })
+	mostly("a deaf sidecar hangs Argo alone", func(r *result) bool { return slices.Contains(r.sidecars, deaf) }, func(r *result) bool { return r.stock.outcome.hung() })
 }
 
 // reportLeftOut prints the counts, and saves the names beside the logs.
@@ -169,14 +202,15 @@ func reportLeftOut(t *testing.T, examples []*example) {
 }
 
 // reportRound prints a round's differences, and saves each way's objects beside its logs.
-func reportRound(t *testing.T, round int, runs []*run, harms []string) {
-	for _, r := range runs {
+func (s *score) reportRound(r *result, runs []*run, harms []string) {
+	t := s.lab.t
+	for _, one := range runs {
 		text, err := yaml.Marshal(struct {
 			Workflow *wfv1.Workflow
 			Pods     []*corev1.Pod
-		}{r.workflow, r.pods})
+		}{one.workflow, one.pods})
 		assert.NoError(t, err)
-		assert.NoError(t, os.WriteFile(filepath.Join(shared.Logs, r.key()+".yaml"), text, 0o644))
+		assert.NoError(t, os.WriteFile(filepath.Join(shared.Logs, one.key()+".yaml"), text, 0o644))
 	}
-	t.Logf("round %d of %s differs; see %s\n%s", round+1, runs[0].trial, filepath.Join(shared.Logs, "*", runs[0].name+".yaml"), strings.Join(harms, "\n"))
+	s.logf("round %d of %s differs; see %s\n%s", r.rounds, r.trial, filepath.Join(shared.Logs, "*", runs[0].name+".yaml"), strings.Join(harms, "\n"))
 }

@@ -3,8 +3,8 @@
 package differential
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +21,7 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// A run is over when neither its workflow nor its pods have changed for one of these.
+// A run is over when neither its workflow nor its pods have changed for one of these. Argo's requeue time is added to the last two.
 const (
 	quietWhenDone = time.Second
 	// Pod GC comes after a delay.
@@ -29,27 +29,37 @@ const (
 	// With only injected sidecars left, this is longer than any step of a stop. A late sidecar counts as working.
 	quietWhenIdle    = 20 * time.Second
 	quietWhenWorking = 45 * time.Second
+)
+
+const (
 	// runLimit ends a run that never comes to rest, such as one that retries for ever.
 	runLimit = 5 * time.Minute
-	// momentLimit ends the wait for the other pods to come to rest before a shutdown.
+	// momentLimit ends the wait for the other pods to come to rest before a shutdown. Two requeue times are added.
 	momentLimit = 20 * time.Second
 )
 
 // run is one trial in one way.
 type run struct {
 	trial
-	lab  *lab
-	way  way
-	name string
+	lab   *lab
+	stage *stage
+	env   *testenv.Env
+	name  string
 
-	held       atomic.Pointer[arrival]
-	shutdownAt atomic.Pointer[time.Time]
+	held     atomic.Pointer[arrival]
+	endingAt atomic.Pointer[time.Time]
+	// nodeEndedAt is when the node of a pod whose status lags was seen to have ended.
+	nodeEndedAt atomic.Pointer[time.Time]
+	// faultAhead makes the next command fail before it starts.
+	faultAhead atomic.Bool
+	over       atomic.Bool
 
 	mu sync.Mutex
 	// steps has the nodes in which a command ran, and is true for exit handlers.
 	steps   map[string]bool
 	calls   []call
 	reports sets.Set[string]
+	patched sets.Set[types.UID]
 
 	// These are the objects as last seen.
 	workflow *wfv1.Workflow
@@ -64,11 +74,17 @@ type arrival struct {
 
 type call struct{ node, container string }
 
-func (l *lab) newRun(t trial, w way, name string) *run {
-	return &run{trial: t, lab: l, way: w, name: name, steps: map[string]bool{}, reports: sets.New[string]()}
+func (l *lab) newRun(t trial, way int, name string) *run {
+	s := l.stageOf(t)
+	r := &run{
+		trial: t, lab: l, stage: s, env: s.envs[way], name: name,
+		steps: map[string]bool{}, reports: sets.New[string](), patched: sets.New[types.UID](),
+	}
+	r.faultAhead.Store(l.ways[way].faulty && dice(*seed, name).IntN(3) == 0)
+	return r
 }
 
-func (r *run) key() string { return r.way.Namespace + "/" + r.name }
+func (r *run) key() string { return r.env.Namespace + "/" + r.name }
 
 // play submits the workflow, follows it until it is over, and then clears it away.
 func (r *run) play() error {
@@ -77,37 +93,58 @@ func (r *run) play() error {
 	if err != nil {
 		return err
 	}
+	defer r.over.Store(true)
+	if r.lags() {
+		r.holdUpload(ctx, submitted)
+	}
 	r.lab.runs.Store(r.key(), r)
 	defer r.lab.runs.Delete(r.key())
-	if r.workflow, err = r.way.Workflows.Create(ctx, submitted, metav1.CreateOptions{}); err != nil {
+	if r.workflow, err = r.env.Workflows.Create(ctx, submitted, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	began, changed, versions := time.Now(), time.Now(), ""
-	for time.Since(changed) < r.patience() && time.Since(began) < runLimit {
+	for time.Since(changed) < r.patience() && time.Since(began) < runLimit && !r.overdrawn() {
 		time.Sleep(poll)
 		if now := r.look(); now != versions {
 			changed, versions = time.Now(), now
 		}
-		if r.shutdownAt.Load() == nil && r.atMoment(time.Since(changed)) {
-			patch := fmt.Appendf(nil, `{"spec": {"shutdown": %q}}`, r.shutdown)
-			if _, err := r.way.Workflows.Patch(ctx, r.name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		if r.endingAt.Load() == nil && r.atMoment(time.Since(changed)) {
+			if _, err := r.env.Workflows.Patch(ctx, r.name, types.JSONPatchType, []byte(r.ending), metav1.PatchOptions{}); err != nil {
 				return err
 			}
 			sent := time.Now()
-			r.shutdownAt.Store(&sent)
+			r.endingAt.Store(&sent)
+		}
+		if r.lags() {
+			r.noteNodeEnd()
 		}
 	}
 	r.outcome = r.observe()
-	return errors.Join(
-		r.way.Workflows.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=" + r.name}),
-		r.way.Pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: common.LabelKeyWorkflow + "=" + r.name}))
+	if r.deleter != "" {
+		r.outcome.reportedStuck, err = r.reportedStuck(ctx)
+	}
+	return errors.Join(err,
+		r.env.Workflows.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=" + r.name}),
+		r.env.Pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: common.LabelKeyWorkflow + "=" + r.name}))
+}
+
+// overdrawn ends a run that has done its harm, and might go on losing pods until runLimit.
+func (r *run) overdrawn() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.deleter != "" && len(r.patched) > r.deleter.allowedPatches()
+}
+
+// latest is nil until the watch has seen the workflow.
+func (r *run) latest() *wfv1.Workflow {
+	object, _, _ := r.lab.workflows.GetStore().GetByKey(r.key())
+	w, _ := object.(*wfv1.Workflow)
+	return w
 }
 
 // look returns a text that changes whenever the objects do.
 func (r *run) look() string {
-	if object, found, _ := r.lab.workflows.GetStore().GetByKey(r.key()); found {
-		r.workflow = object.(*wfv1.Workflow)
-	}
+	r.workflow = cmp.Or(r.latest(), r.workflow)
 	r.pods = r.lab.podsBy(byWorkflow, r.key())
 	versions := sets.New(r.workflow.ResourceVersion)
 	for _, pod := range r.pods {
@@ -124,9 +161,9 @@ func (r *run) patience() time.Duration {
 	completed := r.workflow.Status.Phase.Completed()
 	switch {
 	case slices.ContainsFunc(r.pods, r.works), !completed && (len(r.sidecars) == 0 || r.isLate()):
-		return quietWhenWorking
+		return quietWhenWorking + r.stage.requeue
 	case !completed, slices.ContainsFunc(r.pods, undecided):
-		return quietWhenIdle
+		return quietWhenIdle + r.stage.requeue
 	case r.features.Has(podGC), len(r.workflow.Finalizers) > 0:
 		return quietWithGC
 	}
@@ -139,6 +176,14 @@ func (r *run) atMoment(quiet time.Duration) bool {
 	if held == nil {
 		return false
 	}
+	if r.lags() {
+		return r.uploadsUnseen()
+	}
+	rest := 2 * time.Second
+	if r.features.Has(hooks) {
+		// A hook that waits for a phase starts when Argo next looks.
+		rest += r.stage.requeue
+	}
 	moving := func(pod *corev1.Pod) bool {
 		node := r.workflow.Status.Nodes[pod.Annotations[common.AnnotationKeyNodeID]]
 		if pod.Name == held.pod {
@@ -146,5 +191,5 @@ func (r *run) atMoment(quiet time.Duration) bool {
 		}
 		return !node.IsDaemoned() && (!ended(pod) || !node.Phase.Completed())
 	}
-	return quiet > 2*time.Second && !slices.ContainsFunc(r.pods, moving) || time.Since(held.at) > momentLimit
+	return quiet > rest && !slices.ContainsFunc(r.pods, moving) || time.Since(held.at) > momentLimit+2*r.stage.requeue
 }

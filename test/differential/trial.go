@@ -26,6 +26,8 @@ const (
 	// Argo's signal reaches neither of the late ones.
 	lateShellLess sidecar = "late-shell-less"
 	lateNoKill    sidecar = "late-no-kill"
+	// lagging is polite, and has a postStart hook. Until that ends, the kubelet writes no status.
+	lagging sidecar = "lagging"
 )
 
 // Periods in seconds. One late sidecar reports well within the pod's grace, and the other well after a stop would have ended it.
@@ -36,13 +38,29 @@ const (
 	noKillDelay    = 12
 )
 
-// trial is one workflow under one perturbation, or none. It is run in each of the three ways.
+// ending is a JSON patch of the workflow, with which the test ends its nodes at the trial's moment.
+type ending string
+
+const (
+	stop      ending = `[{"op": "add", "path": "/spec/shutdown", "value": "Stop"}]`
+	terminate ending = `[{"op": "add", "path": "/spec/shutdown", "value": "Terminate"}]`
+	// A timeout that is there from the start would run out at no fixed point of the pod's progress.
+	timeout ending = `[{"op": "add", "path": "/spec/templates/0/timeout", "value": "1s"}]`
+)
+
+const kindUndisturbed = "undisturbed"
+
+// trial is one workflow under one perturbation, or none. A round runs it once in each way.
 type trial struct {
 	*example
-	label    string
+	// kind names the perturbation. Harms are also counted over all the trials of a kind.
+	kind     string
 	sidecars []sidecar
-	shutdown wfv1.ShutdownStrategy
+	ending   ending
 	moment   moment
+	deleter  deleter
+	// extraRounds are played even if no round shows a harm.
+	extraRounds int
 	// undisturbed is the outcome under Argo alone with no perturbation, if this trial should come to the same.
 	undisturbed *outcome
 }
@@ -54,11 +72,16 @@ type moment struct {
 }
 
 func (t trial) String() string {
-	if t.shutdown == "" {
-		return fmt.Sprintf("%s (%s)", t.id, t.label)
+	if t.moment == (moment{}) {
+		return fmt.Sprintf("%s (%s)", t.id, t.kind)
 	}
-	return fmt.Sprintf("%s (%s while %s is %s)", t.id, t.label, t.moment.node, t.moment.phase)
+	return fmt.Sprintf("%s (%s while %s is %s)", t.id, t.kind, t.moment.node, t.moment.phase)
 }
+
+// atRealPace is true for the trials whose races depend on how long Argo takes to look at a workflow again.
+func (t trial) atRealPace() bool { return t.ending != "" || t.deleter != "" }
+
+func (t trial) lags() bool { return slices.Contains(t.sidecars, lagging) }
 
 func (t trial) isLate() bool {
 	return slices.Contains(t.sidecars, lateShellLess) || slices.Contains(t.sidecars, lateNoKill)
@@ -72,14 +95,14 @@ func perturb(e *example, undisturbed *outcome, steps map[string]bool, random *ra
 	}
 	late := pick(random, lateShellLess, lateNoKill)
 	trials := []trial{
-		{example: e, label: "stop", sidecars: []sidecar{polite}, shutdown: wfv1.ShutdownStrategyStop, moment: seeded()},
-		{example: e, label: "terminate", sidecars: []sidecar{polite}, shutdown: wfv1.ShutdownStrategyTerminate, moment: seeded()},
-		{example: e, label: "deaf and shell-less", sidecars: []sidecar{deaf, shellLess}, undisturbed: undisturbed},
-		{example: e, label: string(late), sidecars: []sidecar{late}},
+		{example: e, kind: "stop", sidecars: []sidecar{polite}, ending: stop, moment: seeded()},
+		{example: e, kind: "terminate", sidecars: []sidecar{polite}, ending: terminate, moment: seeded()},
+		{example: e, kind: "deaf and shell-less", sidecars: []sidecar{deaf, shellLess}, undisturbed: undisturbed},
+		{example: e, kind: string(late), sidecars: []sidecar{late}},
 	}
 	// A stop spares exit handlers and nothing else, which is too fine a point to leave to the seed.
 	if handlers := slices.DeleteFunc(nodes, func(name string) bool { return !steps[name] }); len(handlers) > 0 {
-		trials = append(trials, trial{example: e, label: "stop", shutdown: wfv1.ShutdownStrategyStop, moment: moment{handlers[0], corev1.PodPending}})
+		trials = append(trials, trial{example: e, kind: "stop before an exit handler", ending: stop, moment: moment{handlers[0], corev1.PodPending}})
 	}
 	return trials
 }
@@ -130,20 +153,23 @@ func (t trial) workflow(name string) (*wfv1.Workflow, error) {
 	}
 	maps.Copy(annotations, w.Spec.PodMetadata.Annotations)
 	w.Spec.PodMetadata.Annotations = annotations
+	if t.deleter != "" {
+		w.Spec.PodMetadata.Labels = t.deleter.labels()
+	}
 	return w, err
 }
 
 func (kind sidecar) container() corev1.Container {
 	c := corev1.Container{Name: string(kind), Image: cluster.BusyboxImage, Command: []string{"/sidecar"}}
+	field := func(name, path string) corev1.EnvVar {
+		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+	}
+	whoAmI := []corev1.EnvVar{field("NAMESPACE", "metadata.namespace"), field("NODE", "metadata.annotations['"+common.AnnotationKeyNodeID+"']")}
 	collect := func(delay int) {
-		field := func(name, path string) corev1.EnvVar {
-			return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
-		}
-		c.Env = []corev1.EnvVar{field("NAMESPACE", "metadata.namespace"), field("NODE", "metadata.annotations['"+common.AnnotationKeyNodeID+"']")}
 		url := func(point string) string {
 			return "http://" + ledgerAddress + "/" + point + "/$(NAMESPACE)/$(NODE)/" + c.Name
 		}
-		c.Args = []string{"-await", url("ended"), "-report", url("report"), "-report-after", fmt.Sprintf("%ds", delay)}
+		c.Env, c.Args = whoAmI, []string{"-await", url("ended"), "-report", url("report"), "-report-after", fmt.Sprintf("%ds", delay)}
 	}
 	switch kind {
 	case polite:
@@ -156,6 +182,9 @@ func (kind sidecar) container() corev1.Container {
 		collect(shellLessDelay)
 	case lateNoKill:
 		collect(noKillDelay)
+	case lagging:
+		hook := []string{"sh", "-c", "wget -q -O - http://" + ledgerAddress + "/hook/$NAMESPACE/$NODE/" + c.Name}
+		c.Env, c.Lifecycle = whoAmI, &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: hook}}}
 	}
 	return c
 }
