@@ -59,8 +59,9 @@ func (h harm) String() string {
 }
 
 const (
-	runsMore = "a command runs more often"
-	podStays = "an ended pod stays"
+	runsMore      = "a command runs more often"
+	outputMissing = "an output is missing"
+	podStays      = "an ended pod stays"
 )
 
 // A failure is kept apart from a hang, or the hangs that podsweep cures would cancel the failures that it causes.
@@ -71,7 +72,7 @@ func worsePhase(of string, phase wfv1.NodePhase) string {
 	return of + " ends in a worse phase"
 }
 
-func lacks(node, output string) harm { return harm{"an output is missing", node + ", " + output} }
+func lacks(node, output string) harm { return harm{outputMissing, node + ", " + output} }
 
 // The value is part of the harm: two runs always differ from each other equally often, but not from one value.
 func otherValue(node, output, value string) harm {

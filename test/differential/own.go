@@ -69,9 +69,14 @@ func ownExample(path string) (*example, error) {
 // judge is compare, with what the trial allows and demands besides.
 func (t trial) judge(stock, got outcome) verdict {
 	v := compare(stock, got, t.undisturbed)
+	allow := func(what string) { maps.DeleteFunc(v.worse, func(h harm, _ string) bool { return h.what == what }) }
 	if t.lags() {
 		// Argo deletes this pod only because it takes it for one that has not started. Had it known, it would have kept it too.
-		maps.DeleteFunc(v.worse, func(h harm, _ string) bool { return h.what == podStays })
+		allow(podStays)
+	}
+	if t.deleter != "" && got.patched > 0 {
+		// Argo may have seen the exit code of a step that hangs, and not that of one whose pod was lost. limitLoss judges the loss.
+		allow(outputMissing)
 	}
 	if t.deleter != "" {
 		v.limitLoss(t.deleter, got)

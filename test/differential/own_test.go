@@ -36,6 +36,14 @@ func TestADeleterMayCostOneRoundUnlessItIsKueue(t *testing.T) {
 	}
 }
 
+func TestOnlyALostPodTakesItsOutputsWithIt(t *testing.T) {
+	stock := finished(hangInFirstStep, func(o *outcome) { o.nodes["a"] = node{wfv1.NodeRunning, map[string]string{"the exit code": "0"}} })
+	got, beside := finished(hangInFirstStep), trial{deleter: unknown}
+	assert.Equal(t, "node a lacks the exit code", details(beside.judge(stock, got)))
+	got.patched, got.reportedStuck = 1, true
+	assert.Empty(t, beside.judge(stock, got).worse)
+}
+
 func TestAPodWhoseStatusLaggedMayStayOnlyOnceItHasEnded(t *testing.T) {
 	lag := trial{sidecars: []sidecar{lagging}}
 	ended, running := finished(func(o *outcome) { o.pods["b"] = false }), finished(func(o *outcome) { o.pods["b"] = true })

@@ -65,14 +65,17 @@ func (s *score) reportTrial(r *result) {
 	for _, d := range r.dossiers {
 		words = append(words, word(d))
 	}
-	s.logf("%s %s, %d rounds: %s", r.stock.name, r.trial, r.rounds, strings.Join(words, ", "))
+	if r.rounds > 1 {
+		words = append(words, fmt.Sprintf("in %d rounds", r.rounds))
+	}
+	s.logf("%s %s: %s", r.stock.name, r.trial, strings.Join(words, ", "))
 }
 
 // findings has a line for each of the harms.
 func findings(d *dossier, harms []harm) string {
 	var lines strings.Builder
 	for _, h := range harms {
-		fmt.Fprintf(&lines, "\n%s: %s in %d rounds; over its kind, %s", h, d.tallies[h], d.rounds, d.pool(h))
+		fmt.Fprintf(&lines, "\n%s: %s, in %d rounds. Over its kind: %s", h, d.tallies[h], d.rounds, d.pool(h))
 	}
 	return lines.String()
 }
@@ -173,7 +176,7 @@ func (s *score) checkStandIns() {
 	mostly("the moment of the shutdown comes", func(r *result) bool { return r.ending != "" && !r.lags() }, (*result).metMoment)
 	mostly("a pod uploads while it says Pending", (*result).lags, (*result).metMoment)
 	mostly("Argo alone lets that upload finish after a timeout", func(r *result) bool { return r.ending == timeout }, func(r *result) bool {
-		return r.stock.outcome.phase == wfv1.WorkflowFailed && len(r.stock.outcome.uploads) > 0
+		return r.metMoment() && r.stock.outcome.phase != wfv1.WorkflowSucceeded && len(r.stock.outcome.uploads) > 0
 	})
 	if s.lab.ways[len(s.lab.ways)-1].podsweep && !*undisturbed && !*webhook {
 		assert.True(t, s.lostPatchedPod, "a pod that podsweep has patched is deleted")

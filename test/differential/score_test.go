@@ -14,6 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// mostAtOnce bounds one trial's rounds under way, and so those that are wasted once a harm is proven.
+const mostAtOnce = 8
+
 // score plays trials for as long as the dockets ask for rounds, and fails the test for each harm as soon as it is proven.
 type score struct {
 	lab     *lab
@@ -96,7 +99,7 @@ func (s *score) waysOwed(r *result) (ways []int) {
 		return nil
 	}
 	for i, d := range r.dossiers {
-		if d.owed() > r.booked[i] {
+		if min(d.owed(), mostAtOnce) > r.booked[i] {
 			ways = append(ways, i+1)
 		}
 	}
