@@ -80,6 +80,8 @@ func (t trial) judge(stock, got outcome) verdict {
 	}
 	if t.deleter != "" {
 		v.limitLoss(t.deleter, got)
+		// A node that has ended ranks above one that hangs, but one that ended by losing its pod is no gain.
+		v.better = v.better && !got.hung()
 	}
 	return v
 }

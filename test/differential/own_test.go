@@ -44,6 +44,13 @@ func TestOnlyALostPodTakesItsOutputsWithIt(t *testing.T) {
 	assert.Empty(t, beside.judge(stock, got).worse)
 }
 
+func TestALostRoundIsNoGain(t *testing.T) {
+	beside := trial{deleter: unknown}
+	lost := finished(hangInFirstStep, func(o *outcome) { o.nodes["a"] = node{phase: wfv1.NodeError} })
+	assert.False(t, beside.judge(finished(hangInFirstStep), lost).better)
+	assert.True(t, beside.judge(finished(hangInFirstStep), finished()).better)
+}
+
 func TestAPodWhoseStatusLaggedMayStayOnlyOnceItHasEnded(t *testing.T) {
 	lag := trial{sidecars: []sidecar{lagging}}
 	ended, running := finished(func(o *outcome) { o.pods["b"] = false }), finished(func(o *outcome) { o.pods["b"] = true })
