@@ -10,7 +10,8 @@ import (
 
 // docket holds the evidence on one way, against Argo alone. It says which harms are proven, and which trials need more rounds.
 type docket struct {
-	pools map[pooled]*tally
+	roundsPerLead int
+	pools         map[pooled]*tally
 }
 
 // pooled is a harm anywhere in the trials of one kind.
@@ -28,7 +29,7 @@ type dossier struct {
 	better bool
 }
 
-func newDocket() *docket { return &docket{pools: map[pooled]*tally{}} }
+func newDocket(perLead int) *docket { return &docket{perLead, map[pooled]*tally{}} }
 
 func (d *docket) open(t trial) *dossier {
 	return &dossier{trial: t, docket: d, tallies: map[harm]*tally{}, values: map[harm]int{}}
@@ -93,7 +94,7 @@ func (d *dossier) owed() int {
 			// Some outputs are new each time. One more round shows whether this value ever comes again.
 			bought = max(bought, 1)
 		} else {
-			bought = max(bought, roundsPerLead*d.tallies[h].lead())
+			bought = max(bought, d.docket.roundsPerLead*d.tallies[h].lead())
 		}
 	}
 	return max(0, min(1+d.extraRounds+bought, mostRounds)-d.rounds)

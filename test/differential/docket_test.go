@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -45,8 +46,8 @@ func TestFifteenHarmsAreProofWhereArgoHasNone(t *testing.T) {
 
 // world is a kind of trial. In the affected trials a harm strikes at these rates.
 type world struct {
-	affected, extraRounds int
-	argo, podsweep        float64
+	affected, extraRounds, perLead int
+	argo, podsweep                 float64
 }
 
 // simulate plays the kind as the test does, many times. It returns how often a harm was proven, and the mean number of reruns.
@@ -60,7 +61,7 @@ func (w world) simulate() (power, reruns float64) {
 		return outcome{phase: wfv1.WorkflowSucceeded}
 	}
 	for range times {
-		all, found := newDocket(), false
+		all, found := newDocket(cmp.Or(w.perLead, roundsPerLead)), false
 		// The other trials add nothing to any tally.
 		for range w.affected {
 			d := all.open(trial{extraRounds: w.extraRounds})
@@ -88,9 +89,11 @@ func TestPower(t *testing.T) {
 		{world{affected: minPerturbed, podsweep: 0.1}, 0.11},
 		{world{affected: 10, podsweep: 1.0 / 3}, 0.95},
 		{world{affected: 1, extraRounds: ownRounds - 1, podsweep: 1.0 / 3}, 0.96},
-		{world{affected: sampledPerturbed, podsweep: 1.0 / 3}, 0.48},
 		{world{affected: 1, podsweep: 1.0 / 3}, 0.30},
 		{world{affected: 1, podsweep: 1}, 1},
+		{world{affected: 1, perLead: sampleRoundsPerLead, podsweep: 1}, 1},
+		{world{affected: sampledPerturbed, perLead: sampleRoundsPerLead, podsweep: 2.0 / 3}, 0.77},
+		{world{affected: sampledPerturbed, perLead: sampleRoundsPerLead, podsweep: 1.0 / 3}, 0.01},
 	} {
 		power, _ := c.simulate()
 		assert.InDelta(t, c.want, power, 0.01, "%+v", c.world)
@@ -110,7 +113,7 @@ func withResult(value string) outcome {
 }
 
 func TestAValueThatIsNewEachTimeCostsOneRerun(t *testing.T) {
-	d := newDocket().open(trial{})
+	d := newDocket(roundsPerLead).open(trial{})
 	for d.owed() > 0 {
 		d.weigh(withResult(fmt.Sprint("stock ", d.rounds)), withResult(fmt.Sprint("got ", d.rounds)))
 	}
@@ -119,7 +122,7 @@ func TestAValueThatIsNewEachTimeCostsOneRerun(t *testing.T) {
 }
 
 func TestASteadyValueThatChangesInOneRunOfThreeIsProven(t *testing.T) {
-	d := newDocket().open(trial{})
+	d := newDocket(roundsPerLead).open(trial{})
 	for d.owed() > 0 {
 		got := finished()
 		if d.rounds%3 == 0 {
@@ -131,7 +134,7 @@ func TestASteadyValueThatChangesInOneRunOfThreeIsProven(t *testing.T) {
 }
 
 func TestAGainInOneTrialDoesNotHideAHarmInAnother(t *testing.T) {
-	all, good, bad := newDocket(), outcome{phase: wfv1.WorkflowSucceeded}, outcome{phase: wfv1.WorkflowFailed}
+	all, good, bad := newDocket(roundsPerLead), outcome{phase: wfv1.WorkflowSucceeded}, outcome{phase: wfv1.WorkflowFailed}
 	for range minPerturbed {
 		all.open(trial{}).weigh(bad, good)
 	}
@@ -143,7 +146,7 @@ func TestAGainInOneTrialDoesNotHideAHarmInAnother(t *testing.T) {
 }
 
 func TestAHarmIsProvenOverTheTrialsOfItsKindOnly(t *testing.T) {
-	all := newDocket()
+	all := newDocket(roundsPerLead)
 	harmed := func(kind string) *dossier {
 		d := all.open(trial{kind: kind})
 		d.weigh(finished(), finished(func(o *outcome) { o.reports.Clear() }))

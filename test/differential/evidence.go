@@ -11,7 +11,9 @@ const (
 	// roundsPerLead is how many more rounds a trial gets for each that counts against podsweep, less those that count against Argo.
 	// So a harm that strikes more often than once in that many rounds pays for its own reruns, and a race of Argo's soon runs out of them.
 	roundsPerLead = 5
-	mostRounds    = 90
+	// sampleRoundsPerLead keeps the sample short: at the usual rate, one race of Argo's can double its time.
+	sampleRoundsPerLead = 2
+	mostRounds          = 90
 )
 
 // tally counts the rounds in which only one of two runs had a harm. If podsweep makes no difference, each is a toss of a fair coin.

@@ -21,7 +21,8 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// A run is over when neither its workflow nor its pods have changed for one of these. Argo's requeue time is added to the last two.
+// A run is over when neither its workflow nor its pods have changed for one of these. Argo's requeue time is added to the last two,
+// for as long as the workflow has not completed.
 const (
 	quietWhenDone = time.Second
 	// Pod GC comes after a delay.
@@ -159,11 +160,15 @@ func (r *run) patience() time.Duration {
 		return !ended(pod) || pod.DeletionTimestamp != nil || isStep && !testenv.LabelledCompleted(pod)
 	}
 	completed := r.workflow.Status.Phase.Completed()
+	requeue := r.stage.requeue
+	if completed {
+		requeue = 0
+	}
 	switch {
 	case slices.ContainsFunc(r.pods, r.works), !completed && (len(r.sidecars) == 0 || r.isLate()):
-		return quietWhenWorking + r.stage.requeue
+		return quietWhenWorking + requeue
 	case !completed, slices.ContainsFunc(r.pods, undecided):
-		return quietWhenIdle + r.stage.requeue
+		return quietWhenIdle + requeue
 	case r.features.Has(podGC), len(r.workflow.Finalizers) > 0:
 		return quietWithGC
 	}

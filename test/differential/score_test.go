@@ -49,8 +49,13 @@ type result struct {
 
 func newScore(l *lab, planned int) *score {
 	s := &score{lab: l, began: time.Now(), planned: planned}
+	perLead := roundsPerLead
+	// A control checks the method of the full run, on fewer workflows.
+	if *sample && *control == "" {
+		perLead = sampleRoundsPerLead
+	}
 	for range l.ways[1:] {
-		s.dockets = append(s.dockets, newDocket())
+		s.dockets = append(s.dockets, newDocket(perLead))
 	}
 	return s
 }
