@@ -6,24 +6,28 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
 // SetProbed notes that a probe of the pod has just ended, and whether it found nothing running.
 func (s *Store) SetProbed(uid types.UID, idle bool) {
-	s.note(uid, func(n *notes) {
-		n.kubelet.Probed, n.kubelet.Idle, n.kubelet.Probes = time.Now(), idle, n.kubelet.Probes+1
+	s.answer(uid, func(a *answers) {
+		a.kubelet.Probed, a.kubelet.Idle, a.kubelet.Probes = time.Now(), idle, a.kubelet.Probes+1
 	})
 }
 
 // NoteRefusal counts a failed write that rested on the kubelet's word. Its job ends when that word grows old, and so cannot.
 func (s *Store) NoteRefusal(uid types.UID, err error) {
-	s.note(uid, func(n *notes) { n.refusals, n.refusal = n.refusals+1, err })
+	s.answer(uid, func(a *answers) { a.refusals, a.refusal = a.refusals+1, err })
 }
 
 // Refusals returns that count, and the last error.
-func (v View) Refusals() (int, error) { return v.notes.refusals, v.notes.refusal }
+func (v View) Refusals() (int, error) {
+	a := ptr.Deref(v.notes.answers, answers{})
+	return a.refusals, a.refusal
+}
 
 // WatchEvents hears for a few seconds what the kubelet fails to start in a namespace.
 func (s *Store) WatchEvents(ctx context.Context, namespace string) error {
@@ -31,8 +35,7 @@ func (s *Store) WatchEvents(ctx context.Context, namespace string) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if t := s.tracked[event.InvolvedObject.UID]; t != nil && t.pod.Namespace == namespace && len(t.pod.Unreported()) > 0 {
-			word := &t.notesToWrite().kubelet
-			word.Failures = word.Failures.With(event, t.pod, time.Now())
+			t.notesToWrite().answer(func(a *answers) { a.kubelet.Failures = a.kubelet.Failures.With(event, t.pod, time.Now()) })
 			s.touch(t.pod.UID)
 		}
 	})

@@ -39,7 +39,7 @@ func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {
 	began := time.Now()
 	lost, err := s.client.HostLost(ctx, pod.Host)
 	if err == nil {
-		s.note(pod.UID, func(n *notes) { n.hostRead, n.hostLost = began, lost })
+		s.answer(pod.UID, func(a *answers) { a.hostRead, a.hostLost = began, lost })
 	}
 	return err
 }
@@ -48,7 +48,7 @@ func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {
 func (s *Store) ReadRules(ctx context.Context, pod *argo.Pod) error {
 	ruled, err := s.client.ContainersWithRules(ctx, kube.RefOfFacts(pod))
 	if err == nil {
-		s.note(pod.UID, func(n *notes) { n.ruled, n.rulesRead = ruled, true })
+		s.answer(pod.UID, func(a *answers) { a.ruled, a.rulesRead = ruled, true })
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (s *Store) ReadEvents(ctx context.Context, namespace string) error {
 	defer s.mu.Unlock()
 	for uid, t := range s.tracked {
 		if held := t.pod.HeldBy; held != nil && t.pod.Host != "" && t.pod.Namespace == namespace {
-			t.notesToWrite().complaint = argo.ReadComplaint(byPod[uid], time.Now())
+			t.notesToWrite().answer(func(a *answers) { a.complaint = argo.ReadComplaint(byPod[uid], time.Now()) })
 			s.touch(uid)
 		}
 	}

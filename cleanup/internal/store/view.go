@@ -32,21 +32,33 @@ type notes struct {
 	// outdated is a version of the pod that is known to have been replaced.
 	outdated      string
 	outdatedSince time.Time
-	hostRead      time.Time
-	hostLost      bool
-	complaint     argo.Complaint
-	kubelet       policy.KubeletWord
-	refusals      int
-	refusal       error
-	ruled         []string
-	rulesRead     bool
-	failure       error
+	// answers is nil for nearly all pods, and never changed once set.
+	answers *answers
+	failure error
 	// workEnded is when the pod first became a leftover.
 	workEnded     time.Time
 	observedSince time.Time
 	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
 	ahead     []time.Time
 	aheadSeen time.Time
+}
+
+// answers are what has been asked about one pod in particular.
+type answers struct {
+	hostRead  time.Time
+	hostLost  bool
+	complaint argo.Complaint
+	kubelet   policy.KubeletWord
+	refusals  int
+	refusal   error
+	ruled     []string
+	rulesRead bool
+}
+
+func (n *notes) answer(change func(*answers)) {
+	changed := ptr.Deref(n.answers, answers{})
+	change(&changed)
+	n.answers = &changed
 }
 
 func (t *tracked) notesToWrite() *notes {
@@ -121,10 +133,11 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 	}
 	entry := s.workflows[WorkflowOf(t.pod)]
 	n := ptr.Deref(t.notes, notes{})
+	a := ptr.Deref(n.answers, answers{})
 	facts := policy.Facts{
 		Pod: t.pod, Seen: t.seen, WorkflowRead: entry.read,
 		Namespace: known.namespace, NamespaceRead: known.read, NamespaceDenied: known.denied,
-		HostRead: n.hostRead, HostLost: n.hostLost, Complaint: n.complaint, Kubelet: n.kubelet, Ruled: n.ruled, RulesRead: n.rulesRead,
+		HostRead: a.hostRead, HostLost: a.hostLost, Complaint: a.complaint, Kubelet: a.kubelet, Ruled: a.ruled, RulesRead: a.rulesRead,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -198,4 +211,8 @@ func (s *Store) note(uid types.UID, change func(*notes)) {
 	if t := s.tracked[uid]; t != nil {
 		change(t.notesToWrite())
 	}
+}
+
+func (s *Store) answer(uid types.UID, change func(*answers)) {
+	s.note(uid, func(n *notes) { n.answer(change) })
 }
