@@ -106,7 +106,7 @@ e2e-wide:
 	go test -C test/e2e/wide $(E2E)
 
 # It builds the last release, which takes the git history and is too slow for .ci/run.
-RELEASED ?= 8da3351
+RELEASED ?= 1a15634
 e2e-upgrade:
 	set -e; released=$$(mktemp -d); trap 'rm -r "$$released"' EXIT; \
 	git archive --output "$$released/source.tar" $(RELEASED); tar -xf "$$released/source.tar" -C "$$released"; \

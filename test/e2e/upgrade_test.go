@@ -35,7 +35,7 @@ func TestUpgradeInTheMiddleOfAStopLosesNothing(t *testing.T) {
 	name := e.Submit("testdata/chart/deaf-sidecar.yaml", withGrace(grace), withArchivedLogs, func(w *wfv1.Workflow) { w.Spec.PodGC = nil })
 	termed := e.AwaitTERM(name, "proxy")
 	e.AwaitPod(name, func(pod *corev1.Pod) bool { return pod.Annotations["stop.podsweep/proxy"] != "" })
-	// This leaves the values that the new chart adds unset.
+	// This leaves any values that the new chart adds unset.
 	e.Helm("upgrade", chartRelease, chartDir, "--wait", "--reuse-values", "--set=image.repository=podsweep")
 	e.AwaitPodGone(old)
 	require.NotContains(t, e.Pod(name).Annotations["stop.podsweep/proxy"], "kubeletStop", "the stop had gone on before the upgrade")
@@ -59,7 +59,7 @@ func TestUpgradeOfTheImageAloneWorksUnderTheReleasedChart(t *testing.T) {
 	e.AwaitPodGone(name)
 	awaitWorkflowEvent(e, name, "Delete")
 	e.Helm("test", chartRelease)
-	assert.Equal(t, 2, strings.Count(e.Logs(chartPod(t, e, "controller"), "podsweep"), "level=warning"), "it says once each what it cannot do")
+	assert.NotContains(t, e.Logs(chartPod(t, e, "controller"), "podsweep"), "level=warning")
 }
 
 func TestUpgradeOfTheImageAloneWorksInTheReleasedSidecar(t *testing.T) {
