@@ -142,7 +142,7 @@ func (s situation) failUnstartable() (Decision, bool) {
 		return Decision{}, false
 	}
 	if record := mains[0].Stop; record != nil && !record.Deadline.IsZero() {
-		return s.overdue(record.Deadline.Add(s.Pod.Grace+volumeWait), DeadlineSet, KubeletUnresponsive), true
+		return s.awaitDeadline(record, volumeWait), true
 	}
 	after := s.failAfter()
 	// Under a pause the pod is told of like any other that cannot start, with its cause.

@@ -82,7 +82,7 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
 		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
 	case !record.Deadline.IsZero():
-		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
+		return s.awaitDeadline(record, kubeletSlack)
 	case !record.KubeletStop.IsZero():
 		// The kubelet stops patched containers one after the other.
 		limit := record.KubeletStop.Add(time.Duration(len(s.Pod.Patched()))*s.Pod.Grace + kubeletSlack)
@@ -119,10 +119,15 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	return d
 }
 
+// awaitDeadline gives the kubelet a grace period and some slack to end a pod whose deadline is set.
+func (s situation) awaitDeadline(record *argo.StopRecord, slack time.Duration) Decision {
+	return s.overdue(record.Deadline.Add(s.Pod.Grace+slack), DeadlineSet, KubeletUnresponsive)
+}
+
 // unsignalled is the stop of a container that gets neither TERM nor the image patch. Argo's own signal has a grace period first.
 func (s situation) unsignalled(c argo.Container, why trigger, reason Reason) Decision {
 	if record := c.Stop; record != nil && !record.Deadline.IsZero() {
-		return s.overdue(record.Deadline.Add(s.Pod.Grace+kubeletSlack), DeadlineSet, KubeletUnresponsive)
+		return s.awaitDeadline(record, kubeletSlack)
 	}
 	due := s.dueSince(why.since).Add(max(s.Pod.Grace, statusLag))
 	if s.now.Before(due) {

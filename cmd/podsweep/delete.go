@@ -56,7 +56,7 @@ same name is neither waited for nor deleted. There is no prompt.`,
 	o.kubectl.bindAllNamespaces(command)
 	flags.Var(parsed("seconds", &o.grace, parseGrace), "grace-period", "time that the processes get after TERM; negative for each pod's own, and 0 means 1 without --force")
 	flags.BoolVar(&request.Force, "force", false, "end the processes as far as possible, then remove the object whatever still runs")
-	flags.Var(parsed("duration", &request.Timeout, parseDuration), "timeout", "how long to wait; with 0s, until a minute past each pod's deadline")
+	flags.Var(parsed("duration", &request.Timeout, cleanup.ParseDuration), "timeout", "how long to wait; with 0s, until a minute past each pod's deadline")
 	flags.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "treat a pod that does not exist as deleted")
 	flags.Var(oneOf(&request.DryRun, deletion.NoDryRun, deletion.ClientDryRun, deletion.ServerDryRun), "dry-run", "only say what would be deleted; server also asks authorization and admission")
 	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ServerDryRun)

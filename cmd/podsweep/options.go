@@ -25,8 +25,8 @@ func bindArgo(flags *pflag.FlagSet, c *cleanup.ArgoConfig) {
 	flags.Var(parsed("namespace", &c.Namespace, parseNamespace), "argo-namespace", "namespace of the ConfigMap of Argo's controller")
 	flags.Var(parsed("name", &c.ConfigMap, parseObjectName), "argo-configmap", "name of that ConfigMap; by default it is found by its usual name or labels")
 	flags.Var(optional("id", &c.InstanceID, parseLabelValue), "instance-id", "serve this Argo instance, or with '' the one with no ID; by default the ConfigMap's instanceID")
-	flags.Var(optional("duration", &c.DeleteDelay, parseDuration), "gc-delete-delay", "delay for a podGC that names none; by default the ConfigMap's podGCDeleteDelayDuration, or 5s")
-	flags.Var(optional("duration", &c.DeleteGrace, parseDuration), "gc-grace-period", "grace period of GC's deletes; by default the ConfigMap's podGCGracePeriodSeconds, or the pod's own")
+	flags.Var(optional("duration", &c.DeleteDelay, cleanup.ParseDuration), "gc-delete-delay", "delay for a podGC that names none; by default the ConfigMap's podGCDeleteDelayDuration, or 5s")
+	flags.Var(optional("duration", &c.DeleteGrace, cleanup.ParseDuration), "gc-grace-period", "grace period of GC's deletes; by default the ConfigMap's podGCGracePeriodSeconds, or the pod's own")
 }
 
 func bindModes(flags *pflag.FlagSet, s *policy.Settings) {
@@ -41,13 +41,13 @@ func bindStopping(flags *pflag.FlagSet, s *policy.Settings) {
 }
 
 func bindUnstartable(flags *pflag.FlagSet, s *policy.Settings) {
-	flags.Var(orOff(&s.FailUnstartableAfter, parseDuration), "fail-unstartable-after", "fail a step that the kubelet has been unable to start for this long, so that retries and exit handlers run; off by default")
+	flags.Var(orOff(&s.FailUnstartableAfter, cleanup.ParseDuration), "fail-unstartable-after", "fail a step that the kubelet has been unable to start for this long, so that retries and exit handlers run; off by default")
 }
 
 func bindRetention(flags *pflag.FlagSet, s *policy.Settings) {
-	flags.Var(orOff(&s.RetainSucceeded, parseDuration), "retain-succeeded", "delete the pods that podGC keeps this long after their workflow succeeded, as in 7d, or at once with 0s; off by default")
-	flags.Var(orOff(&s.RetainFailed, parseDuration), "retain-failed", "delete the pods that podGC keeps this long after their workflow failed or errored; off by default")
-	flags.Var(orOff(&s.ForceDeleteLostAfter, parseDuration), "force-delete-lost-after", "force-delete a Terminating pod this long past its deadline, if its node is gone or not Ready; off by default")
+	flags.Var(orOff(&s.RetainSucceeded, cleanup.ParseDuration), "retain-succeeded", "delete the pods that podGC keeps this long after their workflow succeeded, as in 7d, or at once with 0s; off by default")
+	flags.Var(orOff(&s.RetainFailed, cleanup.ParseDuration), "retain-failed", "delete the pods that podGC keeps this long after their workflow failed or errored; off by default")
+	flags.Var(orOff(&s.ForceDeleteLostAfter, cleanup.ParseDuration), "force-delete-lost-after", "force-delete a Terminating pod this long past its deadline, if its node is gone or not Ready; off by default")
 }
 
 func bindControl(flags *pflag.FlagSet, c *cleanup.Config) {

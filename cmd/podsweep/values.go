@@ -123,15 +123,13 @@ func parseSelector(text string) (string, error) {
 	return selector.String(), nil
 }
 
-func parseDuration(text string) (time.Duration, error) { return cleanup.ParseDuration(text) }
-
 func parseCap(text string) (cleanup.DeleteCap, error) {
 	if cleanup.IsOff(text) {
 		return cleanup.DeleteCap{}, nil
 	}
 	count, period, _ := strings.Cut(text, "/")
 	deletes, countErr := strconv.ParseInt(strings.TrimSpace(count), 10, 32)
-	per, periodErr := parseDuration(period)
+	per, periodErr := cleanup.ParseDuration(period)
 	if countErr != nil || periodErr != nil || deletes < 1 || per < time.Second {
 		return cleanup.DeleteCap{}, errors.New("want off, or N/DURATION such as 500/1h, with one delete and one second at least")
 	}
@@ -151,7 +149,7 @@ func parseConfigMap(text string) (cleanup.StateConfig, error) {
 }
 
 func parseTimeout(text string) (time.Duration, error) {
-	d, err := parseDuration(text)
+	d, err := cleanup.ParseDuration(text)
 	if err == nil && d == 0 {
 		return 0, errors.New("want a duration above zero")
 	}
