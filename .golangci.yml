@@ -47,7 +47,7 @@ linters:
               desc: imports point from cleanup to executor
         # Imports run down this list. Each rule allows the parts of cleanup that its packages may use.
         commands:
-          files: ["!$test", "**/cleanup/internal/{status,stop,doctor}/*"]
+          files: ["!$test", "**/cleanup/internal/{status,stop,doctor,unclaim}/*"]
           list-mode: lax
           deny: &cleanup
             - pkg: github.com/podsweep/podsweep/cleanup
@@ -73,6 +73,7 @@ linters:
           list-mode: lax
           deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/internal/lead
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/pool
             - github.com/podsweep/podsweep/cleanup/internal/act
@@ -114,6 +115,7 @@ linters:
           list-mode: lax
           deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/config
@@ -148,6 +150,7 @@ linters:
           list-mode: lax
           deny: *cleanup
           allow:
+            - github.com/podsweep/podsweep/cleanup/internal/sidecar
             - github.com/podsweep/podsweep/cleanup/argo
             - github.com/podsweep/podsweep/cleanup/policy
             - github.com/podsweep/podsweep/cleanup/internal/kube

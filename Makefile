@@ -111,7 +111,7 @@ e2e-upgrade:
 	set -e; released=$$(mktemp -d); trap 'rm -r "$$released"' EXIT; \
 	git archive --output "$$released/source.tar" $(RELEASED); tar -xf "$$released/source.tar" -C "$$released"; \
 	go build -C "$$released" -o podsweep ./cmd/podsweep; \
-	go test -C test/e2e $(E2E) -tags e2e,upgrade -run TestUpgrade -released "$$released"
+	go test -C test/e2e $(E2E) -tags e2e,upgrade -run 'TestUpgrade|TestRollback' -released "$$released"
 
 # The linter's cache holds paths, so one that checkouts share reports the files of another.
 lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)

@@ -3,6 +3,7 @@ package cleanup
 import (
 	"time"
 
+	"github.com/podsweep/podsweep/cleanup/internal/act"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/doctor"
@@ -40,6 +41,8 @@ type (
 	HeldWorkflow = status.HeldWorkflow
 	// Hang counts the pods that hang for one reason.
 	Hang = status.Hang
+	// Sidecar is a kind of sidecar that podsweep has met.
+	Sidecar = status.Sidecar
 
 	// StopResult is the end of one pod's stop.
 	StopResult = stop.Result
@@ -100,6 +103,9 @@ const (
 
 // PermissionCheck is the Check of each finding about one permission.
 const PermissionCheck = doctor.PermissionCheck
+
+// LeavePatience is how long a Controller that is told to end spends on its claims, at most.
+const LeavePatience = act.LeavePatience
 
 // ErrStillWorking is the refusal of a stop that would cost a step its work.
 var ErrStillWorking = stop.ErrStillWorking

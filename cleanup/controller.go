@@ -28,6 +28,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/status"
 	"github.com/podsweep/podsweep/cleanup/internal/stop"
 	"github.com/podsweep/podsweep/cleanup/internal/sweep"
+	"github.com/podsweep/podsweep/cleanup/internal/unclaim"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -184,6 +185,11 @@ func (c *Controller) PlanStop(ctx context.Context, names []string, demand policy
 // Pause pauses or resumes the controller that runs in the cluster, and returns once that has confirmed it.
 func (c *Controller) Pause(ctx context.Context, request PauseRequest) (PauseAnswer, error) {
 	return control.Send(ctx, c.cluster.Client, request)
+}
+
+// Unclaim gives back the claims on the pods that the Config selects, whoever made them, and counts those pods.
+func (c *Controller) Unclaim(ctx context.Context) (pods int, _ error) {
+	return unclaim.Run(ctx, c.cluster.Client, c.config)
 }
 
 // Doctor checks whether the cluster lets the Config work, and changes nothing.

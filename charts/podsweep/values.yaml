@@ -64,6 +64,8 @@ rbac:
   create: true
   # -- Groups that may read the published settings and the pause
   stateReaders: ["system:authenticated"]
+  # -- Let the controller add the ephemeral container that sends TERM where neither exec nor the image patch can
+  ephemeralContainers: true
 serviceAccount:
   # -- Create the controller's account
   create: true
@@ -115,9 +117,9 @@ pdb:
   maxUnavailable: 1
 
 test:
-  # -- Labels for the pod of `helm test`, over `podLabels`. These keep it out of a mesh, whose proxy would never exit
+  # -- Labels for the pods of `helm test` and of the Job that gives claims back, over `podLabels`. These keep them out of a mesh, whose proxy would never exit
   podLabels: {sidecar.istio.io/inject: "false", kuma.io/sidecar-injection: disabled}
-  # -- Annotations for that pod, which does not get `podAnnotations`
+  # -- Annotations for those pods, which do not get `podAnnotations`
   podAnnotations: {linkerd.io/inject: disabled, consul.hashicorp.com/connect-inject: "false", openservicemesh.io/sidecar-injection: disabled}
 
 networkPolicy:

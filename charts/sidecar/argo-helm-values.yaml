@@ -34,7 +34,7 @@ controller:
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
 
-# The controller's own role lacks exec over WebSocket, Namespaces, reading Events, and the Lease and the ConfigMap of these names.
+# The controller's own role lacks exec over WebSocket, ephemeral containers, Namespaces, reading Events, and the Lease and the ConfigMap of these names.
 extraObjects:
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
@@ -43,6 +43,7 @@ extraObjects:
       namespace: '{{ ternary (include "argo-workflows.namespace" .) "" .Values.singleNamespace }}'
     rules:
       - {apiGroups: [""], resources: [pods/exec], verbs: [get]}
+      - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
       - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
       - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - apiVersion: rbac.authorization.k8s.io/v1

@@ -54,15 +54,26 @@ type Container struct {
 	NoExitFile bool
 	// Restarted is true if it has run before, whatever its State.
 	Restarted bool
+	Claim     sidecar.Claim
 	ExitCode  int32
 	ExitedAt  time.Time
 	// Blocked is the kubelet's reason for being unable to start the container.
 	Blocked string
 	// Stop is nil until podsweep has begun to stop the container.
 	Stop *StopRecord
-	// Traits say how it is to be stopped.
+	// Traits say how it is to be stopped. Like Claim and Command, they may be dropped once it is Over.
 	Traits sidecar.Traits
+	// Command is its kill-cmd annotation as it is without the claim, or nil.
+	Command *string
+	// Stranger is nil for a container of Argo's, and for one that a recipe names.
+	Stranger *Stranger
 }
+
+// Injected reports whether the container is a sidecar that argoexec does not end.
+func (c Container) Injected() bool { return c.Role == Sidecar && !c.Wrapped }
+
+// Over reports whether the container has exited, and will not run again.
+func (c Container) Over() bool { return c.State == Exited && (!c.MayRestart || c.ExitCode == 0) }
 
 // ContainerNames keeps the containers' order.
 func ContainerNames(containers []Container) []string {
@@ -99,9 +110,14 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		}
 		status := statusOf(pod, c.Name)
 		c.Restarted = status.RestartCount > 0 || status.LastTerminationState.Terminated != nil
-		if c.readState(status.State); c.State == Running {
+		c.readState(status.State)
+		c.Movable = c.State == Running && movable(spec) && readInitExit(pod) != InitExitFails
+		if teaches := c.Injected() && mayTeach(pod, c); teaches || !c.Over() {
 			c.Traits = sidecar.Of(pod, spec, recipes)
-			c.Movable = movable(spec) && readInitExit(pod) != InitExitFails
+			c.Claim, c.Command = sidecar.ReadClaim(pod, c.Name)
+			if teaches && !c.Traits.Known {
+				c.Stranger = readStranger(spec)
+			}
 		}
 		containers[i] = c
 	}

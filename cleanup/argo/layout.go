@@ -51,6 +51,13 @@ func isArgos(c *corev1.Container) bool {
 	return subcommand(c) != "" || c.Name == mainName || c.Name == waitName
 }
 
+// NeedsNoShell reports whether Argo signals the container by the argoexec on a volume that it mounts.
+func NeedsNoShell(pod *corev1.Pod, container string) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return c.Name == container && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == executorPath })
+	})
+}
+
 // InitExit says what Argo makes of an init container that exits with an error, as a native sidecar may.
 type InitExit uint8
 
@@ -110,11 +117,12 @@ type template struct {
 	// partial is true when there may be more mains, as the template is too large to be kept in the pod.
 	partial bool
 	daemon  bool
+	uploads bool
 }
 
 func readTemplate(pod *corev1.Pod) template {
 	plain := template{mains: []string{mainName}}
-	unread := plain
+	unread := template{mains: plain.mains, uploads: true}
 	// A container set always has an uploader.
 	unread.partial = slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return isUploader(&c) })
 
@@ -122,6 +130,7 @@ func readTemplate(pod *corev1.Pod) template {
 	if !strings.HasPrefix(text, "{") {
 		return unread
 	}
+	plain.uploads = strings.Contains(text, `"archiveLocation"`) || strings.Contains(text, `"artifacts"`)
 	// Templates reach 128 KiB and this runs on every pod event, so parse only the few that need it.
 	if !strings.Contains(text, `"containerSet"`) && !strings.Contains(text, `"daemon"`) {
 		return plain
@@ -138,9 +147,9 @@ func readTemplate(pod *corev1.Pod) template {
 		return unread
 	}
 	if document.ContainerSet == nil {
-		return template{mains: plain.mains, daemon: document.Daemon}
+		return template{mains: plain.mains, daemon: document.Daemon, uploads: plain.uploads}
 	}
-	set := template{daemon: document.Daemon}
+	set := template{daemon: document.Daemon, uploads: plain.uploads}
 	for _, c := range document.ContainerSet.Containers {
 		set.mains = append(set.mains, c.Name)
 	}

@@ -30,6 +30,7 @@ const (
 	onExitLabel        = prefix + "on-exit"
 
 	templateVariable = "ARGO_TEMPLATE"
+	executorPath     = "/var/run/argo"
 	initName         = "init"
 	mainName         = "main"
 	waitName         = "wait"

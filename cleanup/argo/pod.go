@@ -55,6 +55,10 @@ type Pod struct {
 	Keep     bool
 	// Initialized is true once the status says that the init containers are done.
 	Initialized bool
+	// SharesProcesses is true if its containers have one PID 1, so that Argo's signal to any of them ends them all.
+	SharesProcesses bool
+	// Uploads is false only if its template plainly gives the uploader no artifact and no log to save.
+	Uploads bool
 
 	Workflow string
 	// WorkflowUID is empty for an artifact-GC pod, which its tasks own, and for
@@ -114,6 +118,8 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...strin
 		Grace:            corev1.DefaultTerminationGracePeriodSeconds * time.Second,
 		Containers:       readContainers(pod, template, recipes),
 		Daemon:           template.daemon,
+		Uploads:          template.uploads,
+		SharesProcesses:  ptr.Deref(pod.Spec.ShareProcessNamespace, false),
 		Initialized:      conditionOf(pod, corev1.PodInitialized).Status == corev1.ConditionTrue,
 		Retryable:        attemptMark.MatchString(nodeName),
 		UnknownContainer: unknownContainer(pod),

@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ const (
 	// recordPrefix holds the progress of that container's stop. podsweep writes it on the pod.
 	recordPrefix  = "stop.podsweep/"
 	recordVersion = 1
-	// maxRecordBytes leaves room for two causes and an image, all fully escaped.
+	// maxRecordBytes leaves room for three causes and an image, all fully escaped.
 	maxRecordBytes = 16 << 10
 	maxFieldBytes  = 512
 
@@ -33,8 +34,10 @@ type StopRecord struct {
 	// Term is when TERM was delivered or, with Undeliverable, given up on. It is zero if the stop began with the kubelet or the deadline.
 	Term          time.Time `json:"term,omitzero"`
 	Undeliverable string    `json:"undeliverable,omitempty"`
-	// Permanent is true when trying again cannot help, as with no shell. Argo's signal most likely fails too.
+	// Permanent is true when trying again cannot help.
 	Permanent bool `json:"permanent,omitempty"`
+	// NoShell is true when the cause is in the container, as with no shell, so that Argo's signal fails too.
+	NoShell bool `json:"noShell,omitempty"`
 	// Early is true when exec was given up after one timeout, because the kubelet can send TERM too.
 	Early bool `json:"early,omitempty"`
 	// Retried is when an undeliverable TERM was last tried again.
@@ -45,6 +48,9 @@ type StopRecord struct {
 	// Refused is when admission last turned down the image patch, and Refusal why.
 	Refused time.Time `json:"refused,omitzero"`
 	Refusal string    `json:"refusal,omitempty"`
+	// Ephemeral is when an ephemeral container was asked to send TERM, and EphemeralFault why that has failed. It is asked once.
+	Ephemeral      time.Time `json:"ephemeral,omitzero"`
+	EphemeralFault string    `json:"ephemeralFault,omitempty"`
 	// Deadline is when activeDeadlineSeconds was patched.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
@@ -59,7 +65,7 @@ type storedRecord struct {
 
 // Annotation returns the annotation that keeps r for a container of the pod with this UID.
 func (r StopRecord) Annotation(uid types.UID, container string) (key, value string, err error) {
-	r.Undeliverable, r.Refusal, r.Image = clip(r.Undeliverable), clip(r.Refusal), clip(r.Image)
+	r.Undeliverable, r.Refusal, r.EphemeralFault, r.Image = clip(r.Undeliverable), clip(r.Refusal), clip(r.EphemeralFault), clip(r.Image)
 	data, err := json.Marshal(storedRecord{Version: recordVersion, UID: uid, StopRecord: r})
 	if err != nil {
 		return "", "", fmt.Errorf("encode the stop record of container %q: %w", container, err)
@@ -78,6 +84,8 @@ func StoppedImages(image string) []string {
 	}
 	return []string{image + unparsableSuffix, repository + zeroDigestSuffix}
 }
+
+func isStopped(image string) bool { return slices.Contains(StoppedImages(image), image) }
 
 // Patched names the containers that have had the kubelet stop.
 func (p *Pod) Patched() (names []string) {
@@ -114,9 +122,10 @@ func readStopRecord(pod *corev1.Pod, container *corev1.Container) *StopRecord {
 	if _, _, err := stored.Annotation(pod.UID, container.Name); err != nil {
 		return nil
 	}
-	if !slices.Contains(StoppedImages(container.Image), container.Image) {
+	if !isStopped(container.Image) {
 		stored.KubeletStop = time.Time{}
 	}
+	stored.EphemeralFault = cmp.Or(stored.EphemeralFault, ephemeralFault(pod, container.Name))
 	if stored.Term.IsZero() && stored.KubeletStop.IsZero() && stored.Refused.IsZero() && stored.Deadline.IsZero() {
 		return nil
 	}

@@ -51,7 +51,7 @@ func (f Facts) eachPastTime(visit func(*time.Time)) {
 		c := &f.Pod.Containers[i]
 		each(&c.ExitedAt)
 		if r := c.Stop; r != nil {
-			each(&r.Term, &r.Retried, &r.KubeletStop, &r.Refused, &r.Deadline)
+			each(&r.Term, &r.Retried, &r.KubeletStop, &r.Refused, &r.Ephemeral, &r.Deadline)
 		}
 	}
 }

@@ -70,6 +70,8 @@ func StillWorking(facts Facts, settings Settings, now time.Time) string {
 		return "is still working"
 	case whole && (d.Reason == LeftToFinish || d.Reason == NotFinishing):
 		return "has a container that is left to finish by itself (" + strings.Join(d.Containers, ", ") + ")"
+	case whole && d.Reason == NoShell:
+		return "has a sidecar with no shell that may still be at work (" + strings.Join(d.Containers, ", ") + ")"
 	case !whole && saving && needed:
 		// Naming containers lifts the order that protects the uploader, and the proxy that it uploads through.
 		return "is still saving its outputs"

@@ -88,7 +88,9 @@ func (s situation) trustsPendingStatus(d Decision) bool {
 	return d.Action == Delete || d.Action == Deadline || (isSignal(d) && slices.ContainsFunc(s.Pod.Containers, outOfTurn))
 }
 
-func isSignal(d Decision) bool { return d.Action == Term || d.Action == KubeletStop }
+func isSignal(d Decision) bool {
+	return d.Action == Term || d.Action == EphemeralTerm || d.Action == KubeletStop
+}
 
 func (s situation) knownUnstarted(d Decision) bool {
 	word := s.Kubelet

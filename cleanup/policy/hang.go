@@ -87,9 +87,9 @@ func FailedByStop(facts Facts, settings Settings, now time.Time) (Decision, bool
 	return d, true
 }
 
-// RetriedForPatch reports whether what FailedByStop has found was the kubelet stop's doing, and would be again in each retry of the step.
-func RetriedForPatch(pod *argo.Pod, failure Decision) bool {
-	return failure.Action == KubeletStop && pod.Retryable
+// RetriedForStop reports whether what FailedByStop has found came of a TERM that Argo could not have sent, and would again in each retry of the step.
+func RetriedForStop(pod *argo.Pod, failure Decision) bool {
+	return (failure.Action == KubeletStop || failure.Action == EphemeralTerm) && pod.Retryable
 }
 
 // killed is true for the exit codes that Argo forgives a sidecar, if the step has an uploader.
@@ -103,6 +103,8 @@ func StoppedBy(c argo.Container) Action {
 		return Deadline
 	case !record.KubeletStop.IsZero():
 		return KubeletStop
+	case !record.Ephemeral.IsZero() && record.EphemeralFault == "":
+		return EphemeralTerm
 	case !record.Term.IsZero() && record.Undeliverable == "":
 		return Term
 	}

@@ -38,7 +38,7 @@ func TestAPodWhoseNodeIsNotLookedUpYetIsNeitherForgottenNorStuck(t *testing.T) {
 		d := Decide(facts, c.Settings, c.Now)
 		require.False(t, d.Stuck, "seed %d", seed)
 		require.True(t, d.Action != None || (!d.Next.IsZero() && !d.Next.After(facts.NodeDue)), "seed %d", seed)
-		require.Contains(t, []Action{None, ReadWorkflow, ReadRules, Term, KubeletStop}, d.Action, "seed %d: only a stop follows from the pod alone", seed)
+		require.Contains(t, []Action{None, ReadWorkflow, ReadRules, Term, EphemeralTerm, KubeletStop}, d.Action, "seed %d: only a stop follows from the pod alone", seed)
 		require.NotEqual(t, None, Decide(facts, c.Settings, facts.NodeDue).Action, "seed %d", seed)
 	}
 	assert.Greater(t, needed, 50)

@@ -79,7 +79,7 @@ func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision
 		return Decision{Action: Label, Reason: why.reason, Due: why.since}
 	}
 	d := s.climb(containers, why)
-	if (d.Action == Term && !d.Stuck) || d.Reason == InGrace || d.Reason == LeftToFinish {
+	if (d.Action == Term && !d.Stuck) || d.Reason == InGrace || d.Reason == ArgoSignals || d.Reason == LeftToFinish {
 		return d
 	}
 	waiting := Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}

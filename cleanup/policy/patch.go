@@ -11,7 +11,7 @@ func (s situation) patchWouldLosePod() string {
 	case s.Pod.UnderKueue():
 		return "Kueue manages the pod, and deletes one whose image has changed"
 	case s.settings.Unpatchable.Has(s.Pod.WorkflowUID):
-		return "an image patch has already cost this workflow an attempt at a step"
+		return "a stop has already cost this workflow an attempt at a step"
 	}
 	return ""
 }
@@ -21,7 +21,7 @@ func (s situation) patchWouldLosePod() string {
 func LostToPatch(facts Facts, now time.Time) bool {
 	s := newSituation(facts, Settings{}, now)
 	switch {
-	case len(s.Pod.Patched()) == 0 || !s.managed() || s.Workflow.AwaitsPods || !s.Workflow.Shutdown.ShouldExecute(s.Pod.ExitHandler()):
+	case len(s.Pod.Patched()) == 0 || !s.managed() || s.Workflow.AwaitsPods || s.shutDown():
 		return false
 	case s.node().PodDeleted:
 		return true

@@ -39,6 +39,7 @@ type Facts struct {
 	// Ruled names the containers that have restartPolicyRules, once RulesRead is true.
 	Ruled     []string
 	RulesRead bool
+	Claiming  Claiming
 }
 
 // OwnWorkflow is Workflow, or nil if that only shares the name of the pod's.
@@ -61,6 +62,7 @@ func (f Facts) Instance() string {
 type Action string
 
 // The actions. The reads, up to Probe, change nothing: they fetch a fact that the next decision needs.
+// Claim and Unclaim come of DecideClaims, and are in no Decision.
 const (
 	None            Action = ""
 	ReadWorkflow    Action = "ReadWorkflow"
@@ -70,7 +72,10 @@ const (
 	ReadRules       Action = "ReadRules"
 	WatchEvents     Action = "WatchEvents"
 	Probe           Action = "Probe"
+	Claim           Action = "Claim"
+	Unclaim         Action = "Unclaim"
 	Term            Action = "Term"
+	EphemeralTerm   Action = "EphemeralTerm"
 	KubeletStop     Action = "KubeletStop"
 	Deadline        Action = "Deadline"
 	Label           Action = "Label"

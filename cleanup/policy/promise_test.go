@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 	"testing"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
@@ -13,13 +14,13 @@ import (
 	"github.com/podsweep/podsweep/executor"
 )
 
-var writes = []Action{Term, KubeletStop, Deadline, Label, RemoveFinalizer, Delete, ForceDelete}
+var writes = []Action{Term, EphemeralTerm, KubeletStop, Deadline, Label, RemoveFinalizer, Delete, ForceDelete}
 
 func TestNoWorkIsLost(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		own := w.own()
 		switch d.Action {
-		case Term, KubeletStop:
+		case Term, EphemeralTerm, KubeletStop:
 			for _, c := range w.targets(d) {
 				if w.named() {
 					assert.Contains(t, w.Demand.Containers, c.Name)
@@ -38,7 +39,7 @@ func TestNoWorkIsLost(t *testing.T) {
 			}
 		case Deadline:
 			assert.True(t, w.Pod.LabelledCompleted() || w.completed(), "Argo would fail the node")
-		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Label, RemoveFinalizer, ForceDelete:
+		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Claim, Unclaim, Label, RemoveFinalizer, ForceDelete:
 		}
 		gone := own == nil || (own.AwaitsPods && w.Pod.Released && d.Action == RemoveFinalizer)
 		replaced := own != nil && slices.Contains(own.Restarting, w.Pod.UID) && w.Pod.Terminal() && d.Action != Label
@@ -55,9 +56,8 @@ func TestOnlyTheRightPodIsTouched(t *testing.T) {
 			w.Workflow = nil
 			assert.Equal(t, Decide(w.Facts, w.Settings, w.Now), d, "a namesake of the workflow has no say")
 		}
-		signal := d.Action == Term || d.Action == KubeletStop
 		assert.False(t, w.Pod.Kind == argo.AgentPod && d.Stopping, "an agent is never stopped")
-		assert.False(t, w.Pod.Kind == argo.ArtifactGCPod && !signal, "an artifact-GC pod is Argo's to remove")
+		assert.False(t, w.Pod.Kind == argo.ArtifactGCPod && !isSignal(d), "an artifact-GC pod is Argo's to remove")
 		assert.False(t, w.Pod.Keep && (d.Action == Delete || d.Action == ForceDelete))
 		mode := w.GC
 		if d.Stopping {
@@ -77,7 +77,7 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 		case ForceDelete:
 			assert.True(t, w.HostLost)
 			assert.False(t, w.Now.Before(w.Pod.DeleteBy.Add(*w.ForceDeleteLostAfter)))
-		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Term, Label, RemoveFinalizer:
+		case None, ReadWorkflow, ReadHost, ReadEvents, ReadNamespace, ReadRules, WatchEvents, Probe, Claim, Unclaim, Term, EphemeralTerm, Label, RemoveFinalizer:
 		case KubeletStop, Deadline:
 			assert.NotEmpty(t, d.Containers)
 			assert.False(t, w.Pod.Terminating())
@@ -100,7 +100,7 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 
 func TestDoubtMeansWait(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
-		byPodAlone := (d.Action == Term || d.Action == KubeletStop) &&
+		byPodAlone := isSignal(d) &&
 			(w.forced() || w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.State == argo.Exited }))
 		assert.True(t, w.confirmed() || byPodAlone, "the cache alone never shows a workflow ended or gone")
 		if own := w.own(); own != nil && own.Fault != "" {
@@ -132,7 +132,7 @@ func TestWorkThatArgoLetsFinishIsLeftAlone(t *testing.T) {
 	t.Run("a pod of an unknown layout", func(t *testing.T) {
 		never(t, func(w world) bool {
 			return w.Pod.UnknownContainer != "" && w.Pod.Kind == argo.StepPod && !w.Pod.Terminal()
-		}, Term, KubeletStop, Deadline, Delete)
+		}, Term, EphemeralTerm, KubeletStop, Deadline, Delete)
 	})
 }
 
@@ -152,11 +152,18 @@ func TestSidecarsGetTheirTime(t *testing.T) {
 				require.NotNil(t, c.Stop, "the uploader gets TERM before a deadline")
 				assert.True(t, w.WaitTimeout != nil || c.Stop.Undeliverable != "" || !c.Stop.KubeletStop.IsZero(), "and its time")
 			}
-			if d.Action == KubeletStop && c.Role == argo.Sidecar && !c.Traits.Known && c.Stop.Permanent {
-				assert.False(t, w.Now.Before(c.Stop.Term.Add(w.Pod.Grace)), "%s may still be at work", c.Name)
+			if d.Action != Term && c.Stranger != nil && c.Stop != nil && c.Stop.NoShell && c.Stop.KubeletStop.IsZero() && c.Stop.Ephemeral.IsZero() && !w.terminated() && !slices.Contains(w.Ruled, c.Name) {
+				habits := w.Kinds[w.Pod.KindOf(c)]
+				assert.False(t, habits.Finishes && c.Stop.Deadline.IsZero(), "%s finishes by itself", c.Name)
+				require.NotNil(t, w.UnknownSidecarWait)
+				waited := w.Now.Sub(earliest(c.Stop.Term, latest(w.Pod.LastExit, w.Pod.StatusWritten)))
+				if c.Stranger.Listens {
+					waited = max(waited, time.Duration(habits.OutlivedSeconds)*time.Second)
+				}
+				assert.True(t, waited >= *w.UnknownSidecarWait || (c.Stranger.Listens && waited >= 10*time.Minute), "%s may still be at work", c.Name)
 			}
 		}
-	}, Term, KubeletStop, Deadline)
+	}, Term, EphemeralTerm, KubeletStop, Deadline)
 }
 
 func TestAStepThatWorkedIsNotMadeToRunAgain(t *testing.T) {

@@ -19,6 +19,7 @@ const (
 
 // How far a stop has come.
 const (
+	ArgoSignals       Reason = "ArgoSignals"
 	InGrace           Reason = "InGrace"
 	TermIgnored       Reason = "TermIgnored"
 	TermUndeliverable Reason = "TermUndeliverable"
@@ -73,6 +74,12 @@ const (
 	NotScheduled Reason = "NotScheduled"
 	Starting     Reason = "Starting"
 	StartFailing Reason = "StartFailing"
+)
+
+// Why a container is claimed, or given back to Argo.
+const (
+	OneSignaller Reason = "OneSignaller"
+	ArgoMayEndIt Reason = "ArgoMayEndIt"
 )
 
 // What a stop has caused.
@@ -132,6 +139,7 @@ var messages = map[Reason]string{
 	Requested:         "Someone asked for this, with podsweep stop or a plugin step.",
 	Unstartable:       "The step could not start within --fail-unstartable-after (Helm: config.failUnstartableAfter) or podsweep/fail-unstartable-after, so it is failed.",
 
+	ArgoSignals:       "Argo may have sent TERM already, so podsweep waits before it sends its own.",
 	InGrace:           "TERM was delivered, and the pod's grace period is running.",
 	TermIgnored:       "The container got TERM, and still ran when its grace period ended.",
 	TermUndeliverable: "TERM could not be delivered by exec.",
@@ -143,8 +151,8 @@ var messages = map[Reason]string{
 	KubeletStopping:   "The image is patched, and the kubelet is stopping the container.",
 	DeadlineSet:       "The pod's deadline is set, and the kubelet is stopping it.",
 	RecipeSaysKubelet: "The container's recipe says to have the kubelet stop it.",
-	NoShell:           "Exec cannot signal the container, as when it has no shell. It may still be at work, so it gets the pod's grace period first.",
-	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks.",
+	NoShell:           "Exec cannot signal the container, as when it has no shell. It may still be at work, so podsweep waits: see --unknown-sidecar-wait (Helm: config.unknownSidecarWait).",
+	LeftToFinish:      "The container is left to finish by itself, as its recipe, its kill command or podsweep/let-finish asks, or as others of its kind have.",
 	StatusInDoubt:     "The pod says Pending, but its work may have begun since. podsweep waits for a new status, or for the kubelet's word that it has not. If this lasts, check the kubelet.",
 
 	KubeletStopRefused:  "Admission refused or rewrote the image patch: allow it, or give the container a kill command that works.",
@@ -177,6 +185,9 @@ var messages = map[Reason]string{
 	NotScheduled: "No cluster node can take the pod at present. One may yet be added.",
 	Starting:     "The kubelet is starting the pod.",
 	StartFailing: "The kubelet has failed to start the pod, and is trying again.",
+
+	OneSignaller: "podsweep keeps Argo from signalling the container, so that it gets one TERM, in its turn.",
+	ArgoMayEndIt: "podsweep cannot or may not end the container, so Argo may signal it again.",
 
 	SidecarFailedStep: "The step's work succeeded, but this sidecar exited with an error after it was told to stop, so Argo fails the step.",
 	PatchedPodDeleted: "Someone deleted the pod after podsweep had patched an image in it, and before Argo had recorded its result. So no later pod of this workflow is patched.",

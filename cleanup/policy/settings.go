@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 )
 
 // Mode says whether a kind of action is taken, only reported, or not considered.
@@ -28,6 +29,10 @@ type Settings struct {
 	GC   Mode
 	// KubeletStop allows the image patch.
 	KubeletStop bool
+	// Claims lets podsweep keep Argo from signalling, and has it wait where it has not.
+	Claims bool
+	// UnknownSidecarWait is how long a sidecar with no shell and no recipe may run after its step.
+	UnknownSidecarWait *time.Duration
 	// WaitTimeout is how long the uploader may run on after its TERM.
 	WaitTimeout *time.Duration
 	// FailUnstartableAfter is how long a step that cannot start is left before its pod is failed.
@@ -46,6 +51,10 @@ type Settings struct {
 	Brake Brake
 	// Unpatchable holds the workflows that an image patch has cost an attempt at a step. It is never changed once set.
 	Unpatchable sets.Set[types.UID]
+	// Kinds is what has been learned of sidecars that no recipe names.
+	Kinds sidecar.Kinds
+	// Unclaiming is true while podsweep is about to end, or to lose its rights.
+	Unclaiming bool
 
 	Argo argo.Settings
 	// Paused says why Argo's settings are in doubt. While it is set, GC deletes nothing.

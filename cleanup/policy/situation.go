@@ -103,6 +103,10 @@ func (s situation) mainsExited() bool {
 	return len(mains) > 0 && !slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.Exited })
 }
 
+func (s situation) failedMains() []argo.Container {
+	return s.containers(func(c argo.Container) bool { return c.Role == argo.Main && c.ExitCode != 0 })
+}
+
 func lastExit(containers []argo.Container) time.Time {
 	var last time.Time
 	for _, c := range containers {

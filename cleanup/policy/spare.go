@@ -36,12 +36,12 @@ func (s situation) cutOff() bool {
 
 // leftToFinish is true for a container that is to end by itself.
 func (s situation) leftToFinish(c argo.Container) bool {
-	return c.State == argo.Running && c.Traits.Stop == executor.StopNever && !s.terminated() && !s.insists(c)
+	return c.State == argo.Running && (c.Traits.Stop == executor.StopNever || s.finishesByHabit(c)) && !s.terminated() && !s.insists(c)
 }
 
-// mayBeWorking is true for a sidecar that Argo's signal does not reach either. Some count on that, and do their work after main.
-func (s situation) mayBeWorking(c argo.Container) bool {
-	return c.Role == argo.Sidecar && c.Stop.Permanent && !c.Traits.Known && !s.insists(c)
+// givenTime also covers one that may yet turn out to.
+func (s situation) givenTime(c argo.Container) bool {
+	return s.leftToFinish(c) || (c.State == argo.Running && s.mayBeWorking(c) && c.Stop.KubeletStop.IsZero() && s.awaitStranger(c).Action == None)
 }
 
 // stopWouldFailStep is true when the kubelet stop may turn a step that worked into a failure. Argo forgives a

@@ -27,7 +27,7 @@ const (
 	refusalRetry = time.Minute
 )
 
-var heldBackReasons = []Reason{LeftToFinish, NotFinishing, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
+var heldBackReasons = []Reason{LeftToFinish, NotFinishing, NoShell, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
 
 // lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
 var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts, RestartRules, StopWouldLosePod}
@@ -60,7 +60,7 @@ func urgency(d Decision) int {
 		// This is a retry, which may stall again. It goes after every other action.
 		return 2
 	}
-	rank := 3 * slices.Index([]Action{None, Deadline, Label, KubeletStop, Term}, d.Action)
+	rank := 3 * slices.Index([]Action{None, Deadline, Label, KubeletStop, EphemeralTerm, Term}, d.Action)
 	if d.Stuck && d.Action == None {
 		rank++
 	}
@@ -77,6 +77,12 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing)
 	case slices.Contains(s.Ruled, c.Name):
 		return s.unsignalled(c, why, RestartRules)
+	case s.now.Before(s.argosTurnEnds(c, why)):
+		d := Decision{Reason: ArgoSignals, Then: Term, Next: latest(s.argosTurnEnds(c, why), s.termDue(c, why))}
+		if s.beginsWithKubelet(c) {
+			d.Then = KubeletStop
+		}
+		return d
 	case record == nil && s.beginsWithKubelet(c):
 		return s.at(why.since, Decision{Action: KubeletStop, Reason: RecipeSaysKubelet})
 	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
@@ -95,28 +101,36 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 	}
 
 	d := s.afterTerm(c)
+	closed := s.kubeletStopClosed(c, d)
 	switch {
 	case d.Action == None:
-		if !s.settings.KubeletStop || s.stopWouldFailStep(c) || s.patchWouldLosePod() != "" {
+		if s.stopWouldFailStep(c) || (closed.Reason != "" && record.Undeliverable == "") {
 			d.Then = None
+		} else if closed.Reason != "" && d.Then != None {
+			d.Then = EphemeralTerm
 		}
 		return s.retryTerm(c, d)
 	case s.stopWouldFailStep(c):
 		return s.retryTerm(c, Decision{Reason: StopWouldFailStep, Detail: d.Detail, Stuck: true})
-	case !s.settings.KubeletStop:
-		return s.retryTerm(c, s.lastResort(Decision{Reason: KubeletStopDisabled, Detail: d.Detail, Due: d.Due}))
-	case c.MayRestart:
-		return s.retryTerm(c, s.lastResort(Decision{Reason: ContainerRestarts, Detail: d.Detail, Due: d.Due}))
-	case s.patchWouldLosePod() != "":
-		return s.retryTerm(c, s.lastResort(Decision{Reason: StopWouldLosePod, Detail: s.patchWouldLosePod(), Due: d.Due}))
-	case !record.Refused.IsZero():
-		d = s.lastResort(Decision{Reason: KubeletStopRefused, Detail: record.Refusal, Due: record.Refused})
-		if d.Stuck {
-			d.Action = KubeletStop
-			return s.retryTerm(c, s.at(record.Refused.Add(refusalRetry), d))
-		}
+	case closed.Reason != "":
+		return s.withoutKubelet(c, closed)
 	}
 	return d
+}
+
+// kubeletStopClosed says why the kubelet stop that is planned cannot be made. It has no reason if it can.
+func (s situation) kubeletStopClosed(c argo.Container, planned Decision) Decision {
+	switch {
+	case !s.settings.KubeletStop:
+		return Decision{Reason: KubeletStopDisabled, Detail: planned.Detail, Due: planned.Due}
+	case c.MayRestart:
+		return Decision{Reason: ContainerRestarts, Detail: planned.Detail, Due: planned.Due}
+	case s.patchWouldLosePod() != "":
+		return Decision{Reason: StopWouldLosePod, Detail: s.patchWouldLosePod(), Due: planned.Due}
+	case c.Stop != nil && !c.Stop.Refused.IsZero():
+		return Decision{Reason: KubeletStopRefused, Detail: c.Stop.Refusal, Due: c.Stop.Refused}
+	}
+	return Decision{}
 }
 
 // awaitDeadline gives the kubelet a grace period and some slack to end a pod whose deadline is set.
@@ -142,7 +156,7 @@ func (s situation) beginsWithKubelet(c argo.Container) bool {
 }
 
 func (s situation) kubeletStopOpen(c argo.Container) bool {
-	return s.settings.KubeletStop && !c.MayRestart && !s.stopWouldFailStep(c) && s.patchWouldLosePod() == "" && (c.Stop == nil || c.Stop.Refused.IsZero())
+	return s.kubeletStopClosed(c, Decision{}).Reason == "" && !s.stopWouldFailStep(c)
 }
 
 // kubeletCanSignal is false for the uploader, whose upload may outlast the kubelet's grace.
@@ -178,11 +192,8 @@ func (s situation) afterTerm(c argo.Container) Decision {
 	switch {
 	case c.Role == argo.Wait && !slices.Contains(s.demand().Containers, c.Name):
 		return s.afterWaitTerm(record)
-	case s.mayBeWorking(c) && s.now.Before(s.graceEnd(record)):
-		recipe := "the recipe {container: " + c.Name + ", stop: kubelet} skips this wait"
-		return Decision{Reason: NoShell, Detail: recipe, Then: KubeletStop, Next: s.graceEnd(record)}
 	case s.mayBeWorking(c):
-		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: s.graceEnd(record)}
+		return s.awaitStranger(c)
 	case record.Undeliverable != "":
 		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
 	}
@@ -200,6 +211,10 @@ func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
 	var due time.Time
 	if record.Undeliverable != "" && slices.ContainsFunc(s.mains(), func(c argo.Container) bool { return c.NoExitFile }) {
 		due, d.Reason, d.Detail = record.Term.Add(unreachableWait), WaitUnreachable, record.Undeliverable
+		if s.Pod.SharesProcesses {
+			// No exec will ever reach it, and Argo would have killed it by now.
+			due = record.Term
+		}
 	}
 	if limit := s.settings.WaitTimeout; limit != nil {
 		// The mains may still run, and their node's clock may be wrong. TERM's time is podsweep's own.
@@ -229,7 +244,7 @@ func (s situation) graceEnd(record *argo.StopRecord) time.Time {
 // would copy into the node as long as it reads the pod.
 func (s situation) lastResort(d Decision) Decision {
 	switch {
-	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0 || slices.ContainsFunc(s.Pod.Containers, s.leftToFinish):
+	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0 || slices.ContainsFunc(s.Pod.Containers, s.givenTime):
 		d.Stuck = true
 	case s.Pod.LabelledCompleted(), s.labelWouldHide() && s.workflowCompleted():
 		d.Action = Deadline

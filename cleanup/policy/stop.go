@@ -50,7 +50,7 @@ func (s situation) stop() (Decision, bool) {
 func (s situation) trigger() (trigger, bool) {
 	running := s.Pod.Phase == corev1.PodRunning
 	known := s.Workflow != nil && !s.orphaned()
-	failed := s.containers(func(c argo.Container) bool { return c.Role == argo.Main && c.ExitCode != 0 })
+	failed := s.failedMains()
 
 	switch {
 	case known && running && s.mainsExited():
@@ -66,7 +66,7 @@ func (s situation) trigger() (trigger, bool) {
 	case !s.managed() || !s.Workflow.Offloaded || !running:
 		return trigger{}, false
 	// With no nodes to read, go by what makes Argo end them.
-	case !s.Workflow.Shutdown.ShouldExecute(s.Pod.ExitHandler()):
+	case s.shutDown():
 		return trigger{reason: WorkflowShutDown}, true
 	case !s.Workflow.Deadline.IsZero() && !s.Pod.ExitHandler():
 		return trigger{WorkflowDeadline, s.Workflow.Deadline}, !s.now.Before(s.Workflow.Deadline)

@@ -7,6 +7,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -86,16 +87,74 @@ func node(n argo.Node) change {
 	return func(s *scene) { s.Workflow.Nodes["node"] = n }
 }
 
+type want struct {
+	action     Action
+	reason     Reason
+	containers []string
+	stuck      bool
+}
+
+func act(action Action, reason Reason, containers ...string) want {
+	return want{action, reason, containers, false}
+}
+
+func wait(reason Reason, containers ...string) want { return act(None, reason, containers...) }
+
+func stuck(reason Reason, containers ...string) want { return want{None, reason, containers, true} }
+
+// stopCase is decided on each side of its boundary, if it has one.
+type stopCase struct {
+	given    change
+	before   want
+	boundary time.Duration
+	want     want
+}
+
+func decideEach(t *testing.T, always change, cases map[string]stopCase) {
+	t.Helper()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(always, c.given)
+			decide := func(after time.Duration) (want, Decision) {
+				d := Decide(s.Facts, s.Settings, stopEpoch.Add(after))
+				assert.NotEmpty(t, d.Reason.Message())
+				return want{d.Action, d.Reason, d.Containers, d.Stuck}, d
+			}
+			if c.boundary > 0 {
+				got, d := decide(c.boundary - time.Nanosecond)
+				assert.Equal(t, c.before, got)
+				assert.Equal(t, stopEpoch.Add(c.boundary), d.Next)
+			}
+			got, _ := decide(c.boundary)
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func shutdown(strategy wfv1.ShutdownStrategy) change {
+	return func(s *scene) { s.Workflow.Shutdown = strategy }
+}
+
+func traits(name string, traits sidecar.Traits) change {
+	return on(name, func(c *argo.Container) { c.Traits = traits })
+}
+
+func demand(d Demand) change { return func(s *scene) { s.Demand = &d } }
+
+func workDone(s *scene) { all(exit("main", 0), exit("wait", 0))(s) }
+
+func kueue(s *scene) { s.Pod.Labels["kueue.x-k8s.io/managed"] = "true" }
+
+func labelled(s *scene) { s.Pod.Labels[argo.CompletedLabel] = "true" }
+
 func TestStop(t *testing.T) {
 	var (
-		workDone    = all(exit("main", 0), exit("wait", 0))
 		oom         = all(exit("main", 137), on("main", func(c *argo.Container) { c.NoExitFile = true }))
 		delivered   = argo.StopRecord{}
 		failed      = argo.StopRecord{Undeliverable: "no shell"}
 		patched     = argo.StopRecord{KubeletStop: stopEpoch}
 		refused     = argo.StopRecord{Undeliverable: "no shell", Refused: stopEpoch}
 		daemonDone  = node(argo.Node{Succeeded: true, Saved: true})
-		labelled    = change(func(s *scene) { s.Pod.Labels[argo.CompletedLabel] = "true" })
 		stale       = change(func(s *scene) { s.WorkflowRead = s.Seen })
 		offloaded   = change(func(s *scene) { s.Workflow.Offloaded = true })
 		handler     = change(func(s *scene) { s.Pod.Labels["workflows.argoproj.io/on-exit"] = "true" })
@@ -109,12 +168,8 @@ func TestStop(t *testing.T) {
 			}
 		})
 	)
-	shutdown := func(strategy wfv1.ShutdownStrategy) change { return func(s *scene) { s.Workflow.Shutdown = strategy } }
 	retried := func(after time.Duration) argo.StopRecord {
 		return argo.StopRecord{Undeliverable: "reset", Retried: stopEpoch.Add(after)}
-	}
-	traits := func(name string, traits sidecar.Traits) change {
-		return on(name, func(c *argo.Container) { c.Traits = traits })
 	}
 	var (
 		noShell      = argo.StopRecord{Undeliverable: "no shell", Permanent: true}
@@ -128,30 +183,12 @@ func TestStop(t *testing.T) {
 		argoCollects = change(func(s *scene) { s.GC, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnWorkflowCompletion })
 		terminated   = shutdown(wfv1.ShutdownStrategyTerminate)
 	)
-	kueue := change(func(s *scene) { s.Pod.Labels["kueue.x-k8s.io/managed"] = "true" })
 	ownPolicy := all(on("proxy", func(c *argo.Container) { c.OwnPolicy = true }), func(s *scene) { s.Pod.LastExit = stopEpoch })
 	rules := func(ruled ...string) change { return func(s *scene) { s.Ruled, s.RulesRead = ruled, true } }
-	demand := func(d Demand) change { return func(s *scene) { s.Demand = &d } }
 
-	type want struct {
-		action     Action
-		reason     Reason
-		containers []string
-		stuck      bool
-	}
-	act := func(action Action, reason Reason, containers ...string) want {
-		return want{action, reason, containers, false}
-	}
-	wait := func(reason Reason, containers ...string) want { return act(None, reason, containers...) }
-	stuck := func(reason Reason, containers ...string) want { return want{None, reason, containers, true} }
-
-	// A case with a boundary is decided on each side of it.
-	for name, c := range map[string]struct {
-		given    change
-		before   want
-		boundary time.Duration
-		want     want
-	}{
+	// ephemeral_test.go has the step that this leaves out.
+	noEphemeral := func(s *scene) { s.Unpatchable = sets.New(NoEphemeral("uid")) }
+	decideEach(t, noEphemeral, map[string]stopCase{
 		"a step at work is left alone":              {given: all(), want: wait(StepWorking)},
 		"a failed sidecar does not stop the step":   {given: exit("proxy", 1), want: wait(StepWorking)},
 		"one of two mains succeeding stops nothing": {given: all(add("b", argo.Main), exit("main", 0)), want: wait(StepWorking)},
@@ -207,9 +244,7 @@ func TestStop(t *testing.T) {
 		"no deadline cuts a container that is left to finish": {
 			given: all(daemonDone, labelled, exit("wait", 0), letFinish, noKubelet, record("main", failed)), want: stuck(KubeletStopDisabled, "main")},
 
-		"an unknown sidecar with no shell gets a grace period": {
-			all(workDone, record("proxy", noShell)), wait(NoShell, "proxy"), stopGrace, act(KubeletStop, TermUndeliverable, "proxy")},
-		"a known one does not": {
+		"a known sidecar with no shell is not waited for": {
 			given: all(workDone, record("proxy", noShell), traits("proxy", sidecar.Traits{Known: true})), want: act(KubeletStop, TermUndeliverable, "proxy")},
 		"a recipe may begin with the kubelet": {given: all(workDone, byKubelet), want: act(KubeletStop, RecipeSaysKubelet, "proxy")},
 		"exec stands in where that is off":    {given: all(workDone, byKubelet, noKubelet), want: act(Term, MainExited, "proxy")},
@@ -331,23 +366,7 @@ func TestStop(t *testing.T) {
 		"a person may stop one container":  {given: demand(Demand{StopWorking: true, Containers: []string{"proxy"}}), want: act(Term, Requested, "proxy")},
 		"but never by failing the whole pod": {
 			given: all(daemonDone, labelled, record("proxy", failed), noKubelet, demand(Demand{Containers: []string{"proxy"}})), want: stuck(KubeletStopDisabled, "proxy")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScene(c.given)
-			decide := func(after time.Duration) (want, Decision) {
-				d := Decide(s.Facts, s.Settings, stopEpoch.Add(after))
-				assert.NotEmpty(t, d.Reason.Message())
-				return want{d.Action, d.Reason, d.Containers, d.Stuck}, d
-			}
-			if c.boundary > 0 {
-				got, d := decide(c.boundary - time.Nanosecond)
-				assert.Equal(t, c.before, got)
-				assert.Equal(t, stopEpoch.Add(c.boundary), d.Next)
-			}
-			got, _ := decide(c.boundary)
-			assert.Equal(t, c.want, got)
-		})
-	}
+	})
 }
 
 func TestAnObservedStopDoesNotHoldUpGC(t *testing.T) {
@@ -363,7 +382,7 @@ func TestAnObservedStopDoesNotHoldUpGC(t *testing.T) {
 }
 
 func TestARetryOfTermHoldsUpNoOtherContainer(t *testing.T) {
-	refused := record("proxy", argo.StopRecord{Undeliverable: "reset", Refused: stopEpoch})
+	refused := record("proxy", argo.StopRecord{Undeliverable: "reset", Refused: stopEpoch, Ephemeral: stopEpoch, EphemeralFault: "forbidden"})
 	for want, other := range map[Action]change{
 		KubeletStop: record("other", argo.StopRecord{Undeliverable: "reset"}),
 		Term:        on("other", func(c *argo.Container) { c.Traits.Network = true }),

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -165,7 +166,30 @@ func drawWorld(t *rapid.T) world {
 	if pod.Phase == corev1.PodPending && !oneIn(4) {
 		drawStaleStatus(r, &w, moment)
 	}
+	drawSidecars(r, &w, moment)
 	return w
+}
+
+// drawSidecars adds the claims, the sidecars that no recipe names, and what ephemeral containers have done.
+func drawSidecars(r *rand.Rand, w *world, moment func() time.Time) {
+	oneIn := func(n int) bool { return r.IntN(n) == 0 }
+	w.Claims, w.Unclaiming, w.Kinds = oneIn(2), oneIn(12), sidecar.Kinds{}
+	w.UnknownSidecarWait = pick(r, nil, ptr.To(10*time.Second), ptr.To(time.Hour), ptr.To(time.Hour))
+	w.Pod.SharesProcesses, w.Pod.Uploads = oneIn(10), oneIn(2)
+	w.Claiming = Claiming{Sent: pick(r, time.Time{}, moment()), Failures: pick(r, 0, 0, 0, 9), GaveBack: oneIn(6)}
+	for i := range w.Pod.Containers {
+		c := &w.Pod.Containers[i]
+		c.Claim = pick(r, sidecar.Unclaimed, sidecar.Unclaimed, sidecar.Claimed, sidecar.ClaimedLate)
+		if c.Injected() && !c.Traits.Known {
+			c.Stranger = &argo.Stranger{Listens: oneIn(2)}
+			w.Kinds[w.Pod.KindOf(*c)] = sidecar.Habits{NoShell: oneIn(3), Finishes: oneIn(4), OutlivedSeconds: pick(r, 0, 0, 10, 600)}
+		}
+		if record := c.Stop; record != nil && record.Undeliverable != "" {
+			if record.NoShell = record.Permanent && !oneIn(4); oneIn(3) {
+				record.Ephemeral, record.EphemeralFault = moment(), pick(r, "", "forbidden")
+			}
+		}
+	}
 }
 
 // drawStaleStatus lets the step run behind its status, and has the kubelet say only what was true when it spoke.

@@ -54,14 +54,8 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	settings := o.settings
-	if err := settings.loadFor(command.Flags(), &o.kubectl); err != nil {
+	if err := settings.loadScoped(command.Flags(), &o.kubectl, len(names) > 0); err != nil {
 		return err
-	}
-	// A config file has a scope of its own, which is the one to check unless the command line names another.
-	if settings.file == "" || o.kubectl.allNamespaces || command.Flags().Changed("namespace") || len(names) > 0 {
-		if err := o.kubectl.scope(&settings.config); err != nil {
-			return err
-		}
 	}
 	settings.placeIn(o.ownNamespace())
 	var lease *cleanup.Lease

@@ -83,6 +83,6 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate(versionLine())
 	root.AddCommand(newRunCommand(), newNodeCommand(), newPluginCommand(), newWebhookCommand())
 	root.AddCommand(newReportCommand(), newStatusCommand(), newStopCommand(), newDeleteCommand(), newDoctorCommand())
-	root.AddCommand(newPauseCommand(), newResumeCommand(), newVersionCommand())
+	root.AddCommand(newPauseCommand(), newResumeCommand(), newUnclaimCommand(), newVersionCommand())
 	return root
 }

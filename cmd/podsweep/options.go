@@ -37,6 +37,8 @@ func bindModes(flags *pflag.FlagSet, s *policy.Settings) {
 
 func bindStopping(flags *pflag.FlagSet, s *policy.Settings) {
 	flags.BoolVar(&s.KubeletStop, "kubelet-stop", s.KubeletStop, "when TERM fails, have the kubelet stop the container by patching its image")
+	flags.BoolVar(&s.Claims, "claims", s.Claims, "keep Argo from signalling the containers that podsweep stops, by their kill-cmd annotation, so that each gets one TERM")
+	flags.Var(orOff(&s.UnknownSidecarWait, cleanup.ParseDuration), "unknown-sidecar-wait", "how long a sidecar with no shell and no recipe may run after its step, or off for no limit; 1h by default")
 	flags.Var(orOff(&s.WaitTimeout, parseTimeout), "wait-container-timeout", "stop a wait or supervisor container that still runs this long after its TERM, even during an upload; off by default")
 }
 

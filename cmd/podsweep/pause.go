@@ -24,7 +24,7 @@ func newPauseCommand() *cobra.Command {
 		Use:   "pause",
 		Short: "Pause the running podsweep's stops and deletes, until podsweep resume",
 		Long: `Halt every write and exec of podsweep run, and wait until it has confirmed that.
-The pause outlasts restarts and upgrades.
+The pause outlasts restarts and upgrades. Claimed containers are given back to Argo.
 
 It does not cover Argo's own cleanup, the webhook, the node agent or the plugin.`,
 		Example: `  # Halt everything

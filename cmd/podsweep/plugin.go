@@ -43,7 +43,7 @@ Argo starts this command in the workflow's agent pod once the chart value plugin
 	flags.BoolVar(&o.plugin.AllowDelete, "allow-delete", false, "let steps delete pods; the account needs that right too")
 	o.cluster.bind(flags)
 	o.settings.bindInstall(flags)
-	o.settings.borrow(flags, "argo-namespace", "kubelet-stop", "wait-container-timeout", "exec-timeout", "exec-protocol", "workers", "qps", "burst")
+	o.settings.borrow(flags, "argo-namespace", "kubelet-stop", "claims", "unknown-sidecar-wait", "wait-container-timeout", "exec-timeout", "exec-protocol", "workers", "qps", "burst")
 	o.log.bind(flags)
 	return command
 }

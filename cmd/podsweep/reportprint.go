@@ -22,6 +22,7 @@ const (
 	shownWorkflows  = 3
 	shownHangs      = 6
 	shownNamespaces = 6
+	shownSidecars   = 3
 )
 
 const (
@@ -63,7 +64,28 @@ func (p reportPrinter) print(s cleanup.Summary) error {
 	if _, err := io.WriteString(p.out, text.String()); err != nil {
 		return err
 	}
-	return p.namespaces(s.Namespaces)
+	if err := p.namespaces(s.Namespaces); err != nil {
+		return err
+	}
+	p.sidecars(s.Sidecars)
+	return nil
+}
+
+// sidecars prints lines that can be pasted under recipes in the config file.
+func (p reportPrinter) sidecars(all []cleanup.Sidecar) {
+	if len(all) == 0 {
+		return
+	}
+	say(p.out, "")
+	say(p.out, "Sidecars with no shell and no recipe, as recipes to check and paste:")
+	shown := all[:p.limit(len(all), shownSidecars)]
+	for _, s := range shown {
+		say(p.out, "  # In %s: %s", s.Namespace, s.Finding)
+		say(p.out, "  - %s", s.Recipe)
+	}
+	if more := len(all) - len(shown); more > 0 {
+		say(p.out, "and %d more: podsweep report -o wide shows all", more)
+	}
 }
 
 func (p reportPrinter) limit(n, most int) int {
@@ -129,7 +151,8 @@ func wouldDo(due map[policy.Action]int) string {
 		action policy.Action
 		words  string
 	}{
-		{policy.Term, "Send TERM in"}, {policy.KubeletStop, "Have the kubelet stop a container of"}, {policy.Deadline, "Set the deadline of"},
+		{policy.Term, "Send TERM in"}, {policy.EphemeralTerm, "Add an ephemeral container to"},
+		{policy.KubeletStop, "Have the kubelet stop a container of"}, {policy.Deadline, "Set the deadline of"},
 		{policy.Label, "Label"}, {policy.RemoveFinalizer, "Remove Argo's finalizer from"}, {policy.Delete, "Delete"}, {policy.ForceDelete, "Force-delete"},
 	} {
 		if n := due[deed.action]; n > 0 {

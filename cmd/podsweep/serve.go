@@ -13,10 +13,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
+
+	"github.com/podsweep/podsweep/cleanup"
 )
 
 // shutdownLimit is the backstop for calls that ignore their context, as a hung credential plugin does.
-const shutdownLimit = 4 * time.Second
+const shutdownLimit = cleanup.LeavePatience + 4*time.Second
 
 // service is a long-running command's work, as its probes and Prometheus see it.
 type service interface {

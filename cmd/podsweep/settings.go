@@ -54,6 +54,17 @@ func (s *runSettings) loadFor(flags *pflag.FlagSet, kubectl *kubectlOptions) err
 	return err
 }
 
+// loadScoped keeps the scope of a config file, unless the command line names another or has named pods.
+func (s *runSettings) loadScoped(flags *pflag.FlagSet, kubectl *kubectlOptions, named bool) error {
+	if err := s.loadFor(flags, kubectl); err != nil {
+		return err
+	}
+	if s.file == "" || kubectl.allNamespaces || flags.Changed("namespace") || named {
+		return kubectl.scope(&s.config)
+	}
+	return nil
+}
+
 // confined loads the settings, and replaces their scope with the one on the command line.
 func (s *runSettings) confined(flags *pflag.FlagSet, kubectl *kubectlOptions, workflow, selector string) (cleanup.Config, error) {
 	if err := s.loadFor(flags, kubectl); err != nil {

@@ -130,7 +130,8 @@ func stopText(result cleanup.StopResult) string {
 	case cleanup.Stopped:
 	}
 	steps := map[policy.Action]string{
-		policy.None: "by itself", policy.Term: "by TERM", policy.KubeletStop: "by the kubelet stop", policy.Deadline: "by the pod's deadline",
+		policy.None: "by itself", policy.Term: "by TERM", policy.EphemeralTerm: "by TERM from an ephemeral container",
+		policy.KubeletStop: "by the kubelet stop", policy.Deadline: "by the pod's deadline",
 	}
 	parts := make([]string, len(result.Containers))
 	for i, c := range result.Containers {

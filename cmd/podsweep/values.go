@@ -50,7 +50,7 @@ func optional[T any](kind string, target **T, parse func(string) (T, error)) pfl
 	})
 }
 
-// orOff is a duration whose feature is off until it is given.
+// orOff is a duration whose feature can be turned off.
 func orOff(target **time.Duration, parse func(string) (time.Duration, error)) pflag.Value {
 	return unshown("duration", target, func(text string) (*time.Duration, error) {
 		if cleanup.IsOff(text) {

@@ -67,6 +67,9 @@ func main() {
 		if o.has("steps") {
 			run("steps", (*bench).steps)
 		}
+		if o.has("pace") {
+			run("pace", (*bench).sidecarCost)
+		}
 		if o.has("workflows") {
 			run("workflows", (*bench).workflowsBesideStalls)
 		}
@@ -93,7 +96,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "workflows", "backlog", "crowd", "webhook", "memory", "report", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "pace", "workflows", "backlog", "crowd", "webhook", "memory", "report", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")

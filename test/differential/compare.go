@@ -15,7 +15,7 @@ type outcome struct {
 	nodes map[string]node
 	// commands has an entry for each container whose command ran.
 	commands map[string]command
-	// reports names the nodes whose late sidecar reported.
+	// reports names the nodes whose late sidecar reported, or whose clean-up ran to its end.
 	reports sets.Set[string]
 	// pods has the pods that remain, and is true for those that have not ended.
 	pods map[string]bool
@@ -110,6 +110,7 @@ func compare(stock, got outcome, undisturbed *outcome) (v verdict) {
 		v.add(harm{what: worsePhase("the workflow", wfv1.NodePhase(got.phase))}, "the workflow is %q, and %s under Argo alone", got.phase, stock.phase)
 	}
 	v.better = stock.hung() && !got.hung() || rank(wfv1.NodePhase(got.phase)) > rank(wfv1.NodePhase(stock.phase))
+	v.better = v.better || got.reports.Difference(stock.reports).Len() > 0
 	v.compareNodes(stock, got)
 	for name, want := range stock.commands {
 		if runs := got.commands[name].runs; runs < want.runs && !want.cancelled {
@@ -117,7 +118,7 @@ func compare(stock, got outcome, undisturbed *outcome) (v verdict) {
 		}
 	}
 	for name := range stock.reports.Difference(got.reports) {
-		v.add(harm{"a late sidecar's report is lost", name}, "the report of the late sidecar of %s is lost", name)
+		v.add(harm{"a report is lost", name}, "the report of the late sidecar or the clean-up of %s is lost", name)
 	}
 	for name := range stock.uploads.Difference(got.uploads) {
 		v.add(harm{"an upload is lost", name}, "the upload of %s is lost", name)

@@ -51,7 +51,7 @@ func TestEachHarmIsWorse(t *testing.T) {
 		"command a/main ran 3 times":  func(o *outcome) { o.commands["a/main"] = command{runs: 3} },
 		"command b/main ran 0 times":  func(o *outcome) { delete(o.commands, "b/main") },
 		"command c/main ran 1 times":  func(o *outcome) { o.commands["c/main"] = command{runs: 1} },
-		"late sidecar of a is lost":   func(o *outcome) { o.reports.Clear() },
+		"the clean-up of a is lost":   func(o *outcome) { o.reports.Clear() },
 		"the upload of log is lost":   func(o *outcome) { o.uploads.Clear() },
 		"the pod of a is gone":        func(o *outcome) { delete(o.pods, "a") },
 		"the pod of a still runs":     func(o *outcome) { o.pods["a"] = true },

@@ -4,6 +4,7 @@ package differential
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os/exec"
 	"path/filepath"
@@ -126,7 +127,7 @@ func (l *lab) newStage(requeue time.Duration, seats int, templates library) *sta
 		e := l.startArgo(templates, requeue, w.argoArgs)
 		l.t.Logf("%s, with a requeue time of %s: namespace %s", w.name, requeue, e.Namespace)
 		if w.podsweep {
-			e.StartPodsweepWith(testenv.Options{Direct: true})
+			e.StartPodsweepWith(testenv.Options{Direct: true, Args: []string{fmt.Sprintf("--unknown-sidecar-wait=%ds", shellLessWait)}})
 		}
 		if w.podsweep && *webhook {
 			l.webhooks = append(l.webhooks, e.StartWebhook())

@@ -55,6 +55,10 @@ func (l *lab) hear(w http.ResponseWriter, request *http.Request) {
 				return
 			}
 			r.countRun(pod, request.PathValue("container"))
+			if r.kind != kindCleanUp {
+				r.hold(ctx, pod, corev1.PodRunning)
+			}
+		case "working":
 			r.hold(ctx, pod, corev1.PodRunning)
 		case "ended":
 			await(ctx, func() bool { return found() && !r.works(pod) })

@@ -6,12 +6,13 @@ import (
 	"maps"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // ownRounds is the least number of rounds for the trials below in a full run. Each is alone in its kind, so no pool helps it.
 const ownRounds = 10
 
-//go:embed testdata/lagging-status.yaml testdata/patched-pod.yaml
+//go:embed testdata/lagging-status.yaml testdata/patched-pod.yaml testdata/second-term.yaml
 var ownWorkflows embed.FS
 
 // deleter is a controller that deletes a pod whose image changes.
@@ -44,13 +45,18 @@ func ownTrials(rounds int) ([]trial, error) {
 	if err != nil {
 		return nil, err
 	}
+	cleaner, err := ownExample("testdata/second-term.yaml")
+	if err != nil {
+		return nil, err
+	}
+	cleanUp := trial{example: cleaner, kind: kindCleanUp, sidecars: []sidecar{polite}, ending: stop, moment: moment{phase: corev1.PodRunning}, extraRounds: rounds - 1}
 	lag := func(name string, end ending) trial {
 		return trial{example: upload, kind: name + " while the status lags", sidecars: []sidecar{lagging}, ending: end, extraRounds: rounds - 1}
 	}
 	beside := func(d deleter) trial {
 		return trial{example: retried, kind: "beside " + string(d), sidecars: []sidecar{deaf, shellLess}, deleter: d, extraRounds: rounds - 1}
 	}
-	return []trial{beside(unknown), beside(kueue), lag("timeout", timeout), lag("stop", stop), lag("terminate", terminate)}, nil
+	return []trial{beside(unknown), beside(kueue), lag("timeout", timeout), lag("stop", stop), lag("terminate", terminate), cleanUp}, nil
 }
 
 func ownExample(path string) (*example, error) {

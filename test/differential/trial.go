@@ -30,10 +30,10 @@ const (
 	lagging sidecar = "lagging"
 )
 
-// Periods in seconds. One late sidecar reports well within the pod's grace, and the other well after a stop would have ended it.
+// Periods in seconds. The late sidecars report after the pod's grace: one within podsweep's wait for it, and the other well after a stop would have ended it.
 const (
 	usualGrace     = 3
-	shellLessGrace = 10
+	shellLessWait  = 15
 	shellLessDelay = 5
 	noKillDelay    = 12
 )
@@ -48,7 +48,11 @@ const (
 	timeout ending = `[{"op": "add", "path": "/spec/templates/0/timeout", "value": "1s"}]`
 )
 
-const kindUndisturbed = "undisturbed"
+const (
+	kindUndisturbed = "undisturbed"
+	// A step of this kind is held once it has set its trap, and not as its command starts.
+	kindCleanUp = "stop of a step that fails on a second TERM"
+)
 
 // trial is one workflow under one perturbation, or none. A round runs it once in each way.
 type trial struct {
@@ -119,9 +123,6 @@ func (t trial) workflow(name string) (*wfv1.Workflow, error) {
 	if err := yaml.Unmarshal([]byte(w.Spec.PodSpecPatch), &pod); err != nil {
 		return nil, err
 	}
-	if slices.Contains(t.sidecars, lateShellLess) {
-		pod.TerminationGracePeriodSeconds = ptr.To[int64](shellLessGrace)
-	}
 	// A null would delete the pod's containers.
 	patch, err := json.Marshal(struct {
 		corev1.PodSpec
@@ -176,7 +177,10 @@ func (kind sidecar) container() corev1.Container {
 	case deaf:
 		c.Args = []string{"-ignore-term"}
 	case shellLess:
-		c.Image = cluster.SidecarImage
+		// With a probe, as proxies have, only the first of its kind is waited for. A port would be the node's, in a pod with no network of its own.
+		c.Image, c.LivenessProbe = cluster.SidecarImage, &corev1.Probe{
+			ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"/sidecar"}}}, InitialDelaySeconds: 3600,
+		}
 	case lateShellLess:
 		c.Image = cluster.SidecarImage
 		collect(shellLessDelay)

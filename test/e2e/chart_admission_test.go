@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -101,6 +104,59 @@ func TestChartAdmissionPolicyConfinesTheAccounts(t *testing.T) {
 			image("initContainers", "init", cluster.SidecarImage):                               "pod's spec",
 		} {
 			assert.ErrorContains(t, patch(pod, refused), cause, refused)
+		}
+	})
+
+	t.Run("to a claim and its return", func(t *testing.T) {
+		const command, claim = `["stop"]`, "claimed by podsweep"
+		pod := e.CreateSteps(testenv.StepOptions{Small: true, Pod: func(_ int, pod *corev1.Pod) {
+			maps.Copy(pod.Annotations, map[string]string{killCmd + "own": command, killCmd + "bare": claim, killCmd + "held": claim + "; was " + command})
+		}}).Pods[0].Name
+		set := func(container, value string) error {
+			return patch(pod, fmt.Sprintf(`{"metadata": {"annotations": {%q: %s}}}`, killCmd+container, value))
+		}
+		for container, value := range map[string]string{
+			"new": strconv.Quote(claim), "own": strconv.Quote("claimed late by podsweep; was " + command), "bare": "null", "held": strconv.Quote(command),
+		} {
+			assert.NoError(t, set(container, value), container)
+		}
+		for container, values := range map[string][]string{
+			"new":  {strconv.Quote(claim + `; was ["rm"]`)},
+			"own":  {"null", strconv.Quote(claim), strconv.Quote(claim + `; was ["rm"]`)},
+			"bare": {strconv.Quote(`["rm"]`)},
+			"held": {"null", strconv.Quote(`["rm"]`), strconv.Quote(claim + `; was ["rm"]`)},
+		} {
+			for _, value := range values {
+				assert.ErrorContains(t, set(container, value), "of the annotations", "%s: %s", container, value)
+			}
+		}
+	})
+
+	t.Run("to the ephemeral container that sends TERM", func(t *testing.T) {
+		pod := e.CreateSteps(testenv.StepOptions{}).Pods[0]
+		add := func(change func(*corev1.EphemeralContainer)) error {
+			sender, err := argo.EphemeralTerm(pod, "main")
+			require.NoError(t, err)
+			change(sender)
+			body, err := json.Marshal(sender)
+			require.NoError(t, err)
+			_, err = pods.Patch(t.Context(), pod.Name, types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec": {"ephemeralContainers": [%s]}}`, body),
+				metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "ephemeralcontainers")
+			return err
+		}
+		require.NoError(t, add(func(*corev1.EphemeralContainer) {}))
+		for name, change := range map[string]func(*corev1.EphemeralContainer){
+			"image":   func(c *corev1.EphemeralContainer) { c.Image = cluster.BusyboxImage },
+			"command": func(c *corev1.EphemeralContainer) { c.Command = []string{"argoexec", "emissary", "sh"} },
+			"args":    func(c *corev1.EphemeralContainer) { c.Args = []string{"--help"} },
+			"env":     func(c *corev1.EphemeralContainer) { c.Env = []corev1.EnvVar{{Name: "PATH", Value: "/tmp"}} },
+			"mount":   func(c *corev1.EphemeralContainer) { c.VolumeMounts = pod.Spec.Containers[0].VolumeMounts },
+			"capability": func(c *corev1.EphemeralContainer) {
+				c.SecurityContext.Capabilities.Add = []corev1.Capability{"SYS_PTRACE"}
+			},
+			"no context": func(c *corev1.EphemeralContainer) { c.SecurityContext = nil },
+		} {
+			assert.ErrorContains(t, add(change), "only the ephemeral container that sends TERM", name)
 		}
 	})
 

@@ -28,7 +28,7 @@ func TestCLIStatusExplainsStuckStops(t *testing.T) {
 	u := newCLIUser(t, e, cliRules())
 	refuseImagePatches(e, "images are \x1b[31mfixed")
 	e.StartArgo(noArgoCleanup)
-	e.StartPodsweep()
+	startWithoutEphemeral(e, "--unknown-sidecar-wait=0s")
 	e.Submit("testdata/cli/step.yaml", testenv.Named("no-image"), withSidecars(missingProxy))
 	e.Submit("testdata/cli/step.yaml", testenv.Named("refused"), withSidecars(noShellProxy), withAnnotation(killCmd+"proxy", "not JSON"))
 	e.AwaitEvent("no-image", string(policy.SidecarCannotStart))

@@ -20,6 +20,11 @@ func stopExecs(p *testenv.Process, pod, container string) []apiproxy.Request {
 	})
 }
 
+// startWithoutEphemeral leaves podsweep no way to a container but exec and the kubelet.
+func startWithoutEphemeral(e *testenv.Env, args ...string) *testenv.Process {
+	return e.StartPodsweepWith(testenv.Options{Args: args, Account: e.NewAccount(testenv.PodsweepRules().Without("pods/ephemeralcontainers"))})
+}
+
 // stopOpenGate lets a step end that waits for /tmp/go.
 func stopOpenGate(e *testenv.Env, pod string) { stopOpenGateOf(e, pod, "main") }
 

@@ -66,11 +66,8 @@ func TestAPodWithKueuesLabelIsNeverPatched(t *testing.T) {
 	e.DeletePatchedPods()
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	queued := func(w *wfv1.Workflow) {
-		w.Spec.Templates[0].Metadata.Labels = map[string]string{"kueue.x-k8s.io/managed": "true"}
-	}
-	polite := e.Submit(meshed, testenv.Named("polite"), queued, withSidecars(`{name: daprd, image: "podsweep.test/busybox:1", command: [/sidecar]}`))
-	deaf := e.Submit(meshed, testenv.Named("deaf"), queued, withSidecars(deafProxy), withGrace(1), withRetries(2))
+	polite := e.Submit(meshed, testenv.Named("polite"), underKueue, withSidecars(`{name: daprd, image: "podsweep.test/busybox:1", command: [/sidecar]}`))
+	deaf := e.Submit(meshed, testenv.Named("deaf"), underKueue, withSidecars(deafProxy), withGrace(1), withRetries(2))
 
 	assert.Regexp(t, "kill command.*native.*Kueue", awaitUnpatched(t, e, podsweep, deaf, 0).Message)
 	meshedSucceeds(t, e, polite)
@@ -123,7 +120,10 @@ func TestAStepThatTheKubeletStopFailsIsNotFailedInEachRetry(t *testing.T) {
 	podsweep := e.StartPodsweep()
 	name := e.Submit(meshed, withSidecars(`{name: daprd, image: "podsweep.test/sidecar:1", args: [-exit-code=1]}`), withRetries(5))
 	awaitUnpatched(t, e, podsweep, name, 1)
-	assert.Len(t, e.WorkflowPods(name), 2)
+	require.Len(t, e.WorkflowPods(name), 2)
+	for _, pod := range e.WorkflowPods(name) {
+		assert.Empty(t, pod.Spec.EphemeralContainers)
+	}
 }
 
 // Argo's types, and the tests', are older than restartPolicyRules. An injector can add them all the same.

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -50,7 +49,7 @@ func TestStopOfAPendingStepDoesNotFailItsExitHook(t *testing.T) {
 		t.Run(cleaner, func(t *testing.T) {
 			e := parallel(t)
 			// Either cleanup has until Argo's next look at the workflow, which by default is 10 s away.
-			options := testenv.Options{Env: []string{"DEFAULT_REQUEUE_TIME=10s"}}
+			options := testenv.Options{Env: []string{testenv.RealPace}}
 			// Below its limit, Argo's throttler may have it look again at once, before any label can land.
 			atItsLimit := map[string]string{"parallelism": "1"}
 			if !stock {
@@ -85,24 +84,13 @@ func TestStopLetsAStepFinishThatOutlivesItsWorkflow(t *testing.T) {
 	e.AwaitPod(name, stopPodEnded)
 }
 
-// collectorImage has busybox and no /bin/sh, so the usual kill command cannot run in it.
-const collectorImage = "podsweep.test/collector:1"
-
-func collector(name, image string) string {
-	return fmt.Sprintf(`{name: %s, image: %q, command: [busybox, sh, -c, "until [ -e /tmp/go ]; do busybox sleep 0.3; done; echo reported"]}`, name, image)
-}
-
 func TestStopLetsCollectorsReport(t *testing.T) {
 	e := parallel(t)
-	busybox, err := exec.LookPath("busybox")
-	require.NoError(t, err)
-	require.NoError(t, shared.LoadImage(t.Context(), cluster.Image{Name: collectorImage, Files: map[string]string{"/bin/busybox": busybox}}))
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
 	withShell := withSidecars(collector("collector", cluster.BusyboxImage))
 	letFinish := withAnnotation("podsweep/let-finish", "other, collector")
 	names := []string{
-		e.Submit(meshed, testenv.Named("no-shell"), withSidecars(collector("collector", collectorImage)), withGrace(600)),
 		e.Submit(meshed, testenv.Named("no-op"), withShell, withAnnotation(killCmd+"collector", `["true"]`), withGrace(1)),
 		e.Submit(meshed, testenv.Named("annotated"), withShell, letFinish, withGrace(1)),
 	}
@@ -114,7 +102,6 @@ func TestStopLetsCollectorsReport(t *testing.T) {
 	e.Consistently("the collectors are left alone", 6*time.Second, func() bool {
 		return !strings.Contains(podsweep.Output(), `"action":"KubeletStop"`)
 	})
-	podsweep.AwaitOutput(`"level":"info"`, `"pod":"no-shell"`, "{container: collector, stop: kubelet}")
 	assert.Contains(t, newCLIUser(t, e, cliRules()).run(3, "stop", "annotated").Stderr, "left to finish by itself (collector)")
 	for _, name := range names {
 		stopOpenGateOf(e, name, "collector")
@@ -159,7 +146,7 @@ func TestStopDoesNotMakeAResourceStepRunAgain(t *testing.T) {
 	e.Kubectl("create", "role", "apply", "--verb=create,get", "--resource=configmaps")
 	e.Kubectl("create", "rolebinding", "apply", "--role=apply", "--serviceaccount="+e.Namespace+":default")
 	e.StartArgo(noArgoCleanup)
-	e.StartPodsweep()
+	e.StartPodsweep("--unknown-sidecar-wait=0s")
 	applied := func(name string) int {
 		return len(strings.Fields(e.Kubectl("get", "configmaps", "--selector=applied-by="+name, "--output=name")))
 	}

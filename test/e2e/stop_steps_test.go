@@ -17,7 +17,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -26,12 +25,11 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	const grace = 4
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep()
+	podsweep := e.StartPodsweep("--unknown-sidecar-wait=4s")
 	deaf := e.Submit(meshed, testenv.Named("deaf"), withSidecars(deafProxy), withGrace(grace), withArchivedLogs)
 	noShell := e.Submit(meshed, testenv.Named("no-shell"), withSidecars(noShellProxy), withGrace(grace), withArchivedLogs)
 	noGrace := e.Submit(meshed, testenv.Named("no-grace"), withSidecars(deafProxy), withGrace(0))
 	useless := e.Submit(meshed, testenv.Named("useless-command"), withAnnotation(killCmd+"proxy", `["touch", "/tmp/stop"]`), withGrace(1))
-	shared := e.Submit(meshed, testenv.Named("shared-pids"), withPodSpec("shareProcessNamespace: true\nterminationGracePeriodSeconds: 2"))
 
 	// A sidecar that ignores TERM gets its full grace, and then the kubelet's KILL.
 	pod := meshedSucceeds(t, e, deaf)
@@ -45,11 +43,11 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	assert.Equal(t, "KubeletStop", e.AwaitEvent(deaf, "TermIgnored").Action)
 	assert.Contains(t, awaitWorkflowEvent(e, deaf, "KubeletStop").Message, "InvalidImageName or image pull Event on the pod is expected")
 
-	// One with no shell gets a grace period and then the kubelet's TERM, with no retries first.
+	// One with no shell gets its wait and then the kubelet's TERM, with no retries first.
 	pod = meshedSucceeds(t, e, noShell)
 	record = argo.StopRecordOf(pod, "proxy")
 	assert.NotEmpty(t, record.Undeliverable)
-	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), grace*time.Second)
+	assert.GreaterOrEqual(t, record.KubeletStop.Sub(testenv.Status(pod, "main").State.Terminated.FinishedAt.Time), 4*time.Second)
 	assert.Zero(t, testenv.Status(pod, "proxy").State.Terminated.ExitCode)
 	assert.Len(t, stopExecs(podsweep, noShell, "proxy"), 1)
 	assertLogSaved(t, e, noShell, noShell, "working")
@@ -61,18 +59,12 @@ func TestStopEscalatesToTheKubelet(t *testing.T) {
 	record = argo.StopRecordOf(meshedSucceeds(t, e, useless), "proxy")
 	assert.Empty(t, record.Undeliverable)
 	assert.NotZero(t, record.KubeletStop)
-
-	// PID 1 is the sandbox's here, so it is never signalled.
-	record = argo.StopRecordOf(meshedSucceeds(t, e, shared), "proxy")
-	assert.Contains(t, record.Undeliverable, "PID namespace")
-	assert.GreaterOrEqual(t, record.KubeletStop.Sub(record.Term), 2*time.Second)
-	assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Execs.Named(shared)))
 }
 
 func TestStopRunsTheRightKillCommand(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep("--config", "testdata/stop/recipes.yaml")
+	podsweep := e.StartPodsweep("--config", "testdata/stop/recipes.yaml", "--unknown-sidecar-wait=0s")
 
 	good := map[string][]string{
 		"verb":    {"kill", "-15", "1"},
@@ -134,7 +126,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 		return nil
 	})
 	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep()
+	podsweep := startWithoutEphemeral(e, "--unknown-sidecar-wait=0s")
 	parses := e.Submit(meshed, testenv.Named("parses"), withSidecars(noShellProxy), withGrace(2))
 	rewrites := e.Submit(meshed, testenv.Named("rewrites"), withSidecars(deafProxy), withGrace(1))
 	refuses := e.Submit(meshed, testenv.Named("refuses"), withSidecars(noShellProxy), withGrace(2))
@@ -182,7 +174,7 @@ func TestStopCopesWithAdmission(t *testing.T) {
 func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep("--kubelet-stop=false")
+	podsweep := startWithoutEphemeral(e, "--kubelet-stop=false", "--unknown-sidecar-wait=0s")
 	name := e.Submit(meshed, withSidecars(noShellProxy), withGrace(2))
 
 	assert.Contains(t, e.AwaitEvent(name, "KubeletStopDisabled").Message, "--kubelet-stop (Helm: config.kubeletStop)")
@@ -191,6 +183,6 @@ func TestStopWithoutTheKubeletStopPatchesNoImage(t *testing.T) {
 	patches := podsweep.Proxy.Requests(podPatches)
 	require.NotEmpty(t, patches)
 	for _, patch := range patches {
-		assert.NotContains(t, string(patch.Body), `"spec"`)
+		assert.NotContains(t, string(patch.Body), `"containers"`)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/test/cluster"
+	"github.com/podsweep/podsweep/test/testenv"
 )
 
 var released = flag.String("released", "", "folder with the source of the last release, and its podsweep")
@@ -23,9 +24,7 @@ func releasedChart() string { return filepath.Join(*released, "charts/podsweep")
 func TestUpgradeInTheMiddleOfAStopLosesNothing(t *testing.T) {
 	const grace = 45
 	e := parallel(t)
-	require.NoError(t, shared.LoadImage(t.Context(), cluster.Image{
-		Name: "podsweep.test/released:1", Files: map[string]string{"/podsweep": filepath.Join(*released, "podsweep")}, Entrypoint: []string{"/podsweep"}, User: "65532:65532",
-	}))
+	loadReleased(t)
 	e.StartArgo(noArgoCleanup)
 	installChartFrom(t, e, releasedChart(), "singleNamespace=true")
 	e.Helm("upgrade", chartRelease, releasedChart(), "--wait", "--reuse-values", "--set=image.repository=released")
@@ -59,7 +58,48 @@ func TestUpgradeOfTheImageAloneWorksUnderTheReleasedChart(t *testing.T) {
 	e.AwaitPodGone(name)
 	awaitWorkflowEvent(e, name, "Delete")
 	e.Helm("test", chartRelease)
-	assert.NotContains(t, e.Logs(chartPod(t, e, "controller"), "podsweep"), "level=warning")
+	for line := range strings.Lines(e.Logs(chartPod(t, e, "controller"), "podsweep")) {
+		if strings.Contains(line, "level=warning") {
+			assert.Contains(t, line, "action=Claim", "that chart's policy refuses claims, and nothing else")
+		}
+	}
+}
+
+func TestRollbackWhileClaimsAreHeldLeavesNoStepHanging(t *testing.T) {
+	for name, policy := range map[string]string{"plain": "false", "confined": "true"} {
+		t.Run(name, func(t *testing.T) {
+			e := parallel(t)
+			loadReleased(t)
+			startRealArgo(e, true)
+			installChartFrom(t, e, releasedChart(), "singleNamespace=true", "admissionPolicy.enabled="+policy)
+			e.Helm("upgrade", chartRelease, releasedChart(), "--wait", "--reuse-values", "--set=image.repository=released")
+			old := awaitOneController(t, e)
+			e.Helm("upgrade", chartRelease, chartDir, "--wait", "--reuse-values", "--set=image.repository=podsweep")
+			e.AwaitPodGone(old)
+			awaitLeaderLog(t, e, "Leading")
+			holder := chartPod(t, e, "controller")
+			step := holdClaim(e, withGrace(5))
+
+			e.Helm("rollback", chartRelease, "--wait")
+			e.AwaitPodGone(holder)
+			step.ends()
+		})
+	}
+}
+
+func loadReleased(t *testing.T) {
+	t.Helper()
+	require.NoError(t, shared.LoadImage(t.Context(), cluster.Image{
+		Name: "podsweep.test/released:1", Files: map[string]string{"/podsweep": filepath.Join(*released, "podsweep")}, Entrypoint: []string{"/podsweep"}, User: "65532:65532",
+	}))
+}
+
+func awaitOneController(t *testing.T, e *testenv.Env) string {
+	t.Helper()
+	e.Await("one pod of the controller to be left", func() bool {
+		return len(strings.Fields(e.Kubectl("get", "pods", "--selector=app.kubernetes.io/component=controller", "--output=name"))) == 1
+	})
+	return chartPod(t, e, "controller")
 }
 
 func TestUpgradeOfTheImageAloneWorksInTheReleasedSidecar(t *testing.T) {

@@ -1,6 +1,6 @@
 // Command sidecar plays the containers that end-to-end tests need. By default it waits for TERM and then exits 0.
 //
-// Each line that it logs starts with the time in Unix nanoseconds: "up" and "got TERM".
+// Each line that it logs starts with the time in Unix nanoseconds: "up", "got TERM", "cleaned up" and "finished".
 package main
 
 import (
@@ -21,6 +21,7 @@ import (
 
 func main() {
 	deaf := flag.Bool("ignore-term", false, "log TERM and carry on")
+	cleanUp := flag.Duration("clean-up", 0, "how long to work on after TERM; a second TERM in that time is an exit with 1")
 	code := flag.Int("exit-code", 0, "the code to exit with")
 	eat := flag.Int("eat-mib", 0, "how much memory to fill")
 	forward := flag.String("forward", "", "LISTEN=TARGET: relay TCP, as a mesh proxy does")
@@ -28,6 +29,7 @@ func main() {
 	await := flag.String("await", "", "with -report, a URL that answers once there is something to report")
 	report := flag.String("report", "", "get this URL and exit, as a collector does")
 	delay := flag.Duration("report-after", 0, "how long the report takes to prepare")
+	finish := flag.Duration("exit-after", 0, "exit by itself after this long")
 	flag.Parse()
 
 	if *send != 0 {
@@ -55,6 +57,12 @@ func main() {
 			os.Exit(*code)
 		}()
 	}
+	if *finish > 0 {
+		time.AfterFunc(*finish, func() {
+			say("finished")
+			os.Exit(*code)
+		})
+	}
 	say("up")
 	eaten := bytes.Repeat([]byte{1}, *eat<<20)
 
@@ -65,6 +73,15 @@ func main() {
 		}
 	}
 	runtime.KeepAlive(eaten)
+	if *cleanUp > 0 {
+		select {
+		case <-terms:
+			say("got TERM")
+			os.Exit(1)
+		case <-time.After(*cleanUp):
+			say("cleaned up")
+		}
+	}
 	os.Exit(*code)
 }
 

@@ -96,7 +96,7 @@ func (s *soak) await(what string, done func() bool) {
 }
 
 func (s *soak) startPodsweep() *testenv.Process {
-	return s.StartPodsweep("--exec-timeout", execTimeout.String())
+	return s.StartPodsweep("--exec-timeout", execTimeout.String(), "--unknown-sidecar-wait=3s")
 }
 
 // startArgo gives the controller no cleanup workers: whatever is stopped or collected is podsweep's doing, and Argo's own

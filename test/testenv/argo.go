@@ -21,6 +21,8 @@ const (
 	ArgoConfigMap = "workflow-controller-configmap"
 	// StatusFinalizer goes in Options.Env, and makes Argo put its finalizer on pods.
 	StatusFinalizer = "ARGO_POD_STATUS_CAPTURE_FINALIZER=true"
+	// RealPace goes in Options.Env, and makes Argo look at a workflow 10 s after a change to its pods, as it does by default.
+	RealPace = "DEFAULT_REQUEUE_TIME=10s"
 	// MeshAddress is where ArgoOptions.ThroughMesh sends artifacts. A sidecar must forward it to cluster.S3Address.
 	MeshAddress = "127.0.0.1:9000"
 

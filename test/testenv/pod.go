@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/test/cluster"
 )
 
@@ -107,6 +108,17 @@ func Status(pod *corev1.Pod, container string) corev1.ContainerStatus {
 
 func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// Outlive waits for podsweep to find that no exec reaches a sidecar, and dates that back as if the step had ended so long ago.
+func (e *Env) Outlive(pod, container string, by time.Duration) {
+	e.t.Helper()
+	live := e.AwaitPod(pod, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, container).Undeliverable != "" })
+	record := argo.StopRecordOf(live, container)
+	record.Term = record.Term.Add(-by)
+	key, value, err := record.Annotation(live.UID, container)
+	e.must(err)
+	e.Kubectl("annotate", "--overwrite", "pod", pod, key+"="+value)
 }
 
 // ContainerProcess waits for a container to run, and returns its process.

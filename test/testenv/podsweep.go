@@ -10,7 +10,8 @@ const podsweepProgram = "podsweep"
 
 // PodsweepRules are what podsweep may do in a namespace. Reading nodes takes a cluster-wide Grant on top.
 func PodsweepRules() Rules {
-	return append(ReleasedRules(), Allow("namespaces", "get", "watch"), Allow("configmaps", "create", "patch"), Allow("events", "list", "watch"))
+	return append(ReleasedRules(), Allow("namespaces", "get", "watch"), Allow("configmaps", "create", "patch"), Allow("events", "list", "watch"),
+		Allow("pods/ephemeralcontainers", "patch"))
 }
 
 // ReleasedRules are those of the first release, under which podsweep has to go on working.

@@ -68,6 +68,18 @@ func (e *Env) WorkflowPods(workflow string) []corev1.Pod {
 	return list.Items
 }
 
+// AwaitSteps waits until that many pods of the workflow are Running and their mains have logged "up", and returns their names.
+func (e *Env) AwaitSteps(workflow string, count int) (names []string) {
+	e.t.Helper()
+	e.Await(fmt.Sprintf("%d pods of workflow %s", count, workflow), func() bool { return len(e.WorkflowPods(workflow)) == count })
+	for _, pod := range e.WorkflowPods(workflow) {
+		e.AwaitPod(pod.Name, Running("main"), Running(Uploader()))
+		e.AwaitLog(pod.Name, "main", "up")
+		names = append(names, pod.Name)
+	}
+	return names
+}
+
 // StepPod waits for a pod of the workflow to run the template, and returns its name.
 // An entrypoint that is itself a container needs no look-up: its pod has the workflow's name.
 func (e *Env) StepPod(workflow, template string) (name string) {

@@ -16,6 +16,7 @@
 {{- range list "stop" "gc" -}}
   {{- $_ := set $config . (get $config . | default "off") -}}
 {{- end -}}
+{{- if eq (toString $config.unknownSidecarWait) "false" }}{{ $_ := set $config "unknownSidecarWait" "off" }}{{ end -}}
 {{- range list "waitContainerTimeout" "failUnstartableAfter" "retainSucceeded" "retainFailed" "forceDeleteLostAfter" "maxDeletes" -}}
   {{- if has (get $config . | toString) (list "off" "false") }}{{ $_ := unset $config . }}{{ end -}}
 {{- end -}}

@@ -9,6 +9,25 @@ volumes:
       name: {{ include "podsweep.fullname" . | quote }}
 {{- end -}}
 
+{{/* The spec of a pod that runs one command on the controller's config. Takes (list root command). */}}
+{{- define "podsweep.command" -}}
+{{- $command := last . -}}
+{{- with first . -}}
+{{ include "podsweep.podSpec" . }}
+restartPolicy: Never
+containers:
+  - name: {{ $command }}
+    {{- include "podsweep.container" . | nindent 4 }}
+    args: [{{ $command }}, --config=/etc/podsweep/config.yaml]
+    {{- with .Values.extraEnv }}
+    env: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    resources: {{- toYaml .Values.resources | nindent 6 }}
+    volumeMounts:
+      - {name: config, mountPath: /etc/podsweep, readOnly: true}
+{{- end -}}
+{{- end -}}
+
 {{- define "podsweep.placement" -}}
 enableServiceLinks: false
 {{- with pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}

@@ -20,7 +20,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [UPDATE, DELETE]}
   matchConditions:
     - name: podsweep
       expression: {{ print "request.userInfo.username in " (toJson $users) | quote }}
@@ -41,6 +41,12 @@ spec:
       expression: >-
         variables.owners.exists(o, o.apiVersion.startsWith('argoproj.io/') && o.kind == 'Workflow'
         && o.name == variables.workflow && o.?controller.orValue(false))
+    - {name: killPrefix, expression: "'workflows.argoproj.io/kill-cmd-'"}
+    - {name: claims, expression: "['claimed by podsweep', 'claimed late by podsweep']"}
+    - name: added
+      expression: >-
+        variables.new.spec.?ephemeralContainers.orValue([]).filter(n,
+        !variables.old.spec.?ephemeralContainers.orValue([]).exists(o, o.name == n.name))
     - {name: zeroDigest, expression: "'@sha256:{{ repeat 64 "0" }}'"}
   validations:
     # This mirrors identify in cleanup/argo/pod.go.
@@ -59,12 +65,31 @@ spec:
         variables.oldLabels.all(k, k in variables.newLabels) && variables.newLabels.all(k,
         k in variables.oldLabels && variables.newLabels[k] == variables.oldLabels[k]
         || k == 'workflows.argoproj.io/completed' && variables.newLabels[k] == 'true')
-    - message: of the annotations, podsweep may only set those under stop.podsweep/
+    # This mirrors cleanup/internal/sidecar/claim.go. A claim carries the command that it replaces, and only that can come back.
+    - message: of the annotations, podsweep may only set those under stop.podsweep/, claim a container and give that claim back
       reason: Forbidden
       expression: >-
-        variables.oldAnnotations.all(k, k in variables.newAnnotations) && variables.newAnnotations.all(k,
-        k in variables.oldAnnotations && variables.newAnnotations[k] == variables.oldAnnotations[k]
-        || k.startsWith('stop.podsweep/'))
+        variables.oldAnnotations.all(k, k in variables.newAnnotations
+        || k.startsWith(variables.killPrefix) && variables.oldAnnotations[k] in variables.claims)
+        && variables.newAnnotations.all(k, k.startsWith('stop.podsweep/') || (k in variables.oldAnnotations
+        ? variables.newAnnotations[k] == variables.oldAnnotations[k] || k.startsWith(variables.killPrefix) && variables.claims.exists(claim,
+        variables.newAnnotations[k] == claim + '; was ' + variables.oldAnnotations[k]
+        || variables.oldAnnotations[k] == claim + '; was ' + variables.newAnnotations[k])
+        : k.startsWith(variables.killPrefix) && variables.newAnnotations[k] in variables.claims))
+    # This mirrors cleanup/argo/ephemeral.go. The API server itself lets no ephemeral container be changed or removed.
+    - message: podsweep may add only the ephemeral container that sends TERM, from the pod's own argoexec image
+      reason: Forbidden
+      expression: >-
+        variables.added.all(e, e.name.startsWith('podsweep-term-') && e.?command.orValue([]) == ['argoexec', 'kill', '15', '1']
+        && has(e.targetContainerName) && !variables.old.spec.?hostPID.orValue(false) && !variables.old.spec.?shareProcessNamespace.orValue(false)
+        && e.all(k, k in ['name', 'image', 'imagePullPolicy', 'command', 'targetContainerName', 'securityContext', 'terminationMessagePath', 'terminationMessagePolicy']
+        || k == 'resources' && size(e.resources) == 0)
+        && ((variables.old.spec.?initContainers.orValue([]) + variables.old.spec.containers).exists(c,
+        c.image == e.image && c.?command[?0].orValue('') == 'argoexec')
+        || variables.old.spec.?volumes.orValue([]).exists(v, v.name == 'argoexec-bin' && v.?image.?reference.orValue('') == e.image))
+        && has(e.securityContext) && e.securityContext.?allowPrivilegeEscalation.orValue(true) == false
+        && e.securityContext.all(k, k in ['runAsUser', 'runAsNonRoot', 'allowPrivilegeEscalation', 'readOnlyRootFilesystem', 'capabilities', 'seccompProfile'])
+        && e.securityContext.?capabilities.?drop.orValue([]) == ['ALL'] && e.securityContext.?capabilities.?add.orValue([]).all(c, c == 'KILL'))
     - message: of the finalizers, podsweep may only remove workflows.argoproj.io/status
       reason: Forbidden
       expression: >-
@@ -84,7 +109,7 @@ spec:
     {{- /* The API server itself lets an update change nothing of a container but its image. */}}
     {{- range $part, $checked := dict
       "metadata" "'labels', 'annotations', 'finalizers', 'generation', 'managedFields', 'resourceVersion'"
-      "spec" "'containers', 'activeDeadlineSeconds'" }}
+      "spec" "'containers', 'ephemeralContainers', 'activeDeadlineSeconds'" }}
     - message: podsweep may not change this part of a pod's {{ $part }}
       reason: Forbidden
       expression: >-
@@ -105,7 +130,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/exec], operations: [UPDATE, DELETE, CONNECT]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/exec, pods/ephemeralcontainers], operations: [UPDATE, DELETE, CONNECT]}
   matchConditions:
     - name: podsweep
       expression: {{ print "request.userInfo.username == " (toJson $controller) | quote }}

@@ -112,6 +112,17 @@ func ToHearKubelets(c config.Config) (needed []Permission) {
 	return needed
 }
 
+// ToAddEphemeral returns what it takes to send TERM where neither exec nor the kubelet stop can.
+func ToAddEphemeral(c config.Config) (needed []Permission) {
+	if c.Policy.Stop != policy.Enforce {
+		return nil
+	}
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		needed = append(needed, Permission{Namespace: namespace, Resource: "pods", Subresource: "ephemeralcontainers"}.To("patch")...)
+	}
+	return needed
+}
+
 // ToRun returns what the configured features cannot do without.
 func ToRun(c config.Config) []Permission {
 	needed := toControl(c)

@@ -54,6 +54,10 @@ type task struct {
 // Submit hands a view's decision to the pool, and returns the error of work that keeps failing.
 func (a *Actor) Submit(v store.View) error {
 	a.checkFailure(v)
+	a.learn(v)
+	if a.submitClaims(v) {
+		return nil
+	}
 	failure := a.submit(v)
 	if refusals, last := v.Refusals(); failure == nil && len(v.Pod.Unreported()) > 0 {
 		return lasting(pool.Status{Failures: refusals, Err: last})
@@ -129,6 +133,8 @@ func (a *Actor) submit(v store.View) (failure error) {
 			failure = cmp.Or(submit(func(ctx context.Context, t task) error { return a.term(ctx, t, signal) }), failure)
 		}
 		return failure
+	case policy.EphemeralTerm:
+		return submit(a.ephemeralTerm)
 	case policy.KubeletStop:
 		admitted := &admitted{}
 		return submit(func(ctx context.Context, t task) error { return a.kubeletStop(ctx, t, admitted) })
@@ -140,8 +146,22 @@ func (a *Actor) submit(v store.View) (failure error) {
 			return submit(a.writer())
 		}
 		return lasting(a.queue(v.Pod.Namespace, t))
+	case policy.Claim, policy.Unclaim:
 	}
 	return fmt.Errorf("action %q is unknown, which is a bug in podsweep", d.Action)
+}
+
+// learn keeps what a pod shows of the kinds of its sidecars.
+func (a *Actor) learn(v store.View) {
+	settings, _ := a.Store.Settings()
+	if settings.Stop != policy.Enforce || v.Decision.OutOfScope() {
+		return
+	}
+	for kind, habits := range policy.Learn(v.Facts, settings, time.Now()) {
+		if a.Store.Teach(v.Pod.UID, kind, habits) {
+			a.Control.Learn(kind, habits)
+		}
+	}
 }
 
 // unlessPaused ends a job that a pause holds back. Its pod is decided on again when that is over.

@@ -102,7 +102,7 @@ func TestOnlyTheRecordOfARetriedTermIsBoundToThePodsVersion(t *testing.T) {
 		pod := samples.PodWithLeftover(0, "node")
 		if retried {
 			pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
-			key, value, err := argo.StopRecord{Term: time.Now().Add(-time.Hour), Undeliverable: "reset"}.Annotation(pod.UID, "proxy")
+			key, value, err := argo.StopRecord{Term: time.Now().Add(-time.Hour), Undeliverable: "reset", Ephemeral: time.Now(), EphemeralFault: "forbidden"}.Annotation(pod.UID, "proxy")
 			require.NoError(t, err)
 			pod.Annotations[key] = value
 		}

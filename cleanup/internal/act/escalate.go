@@ -128,7 +128,7 @@ func stopPatch(pod *corev1.Pod, container string, record argo.StopRecord) (kube.
 }
 
 func judgeImagePatch(before, after *corev1.Pod, patch kube.PodPatch, err error) error {
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || errors.Is(err, errUndone) {
+	if isRefusal(err) {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	if err != nil || after == nil {
@@ -146,6 +146,10 @@ func judgeImagePatch(before, after *corev1.Pod, patch kube.PodPatch, err error) 
 		return fmt.Errorf("%w: admission rewrites the image of %s", ErrRefused, strings.Join(rewritten, ", "))
 	}
 	return nil
+}
+
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || errors.Is(err, errUndone)
 }
 
 func images(pod *corev1.Pod) map[string]string {

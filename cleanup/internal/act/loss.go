@@ -65,13 +65,11 @@ func (a *Actor) CheckLoss(pod *argo.Pod) {
 	}})
 }
 
-// checkFailure does the same for a step that the kubelet stop has failed. Each of its retries would run, and fail, in the same way.
+// checkFailure does the same for a step that the TERM of the kubelet, or of an ephemeral container, has failed. Each of its retries would run, and fail, in the same way.
 func (a *Actor) checkFailure(v store.View) {
-	if len(v.Pod.Patched()) == 0 {
-		return
-	}
 	settings, _ := a.Store.Settings()
-	if failure, failed := policy.FailedByStop(v.Facts, settings, time.Now()); failed && policy.RetriedForPatch(v.Pod, failure) {
+	if failure, failed := policy.FailedByStop(v.Facts, settings, time.Now()); failed && policy.RetriedForStop(v.Pod, failure) {
+		a.Control.StopPatching(policy.NoEphemeral(v.Pod.WorkflowUID))
 		a.Control.StopPatching(v.Pod.WorkflowUID)
 	}
 }

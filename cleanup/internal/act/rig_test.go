@@ -64,6 +64,8 @@ func newActor(t *testing.T, gc policy.Mode, api http.Handler) *Actor {
 	server := execserver.Start(t, api)
 	cfg := config.Default()
 	cfg.Policy.GC, cfg.Argo = gc, config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To[time.Duration](0), DeleteGrace: ptr.To(7 * time.Second)}
+	// The watch is silent, so a stop would wait in vain to see its claim.
+	cfg.Policy.Claims = false
 	client, err := kube.New(server.Config(), 0, 0)
 	require.NoError(t, err)
 	exec, err := client.Executor(cfg.Exec)
@@ -76,6 +78,7 @@ func newActor(t *testing.T, gc policy.Mode, api http.Handler) *Actor {
 		Store: facts, Jobs: jobs, Control: hold, Report: report.New(client, facts, jobs, stalls, &hold.Gate, metrics, log),
 	}
 
+	hold.Run(t.Context(), control.Hooks{Kinds: facts.SetKinds})
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { facts.Follow(t.Context(), metrics.Watches) })

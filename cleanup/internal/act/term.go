@@ -1,6 +1,7 @@
 package act
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	// goneAttempts is higher because "not running" is most likely true, and the status only late.
 	goneAttempts = 5
 )
+
+var shellProbe = []string{"/bin/sh", "-c", ":"}
 
 // signal is how far the TERM for one container has come.
 type signal struct {
@@ -84,9 +87,13 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 	// A TERM that is due despite a record is one that the kubelet could not replace.
 	replaceable := s.earlier == argo.StopRecord{} && policy.KubeletCanSignal(v.Facts, settings, s.container, time.Now())
 	retry := false
-	if err == nil {
+	if unsent := err; err == nil || needsShellProbe(pod, s.container, err) {
+		if unsent != nil {
+			command = shellProbe
+		}
 		s.attempts++
 		retry, err = a.exec(ctx, s, pod, command, replaceable && a.Stalls.Brief(pod.Host))
+		err = cmp.Or(err, unsent)
 	}
 	early := replaceable && stall.TimedOut(err)
 
@@ -97,9 +104,11 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 		return a.finish(ctx, t, pod, d, report.Failed, err)
 	case err != nil:
 		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err), Early: early}
+		s.result.NoShell = failsArgoToo(live, s.container, err)
 		if !s.earlier.Term.IsZero() {
 			s.result.Term, s.result.Retried = s.earlier.Term, s.result.Term
 			s.result.Refused, s.result.Refusal = s.earlier.Refused, s.earlier.Refusal
+			s.result.Ephemeral, s.result.EphemeralFault = s.earlier.Ephemeral, s.earlier.EphemeralFault
 		}
 		_ = a.finish(ctx, t, pod, d, report.Undeliverable, err)
 	default:
@@ -134,6 +143,22 @@ func (a *Actor) exec(ctx context.Context, s *signal, pod *argo.Pod, command []st
 	case executor.Permanent:
 	}
 	return retry, err
+}
+
+// needsShellProbe is true for a sidecar that cannot be signalled because its pod shares one PID 1. Whether Argo would have ended it depends on its shell.
+func needsShellProbe(pod *argo.Pod, container string, unsent error) bool {
+	stranger := func(c argo.Container) bool { return c.Name == container && c.Stranger != nil && c.Command == nil }
+	return errors.Is(unsent, executor.ErrSharedProcesses) && pod.SharesProcesses && slices.ContainsFunc(pod.Containers, stranger)
+}
+
+// failsArgoToo is true if the cause is in the container, and not in podsweep's way to it.
+func failsArgoToo(pod *corev1.Pod, container string, err error) bool {
+	var failure *executor.Error
+	if !errors.As(err, &failure) {
+		// Argo's signal goes to the cluster node's PID 1.
+		return errors.Is(err, executor.ErrSharedProcesses) && pod.Spec.HostPID
+	}
+	return failure.Class == executor.Permanent && failure.Stage == executor.StageCommand && !argo.NeedsNoShell(pod, container)
 }
 
 // isPermanent tells a TERM that can never be delivered from an exec that stalled or broke.

@@ -91,5 +91,6 @@ func undone(pod *corev1.Pod, patch kube.PodPatch) bool {
 	}
 	// A write that releases a Terminating pod is answered with the pod as it last was.
 	finalizerLeft := pod.DeletionTimestamp == nil && len(patch.RemoveFinalizers) > 0 && slices.Contains(pod.Finalizers, argo.StatusFinalizer)
-	return !has(pod.Labels, patch.Labels) || !has(pod.Annotations, patch.Annotations) || finalizerLeft
+	annotationLeft := slices.ContainsFunc(patch.RemoveAnnotations, labels.Set(pod.Annotations).Has)
+	return !has(pod.Labels, patch.Labels) || !has(pod.Annotations, patch.Annotations) || finalizerLeft || annotationLeft
 }

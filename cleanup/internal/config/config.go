@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -29,7 +31,7 @@ type Config struct {
 	Filter func(*argo.Pod) bool
 
 	Argo Argo
-	// Policy's Argo, Paused, Brake and Unpatchable are filled in by the controller.
+	// Policy's Argo, Paused, Brake, Unpatchable, Kinds and Unclaiming are filled in by the controller.
 	Policy policy.Settings
 	State  State
 	// MaxDeletes needs State.
@@ -83,7 +85,7 @@ func (c Cap) String() string {
 func Default() Config {
 	return Config{
 		Argo:    Argo{Namespace: "argo"},
-		Policy:  policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, KubeletStop: true, TeamSettings: true},
+		Policy:  policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, KubeletStop: true, Claims: true, UnknownSidecarWait: ptr.To(time.Hour), TeamSettings: true},
 		Exec:    executor.Options{Timeout: 10 * time.Second, Protocol: executor.Auto},
 		Workers: 32,
 		QPS:     50,

@@ -17,6 +17,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -28,6 +29,8 @@ type Settings struct {
 	current     atomic.Pointer[policy.Settings]
 	brake       atomic.Pointer[policy.Brake]
 	unpatchable atomic.Pointer[sets.Set[types.UID]]
+	kinds       atomic.Pointer[sidecar.Kinds]
+	unclaiming  atomic.Bool
 
 	// Only Follow's goroutine uses these.
 	candidates map[string]configMap
@@ -72,7 +75,19 @@ func (s *Settings) Get() (settings policy.Settings, known bool) {
 	}
 	settings.Brake = ptr.Deref(s.brake.Load(), policy.Brake{})
 	settings.Unpatchable = ptr.Deref(s.unpatchable.Load(), settings.Unpatchable)
+	settings.Kinds, settings.Unclaiming = ptr.Deref(s.kinds.Load(), settings.Kinds), s.unclaiming.Load()
 	return settings, known
+}
+
+// SetKinds adds what has been learned to the Config's kinds. It does not call changed.
+func (s *Settings) SetKinds(kinds sidecar.Kinds) {
+	s.kinds.Store(ptr.To(kinds.And(s.config.Policy.Kinds)))
+}
+
+// SetUnclaiming has every claim given back and none made, or ends that.
+func (s *Settings) SetUnclaiming(on bool) {
+	s.unclaiming.Store(on)
+	s.changed()
 }
 
 // SetUnpatchable rules out the image patch for these workflows, beside those of the Config.

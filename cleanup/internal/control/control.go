@@ -1,5 +1,5 @@
 // Package control is the operator's hold on the controller. One ConfigMap has the pause, the count
-// of the cap on deletes, and the settings in force. The controller follows it and publishes in it.
+// of the cap on deletes, what has been learned, and the settings in force. The controller follows it and publishes in it.
 package control
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
 	"github.com/podsweep/podsweep/cleanup/internal/lead"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -30,6 +32,10 @@ type Hooks struct {
 	Brake func(policy.Brake)
 	// Unpatchable hears of each change to the workflows that get no image patch.
 	Unpatchable func(sets.Set[types.UID])
+	// Kinds hears of each change to what is known of sidecars.
+	Kinds func(sidecar.Kinds)
+	// Unclaiming hears when podsweep unclaim asks for a time without claims, and when that is over.
+	Unclaiming func(bool)
 	// Flush may write one last time before a pause of everything is confirmed.
 	Flush func(context.Context)
 	// Connected returns the handler of that name for the watch on the ConfigMap.
@@ -62,6 +68,9 @@ type Control struct {
 	inForce     state
 	ledger      *ledger
 	unpatchable unpatchable
+	kinds       kindList
+	// unclaimed ends the time without claims.
+	unclaimed *time.Timer
 	// written is what this controller last wrote, or found at its start. next is the write after any that is under way.
 	written map[string]string
 	next    *write
@@ -169,6 +178,9 @@ func (c *Control) missing(ctx context.Context) {
 func (c *Control) read(ctx context.Context, object *corev1.ConfigMap) {
 	c.mu.Lock()
 	before, first := c.brake, c.seen == nil
+	if asked := object.Data[unclaimKey]; !first && asked != "" && asked != c.seen.Data[unclaimKey] {
+		c.stopClaiming()
+	}
 	c.seen, c.brake = object, readBrake(object.Data, before)
 	if c.tripping = c.tripping && !readBrake(object.Data, policy.Brake{}).Cap; c.tripping {
 		c.brake.Cap = true
@@ -181,6 +193,10 @@ func (c *Control) read(ctx context.Context, object *corev1.ConfigMap) {
 		c.hooks.Unpatchable(setOf(c.unpatchable.all()))
 		// Someone else has changed the list, so what this controller last wrote may have to be written again.
 		delete(c.written, unpatchableKey)
+	}
+	if c.kinds.read(object.Data) {
+		c.hooks.Kinds(c.kinds.all().byKind())
+		delete(c.written, sidecarsKey)
 	}
 	brake := c.brake
 	drain := c.Set(brake)

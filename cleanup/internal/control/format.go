@@ -20,12 +20,16 @@ const (
 	// reasonKey is for people. requestedKey is the time of the last pause or resume, by which the controller confirms it.
 	reasonKey    = "reason"
 	requestedKey = "requested"
+	// unclaimKey is the time of the last podsweep unclaim that was told of this ConfigMap. Only a change of it counts.
+	unclaimKey = "unclaim"
 
 	// The controller publishes these.
 	settingsKey = "settings"
 	stateKey    = "state"
 	// unpatchableKey lists the UIDs of the workflows that get no image patch, one to a line. A person may take one out.
 	unpatchableKey = "unpatchable"
+	// sidecarsKey lists the kinds of sidecar that have been met, one to a line. A person may take one out.
+	sidecarsKey = "sidecars"
 	// dryRunKey is the chart's stand-in for settingsKey, while the controller writes nothing.
 	dryRunKey = "dryRunSettings"
 )

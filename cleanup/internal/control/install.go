@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/internal/text"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -28,11 +29,11 @@ type Install struct {
 	Settings string
 	DryRun   bool
 
-	Brake               policy.Brake
-	Reason              string
-	DeletionPaused      string
-	IgnoresNamespaces   bool
-	unread, unpatchable string
+	Brake                         policy.Brake
+	Reason                        string
+	DeletionPaused                string
+	IgnoresNamespaces             bool
+	unread, unpatchable, sidecars string
 }
 
 // MayNotRead reports whether the controller lacks the right to read that Namespace.
@@ -45,11 +46,15 @@ func (i Install) Unpatchable() sets.Set[types.UID] {
 	return setOf(newest(strings.Fields(i.unpatchable)))
 }
 
+// Kinds returns what the controller has learned of sidecars.
+func (i Install) Kinds() sidecar.Kinds { return parseKinds(i.sidecars).byKind() }
+
 func readInstall(object *corev1.ConfigMap) Install {
 	data := object.Data
 	install := Install{
 		Name: types.NamespacedName{Namespace: object.Namespace, Name: object.Name}, Made: object.CreationTimestamp.Time,
 		Settings: cmp.Or(data[dryRunKey], data[settingsKey]), DryRun: data[dryRunKey] != "", unpatchable: data[unpatchableKey],
+		sidecars: data[sidecarsKey],
 	}
 	// In a dry run, the rest is what an earlier controller left.
 	if !install.DryRun {

@@ -117,6 +117,11 @@ func (c *Control) changes(deletes counts) (map[string]string, error) {
 	if value, lacking := c.unpatchable.toWrite(c.seen.Data); lacking {
 		wanted[unpatchableKey] = value
 	}
+	if c.kinds.lackedBy(c.seen.Data) {
+		if wanted[sidecarsKey], err = c.kinds.all().encode(); err != nil {
+			return nil, err
+		}
+	}
 	maps.DeleteFunc(wanted, func(key, value string) bool { return c.written[key] == value && c.seen.Data[key] != "" })
 
 	for key, paused := range switches(&c.brake) {

@@ -25,6 +25,8 @@ type published struct {
 	GC                   policy.Mode `json:"gc"`
 	TeamSettings         bool        `json:"teamSettings"`
 	KubeletStop          bool        `json:"kubeletStop"`
+	Claims               bool        `json:"claims"`
+	UnknownSidecarWait   string      `json:"unknownSidecarWait"`
 	WaitContainerTimeout string      `json:"waitContainerTimeout"`
 	FailUnstartableAfter string      `json:"failUnstartableAfter"`
 	RetainSucceeded      string      `json:"retainSucceeded"`
@@ -53,6 +55,7 @@ func describe(c config.Config, s policy.Settings) (string, error) {
 	p := published{
 		Version: 1, Namespaces: c.Namespaces, ExcludeNamespaces: c.ExcludeNamespaces, NamespaceSelector: c.NamespaceSelector, Selector: c.Selector,
 		Stop: s.Stop, GC: s.GC, TeamSettings: s.TeamSettings, KubeletStop: s.KubeletStop, WaitContainerTimeout: text.Duration(s.WaitTimeout),
+		Claims: s.Claims, UnknownSidecarWait: text.Duration(s.UnknownSidecarWait),
 		FailUnstartableAfter: text.Duration(s.FailUnstartableAfter),
 		RetainSucceeded:      text.Duration(s.RetainSucceeded), RetainFailed: text.Duration(s.RetainFailed),
 		ForceDeleteLostAfter: text.Duration(s.ForceDeleteLostAfter), MaxDeletes: c.MaxDeletes.String(),

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// mostUnpatchable keeps the list under 40 KiB. The oldest workflows make way, as they have most likely ended.
+// mostUnpatchable keeps the list under 50 KiB. The oldest workflows make way, as they have most likely ended.
 const mostUnpatchable = 1000
 
 // unpatchable lists the workflows that an image patch has harmed, by UID, from the oldest to the newest.

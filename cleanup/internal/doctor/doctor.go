@@ -166,6 +166,7 @@ func (d doctor) checkOptional(ctx context.Context) {
 		check(access.ToReadNamespaces(d.config), "podsweep makes none of the deletes that Argo would not make")
 	}
 	check(access.ToHearKubelets(d.config), "a Pending pod that cannot start may be neither failed nor deleted")
+	check(access.ToAddEphemeral(d.config), "a sidecar with no shell gets no TERM where its image may not be patched, as under Kueue")
 }
 
 func (d doctor) checkSettings(ctx context.Context) Finding {

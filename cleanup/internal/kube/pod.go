@@ -88,26 +88,30 @@ func (c *Client) ContainersWithRules(ctx context.Context, ref PodRef) (names []s
 
 // PodPatch is every change that podsweep makes to a pod.
 type PodPatch struct {
-	Labels           map[string]string
-	Annotations      map[string]string
-	RemoveFinalizers []string
+	Labels            map[string]string
+	Annotations       map[string]string
+	RemoveAnnotations []string
+	RemoveFinalizers  []string
 	// Container gets Image, if it is named.
 	Container, Image      string
 	ActiveDeadlineSeconds *int64
-	DryRun                bool
+	// Ephemeral is added, if it is set. The API server then takes no other change.
+	Ephemeral *corev1.EphemeralContainer
+	DryRun    bool
 }
 
 type patchDocument struct {
 	Metadata struct {
-		UID             types.UID         `json:"uid"`
-		ResourceVersion string            `json:"resourceVersion,omitempty"`
-		Labels          map[string]string `json:"labels,omitempty"`
-		Annotations     map[string]string `json:"annotations,omitempty"`
-		Finalizers      []string          `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+		UID             types.UID          `json:"uid"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Labels          map[string]string  `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+		Finalizers      []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
-		Containers            []containerPatch `json:"containers,omitempty"`
-		ActiveDeadlineSeconds *int64           `json:"activeDeadlineSeconds,omitempty"`
+		Containers            []containerPatch            `json:"containers,omitempty"`
+		EphemeralContainers   []corev1.EphemeralContainer `json:"ephemeralContainers,omitempty"`
+		ActiveDeadlineSeconds *int64                      `json:"activeDeadlineSeconds,omitempty"`
 	} `json:"spec,omitzero"`
 }
 
@@ -125,10 +129,20 @@ func (c *Client) PatchPod(ctx context.Context, ref PodRef, patch PodPatch) (*cor
 	var document patchDocument
 	meta := &document.Metadata
 	meta.UID, meta.ResourceVersion = ref.UID, ref.ResourceVersion
-	meta.Labels, meta.Annotations, meta.Finalizers = patch.Labels, patch.Annotations, patch.RemoveFinalizers
+	meta.Labels, meta.Annotations, meta.Finalizers = patch.Labels, map[string]*string{}, patch.RemoveFinalizers
+	for key, value := range patch.Annotations {
+		meta.Annotations[key] = &value
+	}
+	for _, key := range patch.RemoveAnnotations {
+		meta.Annotations[key] = nil
+	}
 	document.Spec.ActiveDeadlineSeconds = patch.ActiveDeadlineSeconds
 	if patch.Container != "" {
 		document.Spec.Containers = []containerPatch{{Name: patch.Container, Image: patch.Image}}
+	}
+	request := ref.address(c.core.Patch(types.StrategicMergePatchType))
+	if patch.Ephemeral != nil {
+		request, document.Spec.EphemeralContainers = request.SubResource("ephemeralcontainers"), []corev1.EphemeralContainer{*patch.Ephemeral}
 	}
 	body, err := json.Marshal(document)
 	if err != nil {
@@ -137,8 +151,7 @@ func (c *Client) PatchPod(ctx context.Context, ref PodRef, patch PodPatch) (*cor
 
 	options := metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRun(patch.DryRun)}
 	var pod corev1.Pod
-	err = ref.address(c.core.Patch(types.StrategicMergePatchType)).
-		VersionedParams(&options, scheme.ParameterCodec).Body(body).Do(ctx).Into(&pod)
+	err = request.VersionedParams(&options, scheme.ParameterCodec).Body(body).Do(ctx).Into(&pod)
 	if absent(err, ref.Name) {
 		return nil, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,9 @@ const (
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
 )
+
+// ErrLost is the cause with which work's context ends when another replica may be at work already.
+var ErrLost = errors.New("the Lease is lost")
 
 // Lease names the Lease that replicas compete for.
 type Lease struct {
@@ -81,7 +85,8 @@ func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.Fiel
 
 // campaign serves one term at most.
 func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.FieldLogger, work Work) error {
-	term, end := context.WithCancel(ctx)
+	term, cancel := context.WithCancelCause(ctx)
+	end := func() { cancel(ErrLost) }
 	defer end()
 	won := make(chan struct{})
 	vigilant := &vigilantLock{Interface: lock, lost: end, yield: work.Yield}

@@ -33,6 +33,9 @@ const observed = "observed"
 
 // done says that an action was taken. Each has "pod" where an Event puts the pods.
 var done = map[policy.Action]string{
+	policy.Claim:           "Claimed a container of pod",
+	policy.Unclaim:         "Gave Argo back a container of pod",
+	policy.EphemeralTerm:   "Added an ephemeral container that sends TERM to pod",
 	policy.Term:            "Sent TERM to a container of pod",
 	policy.KubeletStop:     "Asked the kubelet to stop a container of pod",
 	policy.Deadline:        "Set a deadline on pod",
@@ -40,6 +43,16 @@ var done = map[policy.Action]string{
 	policy.RemoveFinalizer: "Removed Argo's finalizer from pod",
 	policy.Delete:          "Deleted pod",
 	policy.ForceDelete:     "Force-deleted pod",
+}
+
+var refused = map[policy.Action]string{
+	policy.KubeletStop:   "Could not ask the kubelet to stop a container: admission refused the image patch",
+	policy.EphemeralTerm: "Could not add an ephemeral container that sends TERM",
+}
+
+// escalates is true for the steps of a stop that Argo does not have.
+func escalates(action policy.Action) bool {
+	return action == policy.EphemeralTerm || action == policy.KubeletStop || action == policy.Deadline
 }
 
 // OutcomeOf is the outcome of a write.
@@ -77,7 +90,7 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 	case Done:
 		r.metrics.lateness.WithLabelValues(string(d.Action)).Observe(max(time.Since(a.Due), 0).Seconds())
 		log.Info(done[d.Action])
-		if d.Action == policy.KubeletStop || d.Action == policy.Deadline || d.Action == policy.ForceDelete {
+		if escalates(d.Action) || d.Action == policy.ForceDelete {
 			r.Event(a.Pod, d)
 		}
 		r.record(ctx, a)
@@ -91,7 +104,7 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 		}
 		log.WithFields(execFields(a.Err)).WithError(a.Err).Log(level, "Could not send TERM by exec")
 	case Refused:
-		log.WithError(a.Err).Warn("Could not ask the kubelet to stop a container: admission refused the image patch")
+		log.WithError(a.Err).Warn(refused[d.Action])
 	case Conflict, Failed:
 		logFailure(ctx, log, a.Err)
 	}
@@ -108,6 +121,16 @@ func (r *Reporter) Request(ctx context.Context, pod *argo.Pod, action policy.Act
 func (r *Reporter) WorkflowRead(ctx context.Context, name types.NamespacedName, err error) {
 	if err != nil && !errors.Is(err, store.ErrOvertaken) {
 		logFailure(ctx, r.log.WithFields(logrus.Fields{"workflow": name.String(), "action": policy.ReadWorkflow}), err)
+	}
+}
+
+// GaveBack tells of the claims that were given back at the end.
+func (r *Reporter) GaveBack(pods int, err error) {
+	switch log := r.log.WithField("pods", pods); {
+	case err != nil:
+		log.WithError(err).WithField("remedy", "start podsweep again, or run podsweep unclaim").Warn("Could not give all claims back to Argo")
+	case pods > 0:
+		log.Info("Gave the claims back to Argo")
 	}
 }
 

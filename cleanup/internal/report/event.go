@@ -19,8 +19,9 @@ import (
 const (
 	// EventSource is the component that the controller's Events come from.
 	EventSource = "podsweep"
-	// stuck takes the place of an action in an Event.
+	// These take the place of an action in an Event.
 	stuck policy.Action = "Stuck"
+	waits policy.Action = "Wait"
 	// pausedRetry is how often an Event that a pause holds back looks whether it is over. That takes no request.
 	pausedRetry = 5 * time.Second
 

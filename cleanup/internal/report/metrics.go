@@ -70,7 +70,7 @@ func NewMetrics() *Metrics {
 	for action := range done {
 		m.lateness.WithLabelValues(string(action))
 	}
-	for _, way := range []policy.Action{policy.Term, policy.KubeletStop, policy.Deadline} {
+	for _, way := range []policy.Action{policy.Term, policy.EphemeralTerm, policy.KubeletStop, policy.Deadline} {
 		m.value.stopped.WithLabelValues(string(way))
 	}
 	return m

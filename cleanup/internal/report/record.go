@@ -32,7 +32,7 @@ type outbox struct {
 func (r *Reporter) record(ctx context.Context, a Attempt) {
 	d := a.Decision
 	deletedWhilePending := d.Action == policy.Delete && d.Stopping
-	if !d.Capped() && !deletedWhilePending && d.Action != policy.KubeletStop && d.Action != policy.Deadline {
+	if !d.Capped() && !deletedWhilePending && !escalates(d.Action) {
 		return
 	}
 	event := r.tallies.add(a.Pod, d)

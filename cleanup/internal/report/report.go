@@ -78,7 +78,10 @@ func (r *Reporter) Decision(v store.View) {
 		}
 	case d.Reason == policy.NoShell:
 		// Its detail is the recipe that would spare the wait.
-		log.Info("Left a container running for now. " + d.Reason.Message())
+		if log.Info("Left a container running for now. " + d.Reason.Message()); settings.Stop == policy.Enforce {
+			d.Action = waits
+			r.tell(v.Pod, newWarning(v.Pod, d), d)
+		}
 	default:
 		log.Debug(d.Reason.Message())
 	}

@@ -146,6 +146,9 @@ func deed(action policy.Action, containers, pods string) string {
 	if action == stuck {
 		return "Found " + pods + " stuck"
 	}
+	if action == waits {
+		return "Waiting for container " + containers + " of " + pods
+	}
 	if action == policy.KubeletStop {
 		return "Asked the kubelet to stop container " + containers + " of " + pods
 	}

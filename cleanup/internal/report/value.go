@@ -35,7 +35,7 @@ func newValue() value {
 			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 3600},
 		}),
 		stopped: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked: Term, KubeletStop or Deadline.",
+			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked: Term, EphemeralTerm, KubeletStop or Deadline.",
 		}, []string{"way"}),
 		stuck:     gauge("podsweep_team_stuck_pods", "Stuck pods, by their own namespace.", teamLabel, "reason"),
 		leftovers: gauge("podsweep_leftover_pods", "Leftover pods: those that still run after their work and its upload.", teamLabel),

@@ -1,7 +1,8 @@
-// Package sidecar says how a container is to be ended: by its pod's annotations, the operator's recipes and the built-in ones.
+// Package sidecar says how a container is to be ended, and by whom: by its pod's annotations, the operator's recipes and the built-in ones.
 package sidecar
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ type Traits struct {
 	OnTerm Exit
 	// OwnCommand is true when an annotation or the operator gives a kill command, which may do what TERM does not.
 	OwnCommand bool
+	// Unclaimable is true when a claim is not possible, or would keep Argo from running an annotation that podsweep cannot run or that does nothing.
+	Unclaimable bool
 }
 
 // Of looks a container up. recipes are the operator's.
@@ -69,14 +72,18 @@ func Of(pod *corev1.Pod, container *corev1.Container, recipes []executor.Recipe)
 	recipe, found := find(container, recipes)
 	traits := Traits{Stop: recipe.Stop, Network: recipe.Network, Mesh: recipe.mesh, Native: native(pod, container, recipe, recipes), Known: found, OnTerm: recipe.onTerm}
 
-	_, annotated := pod.Annotations[killCommandPrefix+container.Name]
-	if annotated {
+	_, annotation := ReadClaim(pod, container.Name)
+	annotated := annotation != nil
+	if traits.Unclaimable = !keyFits(container.Name); annotated {
 		traits.Stop = executor.StopByExec
 	}
 	if traits.OwnCommand = annotated || len(recipe.Command) > 0; traits.OwnCommand {
-		if command, err := KillCommand(pod, container.Name, recipes); err == nil && DoesNothing(command) {
+		command, err := KillCommand(pod, container.Name, recipes)
+		idle := err == nil && DoesNothing(command)
+		if idle {
 			traits.Stop = executor.StopNever
 		}
+		traits.Unclaimable = traits.Unclaimable || (annotated && (idle || errors.Is(err, executor.ErrBadKillCommand)))
 	}
 	if asks(pod, letFinishKey, container.Name) {
 		traits.Stop = executor.StopNever
@@ -105,7 +112,7 @@ func names(list string) []string {
 
 // KillCommand returns the command that delivers TERM to a container. recipes are the operator's.
 func KillCommand(pod *corev1.Pod, container string, recipes []executor.Recipe) ([]string, error) {
-	return executor.KillCommand(pod, container, syscall.SIGTERM, slices.Concat(recipes, executor.DefaultRecipes()))
+	return executor.KillCommand(unclaimed(pod, container), container, syscall.SIGTERM, slices.Concat(recipes, executor.DefaultRecipes()))
 }
 
 // find keeps what is known of a built-in sidecar under the operator's recipe for it.

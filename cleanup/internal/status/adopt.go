@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -50,7 +51,7 @@ func Adopted(ctx context.Context, client *kube.Client, cfg config.Config, inquir
 			return cfg, fmt.Errorf("read the settings in ConfigMap %s, which may say to leave a sidecar alone: %w: name the podsweep to go by with --install", install.Name, err)
 		}
 		if err == nil && slices.ContainsFunc(cfg.Namespaces, func(name string) bool { return servesNamespace(theirs, name) }) {
-			theirs.Policy.Unpatchable = install.Unpatchable()
+			theirs.Policy.Unpatchable, theirs.Policy.Kinds = install.Unpatchable(), install.Kinds()
 			serving = append(serving, theirs)
 		}
 	}
@@ -60,10 +61,13 @@ func Adopted(ctx context.Context, client *kube.Client, cfg config.Config, inquir
 func mildest(cfg config.Config, serving []config.Config) config.Config {
 	var recipes, never []executor.Recipe
 	for i, theirs := range serving {
-		ours, limit := &cfg.Policy, theirs.Policy.WaitTimeout
-		if i == 0 || limit == nil || (ours.WaitTimeout != nil && *limit > *ours.WaitTimeout) {
-			ours.WaitTimeout = limit
+		ours := &cfg.Policy
+		for wait, other := range map[**time.Duration]*time.Duration{&ours.WaitTimeout: theirs.Policy.WaitTimeout, &ours.UnknownSidecarWait: theirs.Policy.UnknownSidecarWait} {
+			if i == 0 || other == nil || (*wait != nil && *other > **wait) {
+				*wait = other
+			}
 		}
+		ours.Claims, ours.Kinds = ours.Claims && theirs.Policy.Claims, ours.Kinds.And(theirs.Policy.Kinds)
 		ours.KubeletStop, ours.Unpatchable = ours.KubeletStop && theirs.Policy.KubeletStop, ours.Unpatchable.Union(theirs.Policy.Unpatchable)
 		cfg.OtherSelectors = slices.Concat(cfg.OtherSelectors, []string{theirs.Selector, theirs.NamespaceSelector})
 		recipes = append(recipes, theirs.Recipes...)

@@ -49,7 +49,7 @@ func newJudge(ctx context.Context, client *kube.Client, cfg config.Config, insta
 			j.guess(doubt)
 		}
 	}
-	j.settings.Brake, j.settings.Unpatchable = install.Brake, install.Unpatchable()
+	j.settings.Brake, j.settings.Unpatchable, j.settings.Kinds = install.Brake, install.Unpatchable(), install.Kinds()
 	j.noteBrake()
 	return j
 }

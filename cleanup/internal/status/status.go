@@ -37,6 +37,8 @@ type Status struct {
 	Notes []string
 	// Installs are the state ConfigMaps whose settings the pods were decided by, as NAMESPACE/NAME.
 	Installs []string
+	// Sidecars are the kinds with no shell and no recipe that a podsweep has met in the namespaces asked about.
+	Sidecars []Sidecar
 }
 
 // Inquiry says which of a Config's pods a Status is about, and whose answer it gives.
@@ -129,7 +131,7 @@ func (v *survey) look(ctx context.Context) (done bool) {
 			return true
 		}
 	}
-	if status.Missing = v.missing; v.outage != nil {
+	if status.Missing, status.Sidecars = v.missing, v.panel.sidecars(v.config); v.outage != nil {
 		status.Notes = append(status.Notes, "The API server does not answer, so what is shown may be out of date.")
 	}
 	v.shown = time.Now()

@@ -21,6 +21,7 @@ type Summary struct {
 	// HeldWorkflows has the one that has waited longest first.
 	HeldWorkflows []HeldWorkflow `json:"heldWorkflows"`
 	ArgoCleanup   ArgoCleanup    `json:"argoCleanup"`
+	Sidecars      []Sidecar      `json:"sidecars,omitempty"`
 	Installs      []string       `json:"installs,omitempty"`
 	Notes         []string       `json:"notes,omitempty"`
 }
@@ -76,7 +77,7 @@ func (s Status) Summary(now time.Time) Summary {
 		}
 	}
 
-	summary := Summary{Namespaces: []Figures{}, HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now), Installs: s.Installs, Notes: s.Notes}
+	summary := Summary{Namespaces: []Figures{}, HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now), Sidecars: s.Sidecars, Installs: s.Installs, Notes: s.Notes}
 	for name, since := range held {
 		summary.HeldWorkflows = append(summary.HeldWorkflows, HeldWorkflow{name.Namespace, name.Name, since})
 		for _, f := range []*Figures{total, byNamespace[name.Namespace]} {

@@ -52,7 +52,7 @@ type Result struct {
 // Container says which step ended a container.
 type Container struct {
 	Name string `json:"name"`
-	// Step is Term, KubeletStop or Deadline, or empty if the container needed none.
+	// Step is Term, EphemeralTerm, KubeletStop or Deadline, or empty if the container needed none.
 	Step     policy.Action `json:"step,omitempty"`
 	ExitCode int32         `json:"exitCode"`
 }

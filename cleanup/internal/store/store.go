@@ -14,6 +14,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/argo"
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/internal/team"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -109,6 +110,26 @@ func (s *Store) SetBrake(brake policy.Brake) { s.settings.SetBrake(brake) }
 
 // SetUnpatchable does the same for the workflows whose pods may get no image patch.
 func (s *Store) SetUnpatchable(workflows sets.Set[types.UID]) { s.settings.SetUnpatchable(workflows) }
+
+// SetUnclaiming does the same while all claims are to be given back.
+func (s *Store) SetUnclaiming(on bool) { s.settings.SetUnclaiming(on) }
+
+// SetKinds has only the pods of the namespaces with news decided on again, since any team can make news.
+func (s *Store) SetKinds(kinds sidecar.Kinds) {
+	before, _ := s.settings.Get()
+	s.settings.SetKinds(kinds)
+	changed := sets.New[string]()
+	for _, side := range []sidecar.Kinds{before.Kinds, kinds} {
+		for kind := range side {
+			if before.Kinds[kind] != kinds[kind] {
+				changed.Insert(kind.Namespace)
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.touchWhere(changed.Has)
+}
 
 // WorkflowOf returns the name of a pod's workflow.
 func WorkflowOf(pod *argo.Pod) types.NamespacedName {

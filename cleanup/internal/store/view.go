@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -19,6 +20,7 @@ const longestLag = time.Minute
 type View struct {
 	policy.Facts
 	Decision policy.Decision
+	Claims   policy.Claims
 	// ReadUnderWay is true if the workflow has been read live, and its nodes have yet to be decoded. The pod is touched then.
 	ReadUnderWay bool
 	// News is when the last of what a decision rests on became known, the pod itself aside.
@@ -53,6 +55,8 @@ type answers struct {
 	refusal   error
 	ruled     []string
 	rulesRead bool
+	claiming  policy.Claiming
+	taught    sidecar.Kinds
 }
 
 func (n *notes) answer(change func(*answers)) {
@@ -95,7 +99,8 @@ func (s *Store) View(uid types.UID) (View, bool) {
 	if !known || !found {
 		return View{}, false
 	}
-	v.Decision = policy.Decide(v.Facts, settings, time.Now())
+	now := time.Now()
+	v.Decision, v.Claims = policy.Decide(v.Facts, settings, now), policy.DecideClaims(v.Facts, settings, now)
 	return v, true
 }
 
@@ -138,6 +143,7 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 		Pod: t.pod, Seen: t.seen, WorkflowRead: entry.read,
 		Namespace: known.namespace, NamespaceRead: known.read, NamespaceDenied: known.denied,
 		HostRead: a.hostRead, HostLost: a.hostLost, Complaint: a.complaint, Kubelet: a.kubelet, Ruled: a.ruled, RulesRead: a.rulesRead,
+		Claiming: a.claiming,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -198,6 +204,15 @@ func (s *Store) Tell(v View, told Told) (news bool) {
 	}
 	told.Leftover, told.FailedByStop = v.told.Leftover, v.told.FailedByStop
 	return told != v.told
+}
+
+// Teach says whether the pod has yet to teach this. Each does so once, so that a kind which was forgotten does not come straight back.
+func (s *Store) Teach(uid types.UID, kind sidecar.Kind, habits sidecar.Habits) (news bool) {
+	s.answer(uid, func(a *answers) {
+		news = a.taught[kind].And(habits) != a.taught[kind]
+		a.taught = a.taught.And(sidecar.Kinds{kind: habits})
+	})
+	return news
 }
 
 // MarkOutdated notes that the cluster has a newer version of the pod than the view.

@@ -105,6 +105,8 @@ func newStallRig(tb testing.TB, cfg config.Config, pods, late, nodes int, stalls
 	log := logrus.New()
 	log.SetOutput(io.Discard)
 	cfg.Argo = config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To(time.Hour), DeleteGrace: ptr.To(time.Hour)}
+	// The watch shows no write, so a stop would wait in vain to see its claim.
+	cfg.Policy.Claims = false
 	cluster, err := Connect(rig.server.Config(), cfg)
 	require.NoError(tb, err)
 	rig.Sweep = New(cluster, cfg, log)

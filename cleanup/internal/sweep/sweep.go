@@ -20,6 +20,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/internal/config"
 	"github.com/podsweep/podsweep/cleanup/internal/control"
 	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/lead"
 	"github.com/podsweep/podsweep/cleanup/internal/report"
 	"github.com/podsweep/podsweep/cleanup/internal/stall"
 	"github.com/podsweep/podsweep/cleanup/internal/store"
@@ -112,7 +113,8 @@ func (s *Sweep) Run(ctx context.Context) {
 	running.Go(func() { s.Jobs.Run(ctx) })
 	running.Go(func() {
 		s.control.Run(ctx, control.Hooks{
-			Settings: s.Store.Settings, UnreadNamespaces: s.Store.UnreadNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable, Flush: s.Report.Flush,
+			Settings: s.Store.Settings, UnreadNamespaces: s.Store.UnreadNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable,
+			Kinds: s.Store.SetKinds, Unclaiming: s.Store.SetUnclaiming, Flush: s.Report.Flush,
 			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
 		})
 	})
@@ -130,6 +132,10 @@ func (s *Sweep) Run(ctx context.Context) {
 	<-ctx.Done()
 	s.queue.ShutDown()
 	running.Wait()
+	// The next leader takes the claims over.
+	if !errors.Is(context.Cause(ctx), lead.ErrLost) {
+		s.actor.Leave(context.WithoutCancel(ctx))
+	}
 	s.Report.Close(ctx)
 }
 
@@ -164,8 +170,10 @@ func (s *Sweep) decideNext() bool {
 		s.queue.AddAfter(uid, lag)
 		return true
 	}
-	if next := v.Decision.Next; !next.IsZero() {
-		s.queue.AddAfter(uid, min(time.Until(next), longestSleep))
+	for _, next := range []time.Time{v.Decision.Next, v.Claims.Next} {
+		if !next.IsZero() {
+			s.queue.AddAfter(uid, min(time.Until(next), longestSleep))
+		}
 	}
 	failure := s.actor.Submit(v)
 	s.Report.Decision(v.Failing(failure))

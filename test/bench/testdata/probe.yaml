@@ -10,6 +10,8 @@ spec:
     - name: main
       metadata:
         annotations:
+          # podsweep starts after main has ended, and would otherwise leave the first grace period to Argo.
+          workflows.argoproj.io/kill-cmd-proxy: claimed by podsweep
           podsweep.test/inject: "{name: proxy, image: podsweep.test/busybox:1, command: [/sidecar, -ignore-term]}"
       container:
         image: podsweep.test/busybox:1

@@ -36,7 +36,7 @@ func TestTheKubeletStopsSidecarsOnContainerd2(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := besideContainerd2(t)
 			e.StartArgo(noArgoCleanup)
-			e.StartPodsweep()
+			e.StartPodsweep("--unknown-sidecar-wait=0s")
 			e.Submit(meshed, testenv.Named(name), on(cluster.SecondNode), annotated(cluster.InjectAnnotation, sidecar.container), shortGrace)
 
 			record := succeeds(t, e, name)

@@ -17,6 +17,10 @@
 {{- end }}
 {{- end }}
 
+{{- define "podsweep.rules.ephemeral" }}
+- {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+{{- end }}
+
 {{- define "podsweep.rules.settings" }}
 - apiGroups: [""]
   resources: [configmaps]
@@ -64,6 +68,9 @@
 {{- end }}
 {{- if and (hasKey $config "forceDeleteLostAfter") (ne $config.gc "off") }}
 {{- $_ := set $grants "nodes" list }}
+{{- end }}
+{{- if and (include "podsweep.writes" $config) (eq $config.stop "enforce") (dig "ephemeralContainers" true .Values.rbac) }}
+{{- $_ := set $grants "ephemeral" $config.namespaces }}
 {{- end }}
 {{- range $name, $namespaces := $grants }}
 {{- include "podsweep.grant" (dict "root" $ "component" "controller" "suffix" (print ":" $name) "namespaces" $namespaces

@@ -9,17 +9,6 @@ metadata:
   annotations:
     {{- merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") ($test.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
-  {{- include "podsweep.podSpec" . | nindent 2 }}
-  restartPolicy: Never
   activeDeadlineSeconds: 240
-  containers:
-    - name: doctor
-      {{- include "podsweep.container" . | nindent 6 }}
-      args: [doctor, --config=/etc/podsweep/config.yaml]
-      {{- with .Values.extraEnv }}
-      env: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      resources: {{- toYaml .Values.resources | nindent 8 }}
-      volumeMounts:
-        - {name: config, mountPath: /etc/podsweep, readOnly: true}
+  {{- include "podsweep.command" (list . "doctor") | nindent 2 }}
 {{- end }}

@@ -1,0 +1,123 @@
+package act
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/internal/report"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/internal/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/pool"
+)
+
+// claimAttempts follow each other with no backoff: a claim is in a race with Argo, and the kubelet is writing the pod's status.
+const claimAttempts = 3
+
+// submitClaims reports whether the pod's decision has to wait for a claim.
+func (a *Actor) submitClaims(v store.View) (first bool) {
+	submit := func(action policy.Action) {
+		t := task{taskID{v.Pod.UID, action}, time.Now(), true}
+		run := func(ctx context.Context) error { return a.changeClaims(ctx, t) }
+		// To give a claim back is the one write that no pause holds back.
+		if action == policy.Claim {
+			run = a.through(control.Stops, run)
+		}
+		a.Jobs.Submit(kube.JobKey{Action: string(action), Urgent: true, Pod: t.uid},
+			pool.Job{Lane: pool.API, Urgent: true, Namespace: v.Pod.Namespace, Run: run, After: func() { a.Store.Touch(t.uid) }})
+	}
+	if len(v.Claims.GiveBack) > 0 {
+		submit(policy.Unclaim)
+	}
+	if len(v.Claims.Take) > 0 {
+		submit(policy.Claim)
+	}
+	return len(v.Claims.Take) > 0
+}
+
+func (a *Actor) changeClaims(ctx context.Context, t task) error {
+	v, ok := a.Store.View(t.uid)
+	if !ok {
+		return nil
+	}
+	if _, behind := v.Behind(); behind {
+		return nil
+	}
+	taking, sending := t.action == policy.Claim, false
+	plan, found, err := writeClaims(ctx, a.Client, v.Pod, a.Store.Read, func(pod *argo.Pod) policy.Claims {
+		facts := v.Facts
+		facts.Pod = pod
+		settings, _ := a.Store.Settings()
+		plan := policy.DecideClaims(facts, settings, time.Now())
+		if !taking {
+			return policy.Claims{GiveBack: plan.GiveBack}
+		}
+		sending = sending || len(plan.Take) > 0
+		return policy.Claims{Take: plan.Take, As: plan.As}
+	})
+	if sending {
+		// Also after an error, since the write may have landed all the same.
+		a.Store.NoteClaim(t.uid, err != nil)
+	}
+	if err == nil && (sending || plan.Due()) {
+		a.Store.MarkOutdated(v)
+	}
+	if !plan.Due() {
+		return err
+	}
+	d := policy.Decision{Action: t.action, Reason: policy.OneSignaller, Containers: argo.ContainerNames(slices.Concat(plan.Take, plan.GiveBack)), Stopping: true}
+	if taking {
+		// The policy says when to try again, so that the stop need not wait for that.
+		_ = a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
+		return nil
+	}
+	if d.Reason = policy.ArgoMayEndIt; err == nil {
+		a.Store.NoteGiveBack(t.uid)
+	}
+	return a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
+}
+
+// writeClaims makes the change that decide wants of the pod's newest version, and returns it. read reduces a pod to its facts.
+func writeClaims(ctx context.Context, client *kube.Client, pod *argo.Pod, read func(*corev1.Pod) *argo.Pod, decide func(*argo.Pod) policy.Claims) (_ policy.Claims, found bool, _ error) {
+	for attempt := 1; ; attempt++ {
+		plan := decide(pod)
+		if !plan.Due() {
+			return plan, true, nil
+		}
+		patch := claimPatch(plan)
+		patched, err := client.PatchPod(ctx, kube.RefOfFacts(pod), patch)
+		if patched != nil && undone(patched, patch) {
+			err = errUndone
+		}
+		if !apierrors.IsConflict(err) || attempt == claimAttempts {
+			return plan, patched != nil, err
+		}
+		live, err := client.GetPod(ctx, kube.RefOfFacts(pod))
+		if live == nil {
+			return plan, false, err
+		}
+		pod = read(live)
+	}
+}
+
+func claimPatch(plan policy.Claims) kube.PodPatch {
+	patch := kube.PodPatch{Annotations: map[string]string{}}
+	for _, c := range plan.Take {
+		patch.Annotations[sidecar.KillKey(c.Name)] = plan.As.Annotation(c.Command)
+	}
+	for _, c := range plan.GiveBack {
+		if c.Command != nil {
+			patch.Annotations[sidecar.KillKey(c.Name)] = *c.Command
+		} else {
+			patch.RemoveAnnotations = append(patch.RemoveAnnotations, sidecar.KillKey(c.Name))
+		}
+	}
+	return patch
+}

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// NoteClaim notes that a request for a claim has just ended.
+func (s *Store) NoteClaim(uid types.UID, failed bool) {
+	s.answer(uid, func(a *answers) {
+		failures := a.claiming.Failures + 1
+		if a.claiming = (policy.Claiming{Sent: time.Now()}); failed {
+			a.claiming.Failures = failures
+		}
+	})
+}
+
+// NoteGiveBack notes that claims were given back.
+func (s *Store) NoteGiveBack(uid types.UID) {
+	s.answer(uid, func(a *answers) { a.claiming.GaveBack = true })
+}
+
+// Claimed returns the pods whose claims this sweep has to settle at its end.
+func (s *Store) Claimed() (pods []*argo.Pod) {
+	settings, _ := s.settings.Get()
+	if settings.Stop != policy.Enforce {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tracked {
+		if v, known := s.factsOf(t); known && policy.AnswersForClaims(v.Facts, settings) {
+			pods = append(pods, t.pod)
+		}
+	}
+	return pods
+}

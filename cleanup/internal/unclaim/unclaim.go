@@ -1,0 +1,49 @@
+// Package unclaim is podsweep unclaim: it gives Argo back the containers of a podsweep that cannot do so itself.
+package unclaim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/act"
+	"github.com/podsweep/podsweep/cleanup/internal/config"
+	"github.com/podsweep/podsweep/cleanup/internal/control"
+	"github.com/podsweep/podsweep/cleanup/internal/kube"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// heardWithin is how long a running controller takes to obey its ConfigMap, as for a pause.
+const heardWithin = 2 * time.Second
+
+// Run counts the pods whose claims it has given back. If the Config names a state ConfigMap, its controller first stops claiming.
+func Run(ctx context.Context, client *kube.Client, cfg config.Config) (given int, _ error) {
+	if name := control.Name(cfg); cfg.State.Name != "" && name.Name != "" {
+		if err := control.StopClaiming(ctx, client, name); err != nil {
+			return 0, err
+		}
+		select {
+		case <-time.After(heardWithin):
+		case <-ctx.Done():
+		}
+	}
+	scope := config.NewScope(cfg)
+	var claimed []*argo.Pod
+	for _, namespace := range scope.Namespaces() {
+		where := scope.OfPods(namespace)
+		// Argo no longer signals the others, and they may be very many.
+		where.Labels += "," + argo.CompletedLabel + "!=true"
+		pods, _, err := kube.Pods(client, where, scope.Read).List(ctx)
+		// A namespace that is gone takes its Role along.
+		if err != nil && (!apierrors.IsForbidden(err) || len(scope.Namespaces()) == 1) {
+			return 0, err
+		}
+		claimed = append(claimed, slices.DeleteFunc(pods, func(pod *argo.Pod) bool {
+			return !policy.AllClaims(pod).Due() || (cfg.Argo.InstanceID != nil && pod.Instance() != *cfg.Argo.InstanceID)
+		})...)
+	}
+	return act.GiveBack(ctx, client, claimed)
+}

@@ -1,0 +1,190 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// A claim keeps Argo from signalling a container. These rules say which claims podsweep holds; turn.go says what follows for its own TERM.
+
+const (
+	// promptClaim is how soon after the status that shows the mains' end a claim still counts as ahead of Argo, which takes up to 10 s.
+	promptClaim = 5 * time.Second
+	// A claim that fails is tried again at gaps that double between these. The stop goes on meanwhile.
+	firstClaimRetry   = time.Second
+	longestClaimRetry = 5 * time.Minute
+)
+
+// Claiming is what this podsweep has done about a pod's claims. Without it, some TERMs come later.
+type Claiming struct {
+	// Sent is when its last request for a claim ended, and Failures how many in a row have failed.
+	Sent     time.Time
+	Failures int
+	// GaveBack is true if it has given claims back since.
+	GaveBack bool
+}
+
+// retryAt is zero unless the last claim has failed. The bound on the shift keeps it from overflowing.
+func (c Claiming) retryAt() time.Time {
+	if c.Failures == 0 {
+		return time.Time{}
+	}
+	return c.Sent.Add(min(firstClaimRetry<<min(c.Failures-1, 16), longestClaimRetry))
+}
+
+// Claims is the change that is due to a pod's claims. It is one write, and goes before the pod's Decision.
+type Claims struct {
+	// Take are to be claimed, As that.
+	Take     []argo.Container
+	As       sidecar.Claim
+	GiveBack []argo.Container
+	// Next is when to ask again if nothing changes first, or zero.
+	Next time.Time
+}
+
+// Due reports whether there is anything to write.
+func (c Claims) Due() bool { return len(c.Take)+len(c.GiveBack) > 0 }
+
+// DecideClaims is Decide for a pod's claims.
+func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
+	if !mayBeSignalled(facts.Pod) || (settings.Stop != Enforce && settings.GC != Enforce) {
+		return Claims{}
+	}
+	s := newSituation(facts, settings, now)
+	switch {
+	case s.settings.Demand == nil && s.Instance() != settings.Argo.InstanceID:
+		return Claims{}
+	case !s.claims():
+		// Another podsweep may enforce where this one does not. Giving back only once keeps the two from writing in turns.
+		if s.settings.Demand != nil || s.Claiming.GaveBack {
+			return Claims{}
+		}
+		return AllClaims(s.Pod)
+	case s.Workflow == nil:
+		return Claims{}
+	}
+
+	plan := Claims{As: s.newClaim(), Take: s.containers(s.takes)}
+	plan.GiveBack = s.containers(func(c argo.Container) bool {
+		return held(c) && (s.cannotEnd(c) || (!s.wantsClaim(c) && s.settings.Demand == nil))
+	})
+	if retry := s.Claiming.retryAt(); now.Before(retry) {
+		plan.Next = retry
+	}
+	return plan
+}
+
+// AllClaims gives back whatever could keep Argo from ending one of the pod's containers.
+func AllClaims(pod *argo.Pod) (plan Claims) {
+	if mayBeSignalled(pod) {
+		plan.GiveBack = situation{Facts: Facts{Pod: pod}}.containers(held)
+	}
+	return plan
+}
+
+// AnswersForClaims reports whether the pod may have claims that a podsweep which enforces stops must settle when it ends. A demand answers only for its own.
+func AnswersForClaims(facts Facts, settings Settings) bool {
+	if facts.Pod.Terminal() || facts.Pod.Terminating() {
+		return false
+	}
+	inherited := settings.Demand == nil && facts.Instance() == settings.Argo.InstanceID && slices.ContainsFunc(facts.Pod.Containers, held)
+	return inherited || !facts.Claiming.Sent.IsZero()
+}
+
+func held(c argo.Container) bool { return c.Claim != sidecar.Unclaimed && !c.Over() }
+
+// mayBeSignalled is false for a pod that Argo has no more signals for.
+func mayBeSignalled(pod *argo.Pod) bool {
+	return pod.Kind == argo.StepPod && !pod.Terminal() && !pod.Terminating() && !pod.LabelledCompleted()
+}
+
+// claims is true while podsweep can be counted on to signal what it claims.
+func (s situation) claims() bool {
+	set := s.settings
+	return set.Claims && set.Stop == Enforce && !set.Brake.Stop && !set.Unclaiming && (s.Namespace == nil || s.Namespace.Selected)
+}
+
+// takes is true for a container that is about to be claimed.
+func (s situation) takes(c argo.Container) bool {
+	named := s.demand().Containers
+	switch {
+	case !s.claims() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Stop != nil || c.Traits.Unclaimable:
+		return false
+	case s.now.Before(s.Claiming.retryAt()):
+		return false
+	case len(named) > 0 && !slices.Contains(named, c.Name):
+		return false
+	case c.OwnPolicy && !s.RulesRead && c.Traits.Stop != executor.StopNever:
+		return false
+	}
+	return s.wantsClaim(c) && !s.cannotEnd(c)
+}
+
+// wantsClaim keeps claims few and short, since a claimed container waits for podsweep if that is killed.
+func (s situation) wantsClaim(c argo.Container) bool {
+	switch {
+	case !s.managed():
+		return false
+	case s.Pod.SharesProcesses:
+		// The uploader keeps its claim when the sidecars have gone.
+		return slices.ContainsFunc(s.Pod.Containers, s.needsClaim) || (held(c) && s.mainsEnded())
+	}
+	return s.needsClaim(c)
+}
+
+func (s situation) needsClaim(c argo.Container) bool {
+	switch {
+	case c.Over():
+		return false
+	case c.Traits.Stop == executor.StopNever:
+		return true
+	case s.Pod.Phase != corev1.PodRunning:
+		// Argo deletes such a pod, and signals nothing in it.
+		return false
+	case s.shutDown():
+		return true
+	}
+	return c.Role != argo.Wait && (c.Role != argo.Sidecar || c.Injected()) && s.mainsEnded()
+}
+
+// cannotEnd is true when Argo's signal may do what podsweep's has not.
+func (s situation) cannotEnd(c argo.Container) bool {
+	switch {
+	case s.leftToFinish(c):
+		return false
+	case s.Pod.UnknownContainer != "" || slices.Contains(s.Ruled, c.Name):
+		return true
+	case c.Stop == nil:
+		return false
+	}
+	why, _ := s.trigger()
+	d := s.step(c, why)
+	if d.Stuck && d.Reason != WaitStillRunning {
+		return true
+	}
+	// Where processes are shared, Argo's signal would not be TERM but the end of them all.
+	onlyOursFails := c.Stop.Undeliverable != "" && !c.Stop.NoShell && !s.Pod.SharesProcesses
+	return onlyOursFails && slices.Contains([]Reason{NoShell, SavingOutputs, WaitUnreachable, WaitStillRunning}, d.Reason) && d.Action != KubeletStop
+}
+
+// newClaim says whether a claim that is made now comes before Argo's signal. Argo can act on a shutdown within milliseconds.
+func (s situation) newClaim() sidecar.Claim {
+	if s.shutDown() || s.writtenOff() || (s.mainsEnded() && s.now.Sub(s.Pod.StatusWritten) > promptClaim) {
+		return sidecar.ClaimedLate
+	}
+	return sidecar.Claimed
+}
+
+// shutDown is true once argo stop or argo terminate is about this pod.
+func (s situation) shutDown() bool {
+	return s.managed() && !s.Workflow.Shutdown.ShouldExecute(s.Pod.ExitHandler())
+}
+
+// mainsEnded is Argo's cause to signal a pod whose step nobody has cut off.
+func (s situation) mainsEnded() bool { return s.mainsExited() || len(s.failedMains()) > 0 }

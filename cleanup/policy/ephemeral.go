@@ -1,0 +1,34 @@
+package policy
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+)
+
+// NoEphemeral is the entry in Settings.Unpatchable that also keeps ephemeral containers from a workflow's pods.
+func NoEphemeral(workflow types.UID) types.UID { return workflow + "/ephemeral" }
+
+// withoutKubelet is the rest of a stop that would go on to the kubelet, were that open. closed says why it is not.
+// An ephemeral container gets one try at a TERM that exec could not deliver.
+func (s situation) withoutKubelet(c argo.Container, closed Decision) Decision {
+	record := c.Stop
+	switch limit := record.Ephemeral.Add(s.Pod.Grace + kubeletSlack); {
+	case record.Undeliverable == "" || s.Pod.SharesProcesses || s.settings.Unpatchable.Has(NoEphemeral(s.Pod.WorkflowUID)):
+	case record.Ephemeral.IsZero():
+		return Decision{Action: EphemeralTerm, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: closed.Due}
+	case record.EphemeralFault != "":
+		closed.Detail += "; no ephemeral container could send TERM: " + record.EphemeralFault
+	case s.now.Before(limit):
+		return Decision{Reason: InGrace, Next: limit}
+	default:
+		closed.Detail += "; an ephemeral container did not end it"
+	}
+
+	d := s.lastResort(closed)
+	if d.Stuck && d.Reason == KubeletStopRefused {
+		d.Action = KubeletStop
+		d = s.at(record.Refused.Add(refusalRetry), d)
+	}
+	return s.retryTerm(c, d)
+}

@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+)
+
+// Argo's signal never reaches a sidecar with no shell. Some count on that and finish their work, and others hang for ever. These rules tell them apart.
+
+// listenerWait is how long a sidecar that listens is given to show that it is no proxy.
+const listenerWait = 10 * time.Minute
+
+func (s situation) habits(c argo.Container) sidecar.Habits { return s.settings.Kinds[s.Pod.KindOf(c)] }
+
+// mayBeWorking is true for a sidecar that no recipe names, and that has had no TERM because none can reach it. An exec that only stalls says nothing of that.
+func (s situation) mayBeWorking(c argo.Container) bool {
+	switch record := c.Stop; {
+	case c.Stranger == nil || record == nil || record.Undeliverable == "" || !record.Ephemeral.IsZero() || s.insists(c) || s.terminated():
+		return false
+	case record.Permanent && !s.Pod.SharesProcesses:
+		return true
+	}
+	return s.lacksShell(c)
+}
+
+func (s situation) lacksShell(c argo.Container) bool {
+	return (c.Stop != nil && c.Stop.NoShell) || s.habits(c).NoShell
+}
+
+// finishesByHabit asks for no shell. With one, Argo would end those of the kind that do not finish.
+func (s situation) finishesByHabit(c argo.Container) bool {
+	return s.mayBeWorking(c) && s.habits(c).Finishes && s.lacksShell(c)
+}
+
+// patience is how long the first of a kind is waited for. A grace period that is longer than any usual one is a team's word that its sidecars are slow.
+func (s situation) patience(c argo.Container) time.Duration {
+	wait := *s.settings.UnknownSidecarWait
+	if c.Stranger.Listens {
+		wait = min(wait, listenerWait)
+	}
+	if s.Pod.Grace >= listenerWait {
+		return max(wait, s.Pod.Grace)
+	}
+	return wait
+}
+
+// outlivedSince is no earlier than the step's end by any clock.
+func (s situation) outlivedSince(c argo.Container) time.Time {
+	return earliest(c.Stop.Term, s.podEnd())
+}
+
+// awaitStranger ends in the kubelet stop, if it ends.
+func (s situation) awaitStranger(c argo.Container) Decision {
+	recipe := "the recipe {container: " + c.Name + ", stop: kubelet} ends this wait"
+	if s.settings.UnknownSidecarWait == nil {
+		return Decision{Reason: NoShell, Detail: recipe}
+	}
+	due := c.Stop.Term
+	if !c.Stranger.Listens || !s.habits(c).Outlived(s.patience(c)) {
+		due = s.outlivedSince(c).Add(s.patience(c))
+	}
+	if s.now.Before(due) {
+		detail := fmt.Sprintf("%s may run until %s; %s", c.Name, due.UTC().Format(time.RFC3339), recipe)
+		return Decision{Reason: NoShell, Detail: detail, Then: KubeletStop, Next: due}
+	}
+	return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: c.Stop.Undeliverable, Due: due}
+}
+
+// Learn returns what a pod shows of the kinds of its sidecars, where that is news.
+func Learn(facts Facts, settings Settings, now time.Time) (news sidecar.Kinds) {
+	if !slices.ContainsFunc(facts.Pod.Containers, func(c argo.Container) bool { return c.Stranger != nil }) {
+		return nil
+	}
+	s := newSituation(facts, settings, now)
+	for _, c := range s.containers(func(c argo.Container) bool { return c.Stranger != nil }) {
+		seen := sidecar.Habits{NoShell: c.Stop != nil && c.Stop.NoShell}
+		if s.endedWell() {
+			seen.Finishes = s.finishedUnasked(c)
+			if s.satOutItsWait(c) {
+				seen.OutlivedSeconds = max(int(s.patience(c).Seconds()), 1)
+			}
+		}
+		if seen == (sidecar.Habits{}) {
+			continue
+		}
+		seen.Listens = c.Stranger.Listens
+		if known := s.habits(c); known.And(seen) != known {
+			if news == nil {
+				news = sidecar.Kinds{}
+			}
+			news[s.Pod.KindOf(c)] = seen
+		}
+	}
+	return news
+}
+
+// endedWell is true for the only steps that are learned from. After any other, a collector may wait in vain, and anyone may have signalled a proxy.
+func (s situation) endedWell() bool {
+	return s.Workflow != nil && s.mainsExited() && len(s.failedMains()) == 0 && !s.Pod.Terminating() && !s.cutOff()
+}
+
+// finishedUnasked waits for the pod's end: only then does the status say whether the kubelet ended it.
+func (s situation) finishedUnasked(c argo.Container) bool {
+	done := lastExit(s.mains())
+	switch record := c.Stop; {
+	case !s.Pod.Terminal() || c.State != argo.Exited || c.ExitedAt.Before(done):
+		return false
+	case record != nil:
+		return record.Undeliverable != "" && s.lacksShell(c) && record.KubeletStop.IsZero() && record.Ephemeral.IsZero() && record.Deadline.IsZero()
+	}
+	// It was gone before any exec. Argo's signal is ruled out by a claim, or by there having been no time for it.
+	return s.lacksShell(c) || c.Claim == sidecar.Claimed || !c.ExitedAt.After(done.Add(time.Second))
+}
+
+func (s situation) satOutItsWait(c argo.Container) bool {
+	return c.State == argo.Running && c.Stranger.Listens && s.mayBeWorking(c) && !s.leftToFinish(c) && c.Stop.KubeletStop.IsZero() &&
+		s.settings.UnknownSidecarWait != nil && !s.now.Before(s.outlivedSince(c).Add(s.patience(c)))
+}
