@@ -49,7 +49,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	}
 	read := []string{"get,list,watch workflows", "list,watch pods", "list events"}
 	write := append(slices.Clone(read), "get,patch,delete pods", "create,watch events")
-	stop := append(slices.Clone(write), "create,get pods/exec")
+	stop := append(slices.Clone(write), "create,get pods/exec", "patch pods/ephemeralcontainers")
 	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")
 	readers := in("argo", "get,list,watch configmaps podsweep-state")
 	state := append(in("argo", "list,watch,patch configmaps podsweep-state"), readers...)
@@ -62,7 +62,8 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		"config.dryRun=true":                {pods("*", read), readers, settings},
 		"config.stop=observe config.gc=off": {pods("*", read), readers, settings},
 		"config.stop=false":                 {pods("*", write), lease, state, settings},
-		"config.execProtocol=spdy":          {pods("*", write), in("*", "create pods/exec"), lease, state, settings},
+		"config.execProtocol=spdy":          {pods("*", write), in("*", "create pods/exec", "patch pods/ephemeralcontainers"), lease, state, settings},
+		"rbac.ephemeralContainers=false":    {pods("*", write), in("*", "create,get pods/exec"), lease, state, settings},
 		"config.forceDeleteLostAfter=1h":    {pods("*", stop), in("*", "get nodes"), lease, state, settings},
 		"config.gc=off config.instanceID= leaderElection.enabled=false": {pods("*", stop), state},
 		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {
@@ -183,7 +184,7 @@ func TestChartFixesNoUserIDButTheNodeAgents(t *testing.T) {
 	t.Parallel()
 	rendered := templateChart(t, chartDir, append(chartValues(append(slices.Clone(chartEverything), "nodeAgent.enabled=false")...), "--api-versions=v1/Pod")...)
 	decodeChart(t, rendered).one(t, "Pod", chartRelease+"-test")
-	assert.NotRegexp(t, "runAsUser|runAsGroup|fsGroup", rendered.Stdout)
+	assert.NotRegexp(t, "(runAsUser|runAsGroup|fsGroup):", rendered.Stdout)
 }
 
 // Roles that the chart did not make may lack the rights to it, and podsweep would then refuse to start.

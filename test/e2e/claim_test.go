@@ -66,7 +66,7 @@ func TestAnUploadFinishesInAPodThatSharesItsProcesses(t *testing.T) {
 	e.StartPodsweep()
 	release := e.Bucket.Hold()
 	// Nothing here may wait for the grace, which is longer than the test.
-	name := e.Submit(meshed, withArchivedLogs, withPodSpec("{shareProcessNamespace: true, terminationGracePeriodSeconds: 3600}"))
+	name := e.Submit(meshed, withArchivedLogs, withPodSpec("shareProcessNamespace: true\nterminationGracePeriodSeconds: 3600"))
 	uploader := e.ContainerProcess(name, testenv.Uploader())
 	e.AwaitPod(name, testenv.Terminated("main"))
 	e.Consistently("the uploader outlives Argo's next look", 13*time.Second, uploader.Alive)

@@ -27,7 +27,8 @@ func TestGCOf8000PodsKeepsToItsBudgetAndLetsAStopPass(t *testing.T) {
 		backlog = append(backlog, e.CreateSteps(testenv.StepOptions{Name: fmt.Sprint("backlog-", i), Count: each, PodGC: gcAtOnce(), Small: true}))
 	}
 	e.AwaitLog("stoppable-0", "main", "up")
-	podsweep := e.StartPodsweep(fmt.Sprint("--qps=", qps), fmt.Sprint("--burst=", burst))
+	// With claims, the stop would first wait for an Argo that is not there.
+	podsweep := e.StartPodsweep("--claims=false", fmt.Sprint("--qps=", qps), fmt.Sprint("--burst=", burst))
 	deletes := func() int { return len(podsweep.Proxy.Requests(podDeletes)) }
 
 	began := time.Now()

@@ -113,7 +113,7 @@ func TestAProxyWithNoShellGetsTERMWhereItsImageMayNotBePatched(t *testing.T) {
 	})
 	podsweep := e.StartPodsweep()
 	restricted := []func(*wfv1.Workflow){
-		withPodSpec(`{securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}, containers: [{name: main, securityContext: ` + restrictedContext + `}]}`),
+		withPodSpec("securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}\ncontainers: [{name: main, securityContext: " + restrictedContext + "}]"),
 		withSidecars(`{name: proxy, image: "` + cluster.SidecarImage + `", ports: [{containerPort: 9000}],
 			securityContext: {runAsUser: 2000, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}`),
 	}

@@ -32,7 +32,7 @@ const (
 func withNoWayToSignal(e *testenv.Env, options testenv.ArgoOptions) (podsweep *testenv.Process) {
 	refuseImagePatches(e, "only signed images")
 	e.StartArgoWith(options).Proxy.On(apiproxy.Execs, apiproxy.Swallow)
-	podsweep = e.StartPodsweep("--exec-timeout=1s")
+	podsweep = startWithoutEphemeral(e, "--exec-timeout=1s")
 	podsweep.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
 	return podsweep
 }

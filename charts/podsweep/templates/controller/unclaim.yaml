@@ -14,8 +14,11 @@ a change to a dry run or to fewer namespaces. So this Job runs before those, wit
 {{- $hooks = append $hooks "pre-rollback" }}
 {{- end }}
 
-{{- $before := lookup "v1" "ConfigMap" (include "podsweep.namespace" .) (include "podsweep.fullname" .) | dig "data" "config.yaml" "" | fromYaml }}
-{{- if and .Release.IsUpgrade (include "podsweep.claims" $before) }}
+{{- $before := dict }}
+{{- if and .Release.IsUpgrade (lookup "apps/v1" "Deployment" (include "podsweep.namespace" .) (include "podsweep.fullname" .)) }}
+{{- $before = lookup "v1" "ConfigMap" (include "podsweep.namespace" .) (include "podsweep.fullname" .) | dig "data" "config.yaml" "" | fromYaml }}
+{{- end }}
+{{- if include "podsweep.claims" $before }}
 {{- $loses := not (and .Values.controller.enabled (include "podsweep.writes" $config)) }}
 {{- if $config.namespaces }}
 {{- range $before.namespaces | default (list "") }}{{ $loses = or $loses (not (has . $config.namespaces)) }}{{ end }}
