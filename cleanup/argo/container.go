@@ -65,7 +65,7 @@ type Container struct {
 	Traits sidecar.Traits
 	// Command is its kill-cmd annotation as it is without the claim, or nil.
 	Command *string
-	// Stranger is nil for a container of Argo's, and for one that a recipe names.
+	// Stranger is nil for a container of Argo's, for one that a recipe names, and once its image is patched.
 	Stranger *Stranger
 }
 
@@ -115,7 +115,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		if teaches := c.Injected() && mayTeach(pod, c); teaches || !c.Over() {
 			c.Traits = sidecar.Of(pod, spec, recipes)
 			c.Claim, c.Command = sidecar.ReadClaim(pod, c.Name)
-			if teaches && !c.Traits.Known {
+			if teaches && !c.Traits.Known && !isStopped(spec.Image) {
 				c.Stranger = readStranger(spec)
 			}
 		}

@@ -26,7 +26,7 @@ type Claiming struct {
 	// Sent is when its last request for a claim ended, and Failures how many in a row have failed.
 	Sent     time.Time
 	Failures int
-	// GaveBack is true if it has given claims back since.
+	// GaveBack is true if it has given all claims back since.
 	GaveBack bool
 }
 
@@ -44,6 +44,8 @@ type Claims struct {
 	Take     []argo.Container
 	As       sidecar.Claim
 	GiveBack []argo.Container
+	// All is true if they are given back because podsweep does not enforce.
+	All bool
 	// Next is when to ask again if nothing changes first, or zero.
 	Next time.Time
 }
@@ -83,7 +85,7 @@ func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
 // AllClaims gives back whatever could keep Argo from ending one of the pod's containers.
 func AllClaims(pod *argo.Pod) (plan Claims) {
 	if mayBeSignalled(pod) {
-		plan.GiveBack = situation{Facts: Facts{Pod: pod}}.containers(held)
+		plan.GiveBack, plan.All = situation{Facts: Facts{Pod: pod}}.containers(held), true
 	}
 	return plan
 }
@@ -114,7 +116,7 @@ func (s situation) claims() bool {
 func (s situation) takes(c argo.Container) bool {
 	named := s.demand().Containers
 	switch {
-	case !s.claims() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Stop != nil || c.Traits.Unclaimable:
+	case !s.claims() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Traits.Unclaimable:
 		return false
 	case s.now.Before(s.Claiming.retryAt()):
 		return false
@@ -175,7 +177,9 @@ func (s situation) cannotEnd(c argo.Container) bool {
 
 // newClaim says whether a claim that is made now comes before Argo's signal. Argo can act on a shutdown within milliseconds.
 func (s situation) newClaim() sidecar.Claim {
-	if s.shutDown() || s.writtenOff() || (s.mainsEnded() && s.now.Sub(s.Pod.StatusWritten) > promptClaim) {
+	// The uploader's exit makes an old status new. A cluster node's clock counts only for a pod that podsweep has not watched all along.
+	missed := s.Seen.Sub(s.Pod.Created) > promptClaim && s.Seen.Sub(lastExit(s.mains())) > promptClaim
+	if s.shutDown() || s.writtenOff() || (s.mainsEnded() && (missed || s.now.Sub(s.Pod.StatusWritten) > promptClaim)) {
 		return sidecar.ClaimedLate
 	}
 	return sidecar.Claimed

@@ -50,6 +50,8 @@ func TestClaims(t *testing.T) {
 		"nor has an ordinary step, ever":              {given: all(noSidecar, mainExited)},
 		"a sidecar is claimed when the mains end":     {given: mainExited, want: "take proxy"},
 		"late, if podsweep was not there to see that": {mainExited, promptClaim + time.Second, "take late proxy"},
+		"or began to watch long after":                {given: all(mainExited, func(s *scene) { s.Seen = stopEpoch.Add(time.Minute) }), want: "take late proxy"},
+		"one that is in its grace is claimed again":   {given: all(workDone, record("proxy", argo.StopRecord{})), want: "take proxy"},
 		"a declared sidecar is argoexec's to end":     {given: all(mainExited, on("proxy", func(c *argo.Container) { c.Wrapped = true }))},
 		"a failed main has the others claimed too":    {given: all(add("b", argo.Main), exit("main", 1)), want: "take proxy b"},
 		"one that is left to finish, at first sight":  {given: all(letFinish, pending, on("proxy", func(c *argo.Container) { c.State = argo.NotStarted })), want: "take proxy"},
@@ -135,7 +137,7 @@ func TestNoClaimIsKeptOnAContainerThatPodsweepWillNotEnd(t *testing.T) {
 		plan, w := DecideClaims(c.Facts, c.Settings, c.Now), c.world
 		if len(plan.Take) > 0 {
 			taken++
-			require.True(t, w.Stop == Enforce && w.Settings.Claims && !w.Unclaiming && w.own() != nil && w.Pod.Kind == argo.StepPod, "seed %d", seed)
+			require.True(t, w.Stop == Enforce && w.Claims && !w.Unclaiming && w.own() != nil && w.Pod.Kind == argo.StepPod, "seed %d", seed)
 		}
 		if w.Demand != nil || c.OutOfScope() || !mayBeSignalled(w.Pod) || (w.Stop != Enforce && w.GC != Enforce) || w.Claiming.GaveBack {
 			continue
@@ -143,7 +145,7 @@ func TestNoClaimIsKeptOnAContainerThatPodsweepWillNotEnd(t *testing.T) {
 		kept := slices.DeleteFunc(slices.Clone(w.Pod.Containers), func(container argo.Container) bool {
 			return !held(container) || slices.Contains(argo.ContainerNames(plan.GiveBack), container.Name)
 		})
-		if w.Stop != Enforce || !w.Settings.Claims || w.Unclaiming {
+		if w.Stop != Enforce || !w.Claims || w.Unclaiming {
 			idle++
 			require.Empty(t, kept, "seed %d", seed)
 		} else if c.Stuck && slices.Contains(lastResortReasons, c.Reason) && w.own() != nil && w.targets(c.Decision)[0].State == argo.Running {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -12,13 +14,13 @@ func NoEphemeral(workflow types.UID) types.UID { return workflow + "/ephemeral" 
 // withoutKubelet is the rest of a stop that would go on to the kubelet, were that open. closed says why it is not.
 // An ephemeral container gets one try at a TERM that exec could not deliver.
 func (s situation) withoutKubelet(c argo.Container, closed Decision) Decision {
-	record := c.Stop
+	record, fault := c.Stop, cmp.Or(c.Stop.EphemeralFault, s.EphemeralRefused)
 	switch limit := record.Ephemeral.Add(s.Pod.Grace + kubeletSlack); {
 	case record.Undeliverable == "" || s.Pod.SharesProcesses || s.settings.Unpatchable.Has(NoEphemeral(s.Pod.WorkflowUID)):
+	case fault != "":
+		closed.Detail += "; no ephemeral container could send TERM: " + fault
 	case record.Ephemeral.IsZero():
 		return Decision{Action: EphemeralTerm, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: closed.Due}
-	case record.EphemeralFault != "":
-		closed.Detail += "; no ephemeral container could send TERM: " + record.EphemeralFault
 	case s.now.Before(limit):
 		return Decision{Reason: InGrace, Next: limit}
 	default:

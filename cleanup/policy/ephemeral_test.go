@@ -30,6 +30,7 @@ func TestAnEphemeralContainerGetsOneTry(t *testing.T) {
 			given: all(kueue, func(s *scene) { s.Pod.Retryable, s.Pod.Containers = true, s.Pod.Containers[1:] }), want: stuck(StopWouldFailStep, "proxy")},
 		"it has time to start, and the grace": {
 			all(kueue, with(func(r *argo.StopRecord) { r.Ephemeral = stopEpoch })), wait(InGrace, "proxy"), stopGrace + 30*time.Second, stuck(StopWouldLosePod, "proxy")},
+		"a demand that is refused one asks no more": {given: all(kueue, func(s *scene) { s.EphemeralRefused = "forbidden" }), want: stuck(StopWouldLosePod, "proxy")},
 		"a failure is reported at once": {
 			given: all(kueue, with(func(r *argo.StopRecord) { r.Ephemeral, r.EphemeralFault = stopEpoch, "forbidden" })), want: stuck(StopWouldLosePod, "proxy")},
 	})

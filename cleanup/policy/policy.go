@@ -40,6 +40,8 @@ type Facts struct {
 	Ruled     []string
 	RulesRead bool
 	Claiming  Claiming
+	// EphemeralRefused says why a demand was refused an ephemeral container. That is no part of the record, as the controller may be allowed one.
+	EphemeralRefused string
 }
 
 // OwnWorkflow is Workflow, or nil if that only shares the name of the pod's.

@@ -21,10 +21,14 @@ func (s situation) mayBeWorking(c argo.Container) bool {
 	switch record := c.Stop; {
 	case c.Stranger == nil || record == nil || record.Undeliverable == "" || !record.Ephemeral.IsZero() || s.insists(c) || s.terminated():
 		return false
-	case record.Permanent && !s.Pod.SharesProcesses:
-		return true
+	case !s.Pod.SharesProcesses:
+		return record.Permanent || s.lacksShell(c)
 	}
-	return s.lacksShell(c)
+	// Argo's signal to one sidecar that has a shell would have ended them all.
+	hasShell := func(other argo.Container) bool {
+		return other.Injected() && other.Stop != nil && other.Stop.Permanent && !other.Stop.NoShell
+	}
+	return s.lacksShell(c) && !slices.ContainsFunc(s.Pod.Containers, hasShell)
 }
 
 func (s situation) lacksShell(c argo.Container) bool {

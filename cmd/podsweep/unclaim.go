@@ -13,6 +13,8 @@ type unclaimOptions struct {
 	kubectl  kubectlOptions
 	settings *runSettings
 	timeout  time.Duration
+	// ignoreBadConfig keeps the chart's Job from blocking the very rollback that would mend the config.
+	ignoreBadConfig bool
 }
 
 // unclaimed is the command's answer.
@@ -39,15 +41,19 @@ A podsweep that runs claims them again, unless its state ConfigMap is named: it 
 	o.settings = newRunSettings(flags)
 	o.settings.borrow(flags, "instance-id", "state-configmap")
 	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to go on for")
+	flags.BoolVar(&o.ignoreBadConfig, "ignore-bad-config", false, "do nothing, and exit with 0, if the config file cannot be used")
 	o.kubectl.bind(command)
 	return command
 }
 
 func (o *unclaimOptions) run(command *cobra.Command, _ []string) error {
-	if err := o.settings.loadScoped(command.Flags(), &o.kubectl, false); err != nil {
+	switch err := o.settings.loadScoped(command.Flags(), &o.kubectl, false); {
+	case err != nil && o.ignoreBadConfig:
+		say(command.ErrOrStderr(), "Gave nothing back: %s", err)
+		return nil
+	case err != nil:
 		return err
-	}
-	if o.settings.config.Policy.Stop != policy.Enforce {
+	case o.settings.config.Policy.Stop != policy.Enforce:
 		say(command.ErrOrStderr(), "That config does not enforce stops, so it has made no claims. Leave out --config to give back another's.")
 		return nil
 	}

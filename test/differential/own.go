@@ -49,7 +49,7 @@ func ownTrials(rounds int) ([]trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	cleanUp := trial{example: cleaner, kind: kindCleanUp, sidecars: []sidecar{polite}, ending: stop, moment: moment{phase: corev1.PodRunning}, extraRounds: rounds - 1}
+	cleanUp := trial{example: cleaner, kind: kindCleanUp, sidecars: []sidecar{polite}, ending: stop, moment: moment{"WORKFLOW", corev1.PodRunning}, extraRounds: rounds - 1}
 	lag := func(name string, end ending) trial {
 		return trial{example: upload, kind: name + " while the status lags", sidecars: []sidecar{lagging}, ending: end, extraRounds: rounds - 1}
 	}

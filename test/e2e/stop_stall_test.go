@@ -62,7 +62,7 @@ func TestStopWaitsOnceForAStalledPath(t *testing.T) {
 		e.AwaitPod(name, testenv.Terminated(testenv.Uploader()))
 	}
 	// The brief wait is then long enough for a healthy exec on a busy node.
-	podsweep := e.StartPodsweep("--exec-timeout=20s")
+	podsweep := e.StartPodsweep("--exec-timeout=40s")
 	podsweep.Proxy.On(apiproxy.Execs.Named("stalled"), apiproxy.Swallow)
 	stop := func(name string) argo.StopRecord {
 		e.Kubectl("annotate", "pod", name, "podsweep/let-finish-")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -87,7 +88,8 @@ func TestOnlyTheFirstProxyWithNoShellWaits(t *testing.T) {
 	second, foreign := e.Submit(meshed, proxied...), other.Submit(meshed, proxied...)
 	assert.NotZero(t, argo.StopRecordOf(meshedSucceeds(t, e, second), "proxy").KubeletStop)
 	assert.Equal(t, 1, terms(e, second, "proxy"))
-	assert.Contains(t, asOperator(t, e, "report"), `- {container: "proxy", image: "`+cluster.SidecarImage+`", stop: kubelet}`)
+	recipes := regexp.MustCompile(`(?m)^  - .*`).FindAllString(asOperator(t, e, "report"), -1)
+	assert.Equal(t, []string{`  - {container: "proxy", image: "` + cluster.SidecarImage + `", stop: kubelet}`}, recipes)
 
 	assert.Regexp(t, until, awaitWorkflowEvent(other, foreign, "Wait").Message, "one namespace teaches nothing about another")
 	other.Shutdown(foreign, wfv1.ShutdownStrategyTerminate)

@@ -9,16 +9,16 @@ volumes:
       name: {{ include "podsweep.fullname" . | quote }}
 {{- end -}}
 
-{{/* The spec of a pod that runs one command on the controller's config. Takes (list root command). */}}
+{{/* The spec of a pod that runs one command on the controller's config. Takes (list root command flags...). */}}
 {{- define "podsweep.command" -}}
-{{- $command := last . -}}
+{{- $args := append (rest .) "--config=/etc/podsweep/config.yaml" -}}
 {{- with first . -}}
 {{ include "podsweep.podSpec" . }}
 restartPolicy: Never
 containers:
-  - name: {{ $command }}
+  - name: {{ first $args }}
     {{- include "podsweep.container" . | nindent 4 }}
-    args: [{{ $command }}, --config=/etc/podsweep/config.yaml]
+    args: {{ toJson $args }}
     {{- with .Values.extraEnv }}
     env: {{- toYaml . | nindent 6 }}
     {{- end }}

@@ -50,38 +50,39 @@ func (a *Actor) changeClaims(ctx context.Context, t task) error {
 	if _, behind := v.Behind(); behind {
 		return nil
 	}
-	taking, sending := t.action == policy.Claim, false
+	taking, wanted := t.action == policy.Claim, false
 	plan, found, err := writeClaims(ctx, a.Client, v.Pod, a.Store.Read, func(pod *argo.Pod) policy.Claims {
 		facts := v.Facts
 		facts.Pod = pod
 		settings, _ := a.Store.Settings()
 		plan := policy.DecideClaims(facts, settings, time.Now())
-		if !taking {
-			return policy.Claims{GiveBack: plan.GiveBack}
+		if taking {
+			plan.GiveBack = nil
+		} else {
+			plan.Take = nil
 		}
-		sending = sending || len(plan.Take) > 0
-		return policy.Claims{Take: plan.Take, As: plan.As}
+		wanted = wanted || plan.Due()
+		return plan
 	})
-	if sending {
-		// Also after an error, since the write may have landed all the same.
-		a.Store.NoteClaim(t.uid, err != nil)
-	}
-	if err == nil && (sending || plan.Due()) {
+	if wanted && err == nil {
+		// If nothing is due any more, someone else has changed the pod.
 		a.Store.MarkOutdated(v)
 	}
 	if !plan.Due() {
-		return err
-	}
-	d := policy.Decision{Action: t.action, Reason: policy.OneSignaller, Containers: argo.ContainerNames(slices.Concat(plan.Take, plan.GiveBack)), Stopping: true}
-	if taking {
-		// The policy says when to try again, so that the stop need not wait for that.
-		_ = a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
 		return nil
 	}
-	if d.Reason = policy.ArgoMayEndIt; err == nil {
-		a.Store.NoteGiveBack(t.uid)
+	d := policy.Decision{Action: t.action, Reason: policy.ArgoMayEndIt, Containers: argo.ContainerNames(slices.Concat(plan.Take, plan.GiveBack)), Stopping: true}
+	if !taking {
+		if err == nil && plan.All {
+			a.Store.NoteGiveBack(t.uid)
+		}
+		return a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
 	}
-	return a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
+	// Also after an error, since the write may have landed. The policy says when to try again, so that the stop need not wait for that.
+	a.Store.NoteClaim(t.uid, err != nil)
+	d.Reason = policy.OneSignaller
+	_ = a.finish(ctx, t, v.Pod, d, report.OutcomeOf(found, err), err)
+	return nil
 }
 
 // writeClaims makes the change that decide wants of the pod's newest version, and returns it. read reduces a pod to its facts.

@@ -38,6 +38,10 @@ func (a *Actor) ephemeralTerm(ctx context.Context, t task) error {
 	if fault != nil {
 		record.EphemeralFault = fault.Error()
 		_ = a.finish(ctx, t, v.Pod, d, report.Refused, fault)
+		if settings, _ := a.Store.Settings(); settings.Demand != nil {
+			a.Store.NoteEphemeralRefused(t.uid, record.EphemeralFault)
+			return nil
+		}
 	}
 	patch, err := recordPatch(live, container, record)
 	if err == nil {

@@ -158,7 +158,9 @@ func failsArgoToo(pod *corev1.Pod, container string, err error) bool {
 		// Argo's signal goes to the cluster node's PID 1.
 		return errors.Is(err, executor.ErrSharedProcesses) && pod.Spec.HostPID
 	}
-	return failure.Class == executor.Permanent && failure.Stage == executor.StageCommand && !argo.NeedsNoShell(pod, container)
+	// A pod's own command may work the next time, or have worked in spite of its exit code.
+	_, own := sidecar.ReadClaim(pod, container)
+	return failure.Class == executor.Permanent && failure.Stage == executor.StageCommand && own == nil && !argo.NeedsNoShell(pod, container)
 }
 
 // isPermanent tells a TERM that can never be delivered from an exec that stalled or broke.

@@ -23,12 +23,12 @@ const (
 	// forgetAfter drops a node with no stops, which may be gone.
 	forgetAfter = 10 * time.Minute
 	// shortestWait leaves a healthy exec time enough, however low the timeout is set.
-	shortestWait = 2 * time.Second
+	shortestWait = time.Second
 )
 
-// BriefTimeout is the time that an exec gets on a stalled path, where others get timeout.
+// BriefTimeout is the time that an exec gets on a stalled path, where others get timeout. By default it lets a short step end before Argo next looks.
 func BriefTimeout(timeout time.Duration) time.Duration {
-	return min(max(timeout*3/10, shortestWait), timeout)
+	return min(max(timeout/10, shortestWait), timeout)
 }
 
 // Paths is safe for concurrent use, and its zero value is ready. Losing it costs one timeout on each path.

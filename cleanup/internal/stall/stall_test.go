@@ -84,7 +84,7 @@ func TestOneExecAMinuteProbesAStalledPathUntilItIsForgotten(t *testing.T) {
 }
 
 func TestBriefTimeout(t *testing.T) {
-	for timeout, want := range map[time.Duration]time.Duration{time.Second: time.Second, 5 * time.Second: 2 * time.Second, 10 * time.Second: 3 * time.Second} {
+	for timeout, want := range map[time.Duration]time.Duration{time.Second / 2: time.Second / 2, 5 * time.Second: time.Second, time.Minute: 6 * time.Second} {
 		assert.Equal(t, want, BriefTimeout(timeout))
 	}
 }

@@ -19,7 +19,7 @@ func (s *Store) NoteClaim(uid types.UID, failed bool) {
 	})
 }
 
-// NoteGiveBack notes that claims were given back.
+// NoteGiveBack notes that all claims were given back.
 func (s *Store) NoteGiveBack(uid types.UID) {
 	s.answer(uid, func(a *answers) { a.claiming.GaveBack = true })
 }

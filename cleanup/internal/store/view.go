@@ -47,16 +47,17 @@ type notes struct {
 
 // answers are what has been asked about one pod in particular.
 type answers struct {
-	hostRead  time.Time
-	hostLost  bool
-	complaint argo.Complaint
-	kubelet   policy.KubeletWord
-	refusals  int
-	refusal   error
-	ruled     []string
-	rulesRead bool
-	claiming  policy.Claiming
-	taught    sidecar.Kinds
+	hostRead         time.Time
+	hostLost         bool
+	complaint        argo.Complaint
+	kubelet          policy.KubeletWord
+	refusals         int
+	refusal          error
+	ruled            []string
+	rulesRead        bool
+	claiming         policy.Claiming
+	taught           sidecar.Kinds
+	ephemeralRefused string
 }
 
 func (n *notes) answer(change func(*answers)) {
@@ -143,7 +144,7 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 		Pod: t.pod, Seen: t.seen, WorkflowRead: entry.read,
 		Namespace: known.namespace, NamespaceRead: known.read, NamespaceDenied: known.denied,
 		HostRead: a.hostRead, HostLost: a.hostLost, Complaint: a.complaint, Kubelet: a.kubelet, Ruled: a.ruled, RulesRead: a.rulesRead,
-		Claiming: a.claiming,
+		Claiming: a.claiming, EphemeralRefused: a.ephemeralRefused,
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -204,6 +205,11 @@ func (s *Store) Tell(v View, told Told) (news bool) {
 	}
 	told.Leftover, told.FailedByStop = v.told.Leftover, v.told.FailedByStop
 	return told != v.told
+}
+
+// NoteEphemeralRefused keeps this sweep from asking for an ephemeral container in the pod again.
+func (s *Store) NoteEphemeralRefused(uid types.UID, why string) {
+	s.answer(uid, func(a *answers) { a.ephemeralRefused = why })
 }
 
 // Teach says whether the pod has yet to teach this. Each does so once, so that a kind which was forgotten does not come straight back.

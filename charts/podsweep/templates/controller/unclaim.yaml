@@ -47,5 +47,5 @@ spec:
       labels: {{- include "podsweep.labels" (list . "unclaim" (merge dict ($unmeshed.podLabels | default dict) .Values.podLabels)) | nindent 8 }}
       annotations: {{- $unmeshed.podAnnotations | default dict | toYaml | nindent 8 }}
     spec:
-      {{- include "podsweep.command" (list . "unclaim") | nindent 6 }}
+      {{- include "podsweep.command" (list . "unclaim" "--ignore-bad-config") | nindent 6 }}
 {{- end }}
