@@ -116,8 +116,9 @@ func TestArgoHasTheFirstTurnUnlessAClaimCameInTime(t *testing.T) {
 			all(workDone, late, traits("proxy", sidecar.Traits{Stop: executor.StopByKubelet})), wait(ArgoSignals, "proxy"), stopGrace, act(KubeletStop, RecipeSaysKubelet, "proxy")},
 		"argoexec has signalled a declared sidecar": {
 			all(workDone, on("proxy", func(c *argo.Container) { c.Wrapped = true })), wait(ArgoSignals, "proxy"), stopGrace, act(Term, MainExited, "proxy")},
-		"a person does not wait":                    {given: all(workDone, late, demand(Demand{})), want: act(Term, MainExited, "proxy")},
-		"nor does a podsweep that makes no claims":  {given: all(workDone, func(s *scene) { s.Claims = false }), want: act(Term, MainExited, "proxy")},
+		"a person does not wait":                    {given: all(workDone, late, demand(Demand{AtOnce: true})), want: act(Term, MainExited, "proxy")},
+		"but a plugin step does":                    {all(workDone, late, demand(Demand{})), wait(ArgoSignals, "proxy"), stopGrace, act(Term, MainExited, "proxy")},
+		"a podsweep that makes no claims does not":  {given: all(workDone, func(s *scene) { s.Claims = false }), want: act(Term, MainExited, "proxy")},
 		"Argo never signals an artifact-GC pod":     {given: all(workDone, func(s *scene) { s.Pod.Kind, s.Pod.WorkflowUID = argo.ArtifactGCPod, "" }), want: act(Term, MainExited, "proxy")},
 		"a shutdown that Argo saw after the claim":  {given: all(stopped, late, claimedAt(3*time.Second)), want: act(Term, NodeEnded, "main")},
 		"one that Argo acted on at once":            {all(stopped, late, claimedAt(time.Second), exit("wait", 0)), wait(ArgoSignals, "main"), stopGrace, act(Term, NodeEnded, "main")},

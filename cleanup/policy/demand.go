@@ -14,6 +14,8 @@ type Demand struct {
 	StopWorking bool
 	// Containers confines a stop to those named, and lifts the order among them.
 	Containers []string
+	// AtOnce is for a person, who does not wait to see whether Argo has signalled.
+	AtOnce bool
 	// Delete replaces podGC: a pod is deleted as soon as it is recorded.
 	Delete bool
 }

@@ -21,7 +21,7 @@ const (
 // argosTurnEnds is when podsweep may signal a container that Argo may have signalled. It is zero for any other.
 func (s situation) argosTurnEnds(c argo.Container, why trigger) time.Time {
 	switch {
-	case !s.settings.Claims || s.settings.Stop != Enforce || s.settings.Demand != nil || !s.managed():
+	case !s.settings.Claims || s.settings.Stop != Enforce || s.demand().AtOnce || !s.managed():
 		return time.Time{}
 	case c.Role == argo.Wait || c.Stop != nil:
 		// An uploader takes no harm from a second TERM.

@@ -52,7 +52,7 @@ func TestVersion1OfTheConfigOpensWholeHoweverItWasSaved(t *testing.T) {
 				DeleteDelay: ptr.To(30 * time.Second), DeleteGrace: ptr.To(20 * time.Second),
 			},
 			Policy: policy.Settings{
-				Stop: policy.Observe, GC: policy.Off, TeamSettings: true, WaitTimeout: ptr.To(2 * time.Hour),
+				Stop: policy.Observe, GC: policy.Off, TeamSettings: true, Claims: true, UnknownSidecarWait: ptr.To(time.Hour), WaitTimeout: ptr.To(2 * time.Hour),
 				RetainSucceeded: ptr.To(time.Hour), RetainFailed: ptr.To(72 * time.Hour), ForceDeleteLostAfter: ptr.To(10 * time.Minute),
 			},
 			Exec:    executor.Options{Timeout: 5 * time.Second, Protocol: executor.WebSocket},
@@ -96,9 +96,10 @@ func TestFlagsWinOverTheFileAndTheFileOverTheDefaults(t *testing.T) {
 }
 
 func TestDurationsTakeDaysAndOff(t *testing.T) {
-	o, err := runOptionsFrom(t, "retainFailed: 1d12h\nretainSucceeded: 0s\nforceDeleteLostAfter: off\nwaitContainerTimeout: 1h\nmaxDeletes: 500 / 7d", "--wait-container-timeout=off")
+	o, err := runOptionsFrom(t, "retainFailed: 1d12h\nretainSucceeded: 0s\nforceDeleteLostAfter: off\nwaitContainerTimeout: 1h\nmaxDeletes: 500 / 7d\nunknownSidecarWait: Off", "--wait-container-timeout=off")
 	require.NoError(t, err)
 	s := o.config.Policy
+	assert.Nil(t, s.UnknownSidecarWait)
 	assert.Equal(t, []*time.Duration{ptr.To(36 * time.Hour), ptr.To[time.Duration](0), nil, nil}, []*time.Duration{s.RetainFailed, s.RetainSucceeded, s.ForceDeleteLostAfter, s.WaitTimeout})
 	assert.Equal(t, cleanup.DeleteCap{Deletes: 500, Per: 7 * 24 * time.Hour}, o.config.MaxDeletes)
 }

@@ -181,6 +181,28 @@ func TestPodsweepEndsOnlyOnceAStepThatArgoSkippedHasItsTERM(t *testing.T) {
 	assert.Equal(t, 1, terms(e, name, "main"))
 }
 
+func TestCLIStopClaimsTooAndGivesBackWhenItEnds(t *testing.T) {
+	e := parallel(t)
+	controller := startRealArgo(e, true)
+	release := e.Bucket.Hold()
+	name := e.Submit(meshed, withArchivedLogs, withGrace(3600), func(w *wfv1.Workflow) { w.Spec.Templates[0].Container.Command = []string{"/sidecar"} })
+	stopAwaitWork(e, name)
+	e.AwaitPod(name, testenv.Running("main"), testenv.Running("proxy"))
+	u := newCLIUser(t, e, cliRules())
+
+	first := u.spawn("stop", name, "--even-if-working")
+	e.AwaitPod(name, claimed("proxy"))
+	e.Await("Argo to signal the pod", func() bool { return len(stopExecs(controller, name, testenv.Uploader())) > 0 })
+	assert.Empty(t, stopExecs(controller, name, "proxy"))
+	first.Signal(syscall.SIGINT)
+	first.AwaitExit()
+	assert.False(t, claimed("proxy")(e.Pod(name)))
+
+	// Whoever is first now, the command does not wait out Argo's grace, which is longer than the test.
+	release()
+	u.run(0, "stop", name, "--even-if-working")
+}
+
 func TestArgoEndsTheSidecarThatPodsweepMayNotClaimOrReach(t *testing.T) {
 	e := parallel(t)
 	controller, podsweep := e.StartArgo(), e.StartPodsweep()

@@ -36,6 +36,7 @@ func TestPluginStopsAndDeletesOnlyItsWorkflowsFinishedPods(t *testing.T) {
 	e.Shutdown(name, wfv1.ShutdownStrategyStop)
 	pluginEnds(t, e, name, name+".onExit", wfv1.NodeSucceeded, "stopped=2", "skipped=0", "remaining=0")
 	assert.False(t, working.Alive())
+	assert.True(t, claimed("main")(e.Pod(busy)))
 	e.AwaitPodGone(pending)
 	nodes := e.AwaitPhase(name, wfv1.WorkflowFailed).Status.Nodes
 	for _, step := range []string{"daemon", "scratch"} {

@@ -68,6 +68,7 @@ type Progress interface {
 
 // Run takes the stop steps on the pods that are named, or else on those of the Config's workflow and selector.
 func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
+	demand.AtOnce = true
 	cfg.Policy.Stop, cfg.Policy.GC, cfg.Policy.Demand = policy.Enforce, policy.Off, &demand
 	cluster, pods, err := prepare(ctx, restConfig, cfg, log, names)
 	if err != nil {
