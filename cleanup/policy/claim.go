@@ -172,7 +172,7 @@ func (s situation) cannotEnd(c argo.Container) bool {
 	}
 	// Where processes are shared, Argo's signal would not be TERM but the end of them all.
 	onlyOursFails := c.Stop.Undeliverable != "" && !c.Stop.NoShell && !s.Pod.SharesProcesses
-	return onlyOursFails && slices.Contains([]Reason{NoShell, SavingOutputs, WaitUnreachable, WaitStillRunning}, d.Reason) && d.Action != KubeletStop
+	return onlyOursFails && slices.Contains([]Reason{ArgoSignals, NoShell, SavingOutputs, WaitUnreachable, WaitStillRunning}, d.Reason) && d.Action != KubeletStop
 }
 
 // newClaim says whether a claim that is made now comes before Argo's signal. Argo can act on a shutdown within milliseconds.

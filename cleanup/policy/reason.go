@@ -139,7 +139,7 @@ var messages = map[Reason]string{
 	Requested:         "Someone asked for this, with podsweep stop or a plugin step.",
 	Unstartable:       "The step could not start within --fail-unstartable-after (Helm: config.failUnstartableAfter) or podsweep/fail-unstartable-after, so it is failed.",
 
-	ArgoSignals:       "Argo may have sent TERM already, so podsweep waits before it sends its own.",
+	ArgoSignals:       "Argo may have sent TERM, or may yet, so podsweep waits before it acts.",
 	InGrace:           "TERM was delivered, and the pod's grace period is running.",
 	TermIgnored:       "The container got TERM, and still ran when its grace period ended.",
 	TermUndeliverable: "TERM could not be delivered by exec.",

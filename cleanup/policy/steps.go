@@ -194,6 +194,9 @@ func (s situation) afterTerm(c argo.Container) Decision {
 		return s.afterWaitTerm(record)
 	case s.mayBeWorking(c):
 		return s.awaitStranger(c)
+	case s.unreached(c) && record.Permanent && !s.Pod.SharesProcesses && s.now.Before(s.graceEnd(record)):
+		// Argo's exec may get through where podsweep's has not.
+		return Decision{Reason: ArgoSignals, Detail: record.Undeliverable, Then: KubeletStop, Next: s.graceEnd(record)}
 	case record.Undeliverable != "":
 		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
 	}

@@ -16,28 +16,27 @@ const listenerWait = 10 * time.Minute
 
 func (s situation) habits(c argo.Container) sidecar.Habits { return s.settings.Kinds[s.Pod.KindOf(c)] }
 
-// mayBeWorking is true for a sidecar that no recipe names, and that has had no TERM because none can reach it. An exec that only stalls says nothing of that.
+// unreached is true for a sidecar that no recipe names, that has had no TERM, and that nobody is in a hurry to end.
+func (s situation) unreached(c argo.Container) bool {
+	return c.Stranger != nil && c.Stop != nil && c.Stop.Undeliverable != "" && c.Stop.Ephemeral.IsZero() && !s.insists(c) && !s.terminated()
+}
+
+// mayBeWorking is true if Argo's TERM cannot reach it either. An exec that stalls or is refused says nothing of that.
 func (s situation) mayBeWorking(c argo.Container) bool {
-	switch record := c.Stop; {
-	case c.Stranger == nil || record == nil || record.Undeliverable == "" || !record.Ephemeral.IsZero() || s.insists(c) || s.terminated():
-		return false
-	case !s.Pod.SharesProcesses:
-		return record.Permanent || s.lacksShell(c)
-	}
-	// Argo's signal to one sidecar that has a shell would have ended them all.
+	// Where processes are shared, Argo's signal to one sidecar that has a shell would have ended them all.
 	hasShell := func(other argo.Container) bool {
 		return other.Injected() && other.Stop != nil && other.Stop.Permanent && !other.Stop.NoShell
 	}
-	return s.lacksShell(c) && !slices.ContainsFunc(s.Pod.Containers, hasShell)
+	return s.unreached(c) && s.lacksShell(c) && (!s.Pod.SharesProcesses || !slices.ContainsFunc(s.Pod.Containers, hasShell))
 }
 
 func (s situation) lacksShell(c argo.Container) bool {
 	return (c.Stop != nil && c.Stop.NoShell) || s.habits(c).NoShell
 }
 
-// finishesByHabit asks for no shell. With one, Argo would end those of the kind that do not finish.
+// finishesByHabit leaves out a sidecar with a shell, since Argo would end those of its kind that do not finish.
 func (s situation) finishesByHabit(c argo.Container) bool {
-	return s.mayBeWorking(c) && s.habits(c).Finishes && s.lacksShell(c)
+	return s.mayBeWorking(c) && s.habits(c).Finishes
 }
 
 // patience is how long the first of a kind is waited for. A grace period that is longer than any usual one is a team's word that its sidecars are slow.
@@ -76,11 +75,13 @@ func (s situation) awaitStranger(c argo.Container) Decision {
 
 // Learn returns what a pod shows of the kinds of its sidecars, where that is news.
 func Learn(facts Facts, settings Settings, now time.Time) (news sidecar.Kinds) {
-	if !slices.ContainsFunc(facts.Pod.Containers, func(c argo.Container) bool { return c.Stranger != nil }) {
+	// What comes of one pod's own kill command says nothing of the kind.
+	teaches := func(c argo.Container) bool { return c.Stranger != nil && c.Command == nil }
+	if !slices.ContainsFunc(facts.Pod.Containers, teaches) {
 		return nil
 	}
 	s := newSituation(facts, settings, now)
-	for _, c := range s.containers(func(c argo.Container) bool { return c.Stranger != nil }) {
+	for _, c := range s.containers(teaches) {
 		seen := sidecar.Habits{NoShell: c.Stop != nil && c.Stop.NoShell}
 		if s.endedWell() {
 			seen.Finishes = s.finishedUnasked(c)

@@ -155,12 +155,17 @@ func needsShellProbe(pod *argo.Pod, container string, unsent error) bool {
 func failsArgoToo(pod *corev1.Pod, container string, err error) bool {
 	var failure *executor.Error
 	if !errors.As(err, &failure) {
-		// Argo's signal goes to the cluster node's PID 1.
-		return errors.Is(err, executor.ErrSharedProcesses) && pod.Spec.HostPID
+		// Under hostPID, Argo's signal goes to the cluster node's PID 1.
+		return errors.Is(err, executor.ErrBadKillCommand) || (errors.Is(err, executor.ErrSharedProcesses) && pod.Spec.HostPID)
 	}
-	// A pod's own command may work the next time, or have worked in spite of its exit code.
-	_, own := sidecar.ReadClaim(pod, container)
-	return failure.Class == executor.Permanent && failure.Stage == executor.StageCommand && own == nil && !argo.NeedsNoShell(pod, container)
+	if failure.Class != executor.Permanent || failure.Stage != executor.StageCommand {
+		return false
+	}
+	if _, own := sidecar.ReadClaim(pod, container); own != nil {
+		// One that has run may work the next time, or have worked in spite of its exit code.
+		return failure.ExitCode == 0
+	}
+	return !argo.NeedsNoShell(pod, container)
 }
 
 // isPermanent tells a TERM that can never be delivered from an exec that stalled or broke.

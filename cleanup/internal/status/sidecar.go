@@ -26,7 +26,7 @@ type Sidecar struct {
 func (p *panel) sidecars(scope config.Config) (found []Sidecar) {
 	for _, j := range p.running {
 		for kind, habits := range j.settings.Kinds {
-			if (habits.NoShell || habits.OutlivedSeconds > 0) && servesNamespace(scope, kind.Namespace) && !kind.NamedBy(j.config.Recipes) {
+			if habits.NoShell && servesNamespace(scope, kind.Namespace) && !kind.NamedBy(j.config.Recipes) {
 				found = append(found, Sidecar{Kind: kind, Habits: habits, Finding: finding(habits), Recipe: kind.Recipe(habits)})
 			}
 		}
