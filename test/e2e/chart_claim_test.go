@@ -19,10 +19,10 @@ func TestChartGivesClaimsBackBeforeItsRightsGo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			e.StartArgo()
+			controller := e.StartArgo()
 			installChart(t, e, "singleNamespace=true", "admissionPolicy.enabled=true")
 			confinedPods(t, e, chartRelease)
-			step := holdClaim(e)
+			step := holdClaim(e, controller)
 
 			e.Helm(command...)
 			assert.NotContains(t, e.Pod(step.name).Annotations, killCmd+"proxy")

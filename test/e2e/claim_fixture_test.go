@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -20,6 +21,16 @@ import (
 // startRealArgo starts a healthy Argo with its usual role and its usual pace.
 func startRealArgo(e *testenv.Env, throughMesh bool) *testenv.Process {
 	return e.StartArgoWith(testenv.ArgoOptions{ThroughMesh: throughMesh, Options: testenv.Options{Env: []string{testenv.RealPace}}})
+}
+
+// gated has the step of meshed.yaml work until /tmp/go appears.
+func gated(w *wfv1.Workflow) {
+	w.Spec.Templates[0].Container.Command = []string{"sh", "-c", "echo working; printf 42 > /tmp/answer; until [ -e /tmp/go ]; do sleep 0.1; done"}
+}
+
+// awaitLook returns just after Argo has looked at the running step. A step that ends in the very moment of a look is Argo's to signal, as docs/claims.md says.
+func awaitLook(e *testenv.Env, name string) {
+	e.AwaitWorkflow(name, func(w *wfv1.Workflow) bool { return w.Status.Nodes[name].Phase == wfv1.NodeRunning })
 }
 
 func claimed(container string) func(*corev1.Pod) bool {
@@ -37,7 +48,9 @@ type heldStep struct {
 	release func()
 }
 
-func holdClaim(e *testenv.Env, changes ...func(*wfv1.Workflow)) heldStep {
+// holdClaim keeps Argo's execs back until then, since one that looks every second would often come before the claim.
+func holdClaim(e *testenv.Env, controller *testenv.Process, changes ...func(*wfv1.Workflow)) heldStep {
+	defer controller.Proxy.On(apiproxy.Execs, apiproxy.Reset).Remove()
 	release := e.Bucket.Hold()
 	name := e.Submit(meshed, append(changes, withArchivedLogs)...)
 	e.AwaitPod(name, testenv.Terminated("main"), claimed("proxy"))

@@ -44,8 +44,10 @@ func TestAProxyOutlivesTheUploadBesideAHealthyArgo(t *testing.T) {
 	e := parallel(t)
 	controller, podsweep := startRealArgo(e, true), e.StartPodsweep()
 	release := e.Bucket.Hold()
-	name := e.Submit(meshed, withArchivedLogs, withAnnotation(killCmd+"proxy", `["kill", "-%d", "1"]`))
+	name := e.Submit(meshed, gated, withArchivedLogs, withAnnotation(killCmd+"proxy", `["kill", "-%d", "1"]`))
 	proxy := e.ContainerProcess(name, "proxy")
+	awaitLook(e, name)
+	stopOpenGate(e, name)
 
 	// The uploader comes after the proxy in Argo's round.
 	e.Await("Argo to signal the pod", func() bool { return len(stopExecs(controller, name, testenv.Uploader())) > 0 })
@@ -66,8 +68,10 @@ func TestAnUploadFinishesInAPodThatSharesItsProcesses(t *testing.T) {
 	e.StartPodsweep()
 	release := e.Bucket.Hold()
 	// Nothing here may wait for the grace, which is longer than the test.
-	name := e.Submit(meshed, withArchivedLogs, withPodSpec("shareProcessNamespace: true\nterminationGracePeriodSeconds: 3600"))
+	name := e.Submit(meshed, gated, withArchivedLogs, withPodSpec("shareProcessNamespace: true\nterminationGracePeriodSeconds: 3600"))
 	uploader := e.ContainerProcess(name, testenv.Uploader())
+	awaitLook(e, name)
+	stopOpenGate(e, name)
 	e.AwaitPod(name, testenv.Terminated("main"))
 	e.Consistently("the uploader outlives Argo's next look", 13*time.Second, uploader.Alive)
 
@@ -136,10 +140,9 @@ func TestNoClaimOutlivesPodsweepsWordToSignal(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
-			e.StartArgo()
-			podsweep := e.StartPodsweep()
+			controller, podsweep := e.StartArgo(), e.StartPodsweep()
 			const command = `["kill", "1"]`
-			step := holdClaim(e, withAnnotation(killCmd+"proxy", command))
+			step := holdClaim(e, controller, withAnnotation(killCmd+"proxy", command))
 			interrupt(e, podsweep, step)
 			assert.Equal(t, command, e.AwaitPod(step.name, unclaimed).Annotations[killCmd+"proxy"])
 			step.ends()
@@ -149,9 +152,8 @@ func TestNoClaimOutlivesPodsweepsWordToSignal(t *testing.T) {
 
 	t.Run("killed and back", func(t *testing.T) {
 		e := parallel(t)
-		e.StartArgo()
-		podsweep := e.StartPodsweep()
-		step := holdClaim(e)
+		controller, podsweep := e.StartArgo(), e.StartPodsweep()
+		step := holdClaim(e, controller)
 		kill(e, podsweep, step)
 		step.release()
 		e.AwaitPod(step.name, testenv.Terminated(testenv.Uploader()))
@@ -187,7 +189,7 @@ func TestCLIStopClaimsTooAndGivesBackWhenItEnds(t *testing.T) {
 	release := e.Bucket.Hold()
 	name := e.Submit(meshed, withArchivedLogs, withGrace(3600), func(w *wfv1.Workflow) { w.Spec.Templates[0].Container.Command = []string{"/sidecar"} })
 	stopAwaitWork(e, name)
-	e.AwaitPod(name, testenv.Running("main"), testenv.Running("proxy"))
+	awaitLook(e, name)
 	u := newCLIUser(t, e, cliRules())
 
 	first := u.spawn("stop", name, "--even-if-working")

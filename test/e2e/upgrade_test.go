@@ -70,7 +70,7 @@ func TestRollbackWhileClaimsAreHeldLeavesNoStepHanging(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := parallel(t)
 			loadReleased(t)
-			startRealArgo(e, true)
+			controller := startRealArgo(e, true)
 			installChartFrom(t, e, releasedChart(), "singleNamespace=true", "admissionPolicy.enabled="+policy)
 			e.Helm("upgrade", chartRelease, releasedChart(), "--wait", "--reuse-values", "--set=image.repository=released")
 			old := awaitOneController(t, e)
@@ -78,7 +78,7 @@ func TestRollbackWhileClaimsAreHeldLeavesNoStepHanging(t *testing.T) {
 			e.AwaitPodGone(old)
 			awaitLeaderLog(t, e, "Leading")
 			holder := chartPod(t, e, "controller")
-			step := holdClaim(e, withGrace(5))
+			step := holdClaim(e, controller, withGrace(5))
 
 			e.Helm("rollback", chartRelease, "--wait")
 			e.AwaitPodGone(holder)

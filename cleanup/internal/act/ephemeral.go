@@ -26,13 +26,14 @@ func (a *Actor) ephemeralTerm(ctx context.Context, t task) error {
 	sender, fault := argo.EphemeralTerm(live, container)
 	// An earlier attempt may have added it, and failed to write the record.
 	if fault == nil && !slices.ContainsFunc(live.Spec.EphemeralContainers, func(e corev1.EphemeralContainer) bool { return e.Name == sender.Name }) {
-		patched, err := a.patch(ctx, v, kube.RefOf(live), kube.PodPatch{Ephemeral: sender})
-		if isRefusal(err) {
+		switch patched, err := a.patch(ctx, v, kube.RefOf(live), kube.PodPatch{Ephemeral: sender}); {
+		case isRefusal(err):
 			fault = err
-		} else if err := a.finish(ctx, t, v.Pod, d, report.OutcomeOf(patched != nil, err), err); patched == nil {
-			return err
-		} else {
+		case patched == nil:
+			return a.finish(ctx, t, v.Pod, d, report.OutcomeOf(false, err), err)
+		default:
 			live = patched
+			_ = a.finish(ctx, t, v.Pod, d, report.Done, nil)
 		}
 	}
 	if fault != nil {
