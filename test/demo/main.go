@@ -70,6 +70,7 @@ func (d *demo) freezeArgo() *apiproxy.Proxy {
 
 func (d *demo) rescue(proxy *apiproxy.Proxy) (took time.Duration) {
 	d.screen.say("3. podsweep starts with its default settings, behind the same proxy. Argo stays frozen.")
+	d.screen.say("   Argo may have sent TERM already, so podsweep lets the grace period end first.")
 	began := time.Now()
 	d.env.StartPodsweepWith(testenv.Options{Proxy: proxy})
 	d.env.Await("every workflow to succeed with its output", func() bool { return d.all(row.succeeded) })
