@@ -28,6 +28,25 @@ type Claiming struct {
 	Failures int
 	// GaveBack is true if it has given all claims back since.
 	GaveBack bool
+	// Served is true once the pod has had a claim in a namespace that this podsweep serves.
+	Served bool
+	// Hidden is true if it was labelled completed while Pending. Argo signals no Pending pod, and reads no labelled one.
+	Hidden bool
+}
+
+// Seeing adds what these facts show, and later ones may not.
+func (c Claiming) Seeing(facts Facts) Claiming {
+	c.Served = c.Served || (facts.inSelectedNamespace() && slices.ContainsFunc(facts.Pod.Containers, held))
+	c.Hidden = c.Hidden || (facts.Pod.Phase == corev1.PodPending && facts.Pod.LabelledCompleted())
+	return c
+}
+
+func (f Facts) inSelectedNamespace() bool { return f.Namespace == nil || f.Namespace.Selected }
+
+// othersToClaim is true for a pod whose claims are those of the podsweep that serves its Argo instance or its namespace.
+func (f Facts) othersToClaim(settings Settings) bool {
+	neverServed := !f.inSelectedNamespace() && !f.Claiming.Served && f.Claiming.Sent.IsZero()
+	return neverServed || (settings.Demand == nil && f.Instance() != settings.Argo.InstanceID)
 }
 
 // retryAt is zero unless the last claim has failed. The bound on the shift keeps it from overflowing.
@@ -60,7 +79,7 @@ func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
 	}
 	s := newSituation(facts, settings, now)
 	switch {
-	case s.settings.Demand == nil && s.Instance() != settings.Argo.InstanceID:
+	case s.othersToClaim(settings):
 		return Claims{}
 	case !s.claims():
 		// Another podsweep may enforce where this one does not. Giving back only once keeps the two from writing in turns.
@@ -95,7 +114,7 @@ func AnswersForClaims(facts Facts, settings Settings) bool {
 	if facts.Pod.Terminal() || facts.Pod.Terminating() {
 		return false
 	}
-	inherited := settings.Demand == nil && facts.Instance() == settings.Argo.InstanceID && slices.ContainsFunc(facts.Pod.Containers, held)
+	inherited := settings.Demand == nil && !facts.othersToClaim(settings) && slices.ContainsFunc(facts.Pod.Containers, held)
 	return inherited || !facts.Claiming.Sent.IsZero()
 }
 
@@ -109,7 +128,7 @@ func mayBeSignalled(pod *argo.Pod) bool {
 // claims is true while podsweep can be counted on to signal what it claims.
 func (s situation) claims() bool {
 	set := s.settings
-	return set.Claims && set.Stop == Enforce && !set.Brake.Stop && !set.Unclaiming && (s.Namespace == nil || s.Namespace.Selected)
+	return set.Claims && set.Stop == Enforce && !set.Brake.Stop && !set.Unclaiming && s.inSelectedNamespace()
 }
 
 // takes is true for a container that is about to be claimed.

@@ -40,6 +40,8 @@ func TestClaims(t *testing.T) {
 		forbidden  = argo.StopRecord{Undeliverable: "403", Permanent: true}
 		ownPolicy  = on("proxy", func(c *argo.Container) { c.OwnPolicy = true })
 		mainExited = exit("main", 0)
+		unselected = change(func(s *scene) { s.Namespace = &team.Namespace{} })
+		seen       = change(func(s *scene) { s.Claiming = s.Claiming.Seeing(s.Facts) })
 	)
 	for name, c := range map[string]struct {
 		given change
@@ -78,6 +80,8 @@ func TestClaims(t *testing.T) {
 		"a team's too":                             {given: all(workDone, held, func(s *scene) { s.TeamSettings, s.Pod.Team = true, &team.Settings{Stop: "off"} }), want: "give back proxy"},
 		"a dry run writes nothing even then":       {given: all(workDone, held, func(s *scene) { s.Settings = s.Observing() })},
 		"another instance's claim is not ours":     {given: all(workDone, held, paused, func(s *scene) { s.Workflow.Instance = "other" })},
+		"nor is one in a namespace of another's":   {given: all(workDone, held, unselected, seen)},
+		"unless it was ours to serve before":       {given: all(workDone, held, seen, unselected, seen), want: "give back proxy"},
 		"nor is the controller's a demand's":       {given: all(held, demand(Demand{}))},
 		"it is given back when podsweep is stuck":  {all(workDone, held, kueue, record("proxy", argo.StopRecord{})), stopGrace, "give back proxy"},
 		"or may not exec where Argo may":           {given: all(workDone, held, stranger(false), record("proxy", forbidden)), want: "give back proxy"},
@@ -106,6 +110,11 @@ func TestArgoHasTheFirstTurnUnlessAClaimCameInTime(t *testing.T) {
 		uploads = change(func(s *scene) { s.Pod.Uploads, s.Pod.Grace = true, time.Hour })
 		refused = change(func(s *scene) { s.Claiming = Claiming{Sent: stopEpoch, Failures: 10} })
 	)
+	seenPending := func(s *scene) {
+		s.Pod.Phase = corev1.PodPending
+		s.Claiming = s.Claiming.Seeing(s.Facts)
+		s.Pod.Phase = corev1.PodRunning
+	}
 	claimedAt := func(before time.Duration) change { return func(s *scene) { s.Claiming.Sent = stopEpoch.Add(-before) } }
 	decideEach(t, withClaims, map[string]stopCase{
 		"a claim in time costs no wait":     {given: all(workDone, claim(sidecar.Claimed, "proxy")), want: act(Term, MainExited, "proxy")},
@@ -126,6 +135,7 @@ func TestArgoHasTheFirstTurnUnlessAClaimCameInTime(t *testing.T) {
 		"unless it is busy, which takes a minute":   {all(stopped, late, uploads), wait(ArgoSignals, "main"), time.Minute, act(Term, NodeEnded, "main")},
 		"with no claim, Argo may be about to":       {all(stopped, refused), wait(ArgoSignals, "main"), stopGrace, act(Term, NodeEnded, "main")},
 		"a label keeps Argo away as a claim does":   {all(stopped, labelled), wait(ArgoSignals, "main"), 10 * time.Second, act(Term, NodeEnded, "main")},
+		"and is in time if the pod said Pending":    {given: all(stopped, labelled, seenPending), want: act(Term, NodeEnded, "main")},
 		"a podsweep that is leaving sends its TERM": {given: all(stopped, late, uploads, func(s *scene) { s.Unclaiming = true }), want: act(Term, NodeEnded, "main")},
 		"the sidecars follow the mains with no second turn": {
 			given: all(stopped, late, workDone, record("main", argo.StopRecord{})), want: act(Term, MainExited, "proxy")},

@@ -146,7 +146,7 @@ func (s situation) decide() Decision {
 	if s.Pod.Kind == argo.Foreign {
 		return Decision{Reason: NotArgoPod}
 	}
-	if s.Namespace != nil && !s.Namespace.Selected {
+	if !s.inSelectedNamespace() {
 		return Decision{Reason: NamespaceNotSelected}
 	}
 	if settings.Demand == nil && s.Instance() != settings.Argo.InstanceID {

@@ -28,7 +28,7 @@ func (s situation) argosTurnEnds(c argo.Container, why trigger) time.Time {
 		return time.Time{}
 	case c.Role == argo.Sidecar && c.Wrapped:
 		// Its own argoexec signals it, whatever is claimed.
-	case s.claimedInTime(c):
+	case s.claimedInTime(c) || s.Claiming.Hidden:
 		return time.Time{}
 	}
 

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"syscall"
 	"testing"
@@ -161,6 +163,47 @@ func TestNoClaimOutlivesPodsweepsWordToSignal(t *testing.T) {
 		meshedSucceeds(t, e, step.name)
 		assert.Equal(t, 1, terms(e, step.name, "proxy"))
 	})
+}
+
+func TestInstallsThatSplitTheNamespacesGiveBackOnlyTheirOwnClaims(t *testing.T) {
+	e := parallel(t)
+	start := func(selector string) *testenv.Process {
+		return e.StartPodsweep("--namespace-selector", selector, "--log-level=debug")
+	}
+	e.Kubectl("label", "namespace", e.Namespace, "podsweep.test/install=ours")
+	start("podsweep.test/install=ours")
+	step := holdClaim(e, e.StartArgo())
+
+	other := start("podsweep.test/install=other")
+	other.AwaitOutput(step.name, "NamespaceNotSelected")
+	other.Signal(syscall.SIGTERM)
+	other.AwaitExit()
+	assert.Empty(t, other.Proxy.Requests(podWrites))
+	config := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(config, []byte("namespaceSelector: podsweep.test/install=other\n"), 0o600))
+	assert.Equal(t, "Gave back the claims on 0 pods.\n", asOperator(t, e, "unclaim", "--config", config))
+
+	e.Kubectl("label", "namespace", e.Namespace, "podsweep.test/install-")
+	e.AwaitPod(step.name, func(pod *corev1.Pod) bool { return !claimed("proxy")(pod) })
+	step.ends()
+}
+
+func TestAStoppedStepThatWasLabelledAsPendingDoesNotWaitForArgo(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	podsweep := e.StartPodsweep("--log-level=debug")
+	name := e.Submit(lagging, func(w *wfv1.Workflow) { w.Spec.Templates[0].Container.Command = []string{"/sidecar"} })
+	e.Await("the step to begin", func() bool {
+		return e.Run("kubectl", "--namespace", e.Namespace, "exec", name, "-c", "proxy", "--", "busybox", "true").Code == 0
+	})
+	e.Kubectl("label", "--overwrite", "pod", name, argo.CompletedLabel+"=true")
+	e.Shutdown(name, wfv1.ShutdownStrategyStop)
+	podsweep.AwaitOutput(name, "StatusInDoubt")
+
+	endHook(e, name)
+	e.AwaitPod(name, testenv.Terminated("main"))
+	assert.Equal(t, 1, terms(e, name, "main"))
+	assert.NotContains(t, podsweep.Output(), "ArgoSignals")
 }
 
 func TestPodsweepEndsOnlyOnceAStepThatArgoSkippedHasItsTERM(t *testing.T) {

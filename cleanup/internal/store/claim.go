@@ -12,9 +12,9 @@ import (
 // NoteClaim notes that a request for a claim has just ended.
 func (s *Store) NoteClaim(uid types.UID, failed bool) {
 	s.answer(uid, func(a *answers) {
-		failures := a.claiming.Failures + 1
-		if a.claiming = (policy.Claiming{Sent: time.Now()}); failed {
-			a.claiming.Failures = failures
+		a.claiming.Sent, a.claiming.GaveBack = time.Now(), false
+		if a.claiming.Failures++; !failed {
+			a.claiming.Failures = 0
 		}
 	})
 }

@@ -144,7 +144,10 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 		Pod: t.pod, Seen: t.seen, WorkflowRead: entry.read,
 		Namespace: known.namespace, NamespaceRead: known.read, NamespaceDenied: known.denied,
 		HostRead: a.hostRead, HostLost: a.hostLost, Complaint: a.complaint, Kubelet: a.kubelet, Ruled: a.ruled, RulesRead: a.rulesRead,
-		Claiming: a.claiming, EphemeralRefused: a.ephemeralRefused,
+		EphemeralRefused: a.ephemeralRefused,
+	}
+	if facts.Claiming = a.claiming.Seeing(facts); facts.Claiming != a.claiming {
+		n.answer(func(a *answers) { a.claiming = facts.Claiming })
 	}
 	if entry.workflow != nil {
 		facts.Workflow = entry.workflow.Workflow
@@ -154,7 +157,7 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 	if slices.ContainsFunc(ahead, func(claimed time.Time) bool { return !slices.ContainsFunc(n.ahead, claimed.Equal) }) {
 		n.aheadSeen = now
 	}
-	if n.ahead, facts.AheadSeen = ahead, n.aheadSeen; t.notes != nil || len(ahead) > 0 {
+	if n.ahead, facts.AheadSeen = ahead, n.aheadSeen; t.notes != nil || n.answers != nil || len(ahead) > 0 {
 		*t.notesToWrite() = n
 	}
 	v := View{Facts: facts, News: t.seen, notes: n, told: t.told}

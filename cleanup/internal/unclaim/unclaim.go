@@ -45,5 +45,28 @@ func Run(ctx context.Context, client *kube.Client, cfg config.Config) (given int
 			return !policy.AllClaims(pod).Due() || (cfg.Argo.InstanceID != nil && pod.Instance() != *cfg.Argo.InstanceID)
 		})...)
 	}
+	claimed, err := inSelectedNamespaces(ctx, client, scope, claimed)
+	if err != nil {
+		return 0, err
+	}
 	return act.GiveBack(ctx, client, claimed)
+}
+
+// inSelectedNamespaces leaves out the pods that another podsweep may serve.
+func inSelectedNamespaces(ctx context.Context, client *kube.Client, scope config.Scope, pods []*argo.Pod) ([]*argo.Pod, error) {
+	if scope.NamespaceSelector().Empty() {
+		return pods, nil
+	}
+	selected := map[string]bool{}
+	for _, pod := range pods {
+		if _, read := selected[pod.Namespace]; read {
+			continue
+		}
+		namespace, err := client.GetNamespace(ctx, pod.Namespace)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		selected[pod.Namespace] = err == nil && scope.ReadNamespace(namespace).Selected
+	}
+	return slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return !selected[pod.Namespace] }), nil
 }
