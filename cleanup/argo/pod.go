@@ -124,7 +124,7 @@ func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...strin
 		Retryable:        attemptMark.MatchString(nodeName),
 		UnknownContainer: unknownContainer(pod),
 		LastExit:         lastExit(pod),
-		StatusWritten:    statusWritten(&pod.ObjectMeta),
+		StatusWritten:    written(&pod.ObjectMeta, "status"),
 		Team:             team.Read(&pod.ObjectMeta, selectedBy...),
 		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}

@@ -36,12 +36,13 @@ func lastExit(pod *corev1.Pod) time.Time {
 	return last
 }
 
-// statusWritten rests on the API server's note of when each writer last changed the fields that it owns.
+// written is when a field last changed. It rests on the API server's note of when each writer last changed the fields that it owns.
 // Where there is no such note, it is the object's creation.
-func statusWritten(meta *metav1.ObjectMeta) time.Time {
+func written(meta *metav1.ObjectMeta, field string) time.Time {
 	var last time.Time
+	key := []byte(`"f:` + field + `"`)
 	for _, entry := range meta.ManagedFields {
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:status"`)) {
+		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) {
 			last = latest(last, entry.Time.Time)
 		}
 	}

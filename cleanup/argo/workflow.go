@@ -39,7 +39,9 @@ type Workflow struct {
 	// Finished is by the clock of Argo's controller. StatusWritten is when the status last changed, by the API server's.
 	Finished      time.Time
 	StatusWritten time.Time
-	Shutdown      wfv1.ShutdownStrategy
+	// ShutdownSet is by the API server's clock too, and zero without a Shutdown.
+	Shutdown    wfv1.ShutdownStrategy
+	ShutdownSet time.Time
 	// Deadline is zero without activeDeadlineSeconds.
 	Deadline time.Time
 	GC       PodGC
@@ -155,7 +157,10 @@ func (w *Workflow) readBody(document *workflowDocument) error {
 		return err
 	}
 	w.Phase, w.Finished, w.Shutdown, w.GC = status.Phase, status.FinishedAt.Time, document.Spec.Shutdown, gc
-	w.StatusWritten = statusWritten(&document.Metadata)
+	w.StatusWritten = written(&document.Metadata, "status")
+	if w.Shutdown.Enabled() {
+		w.ShutdownSet = written(&document.Metadata, "shutdown")
+	}
 	w.Offloaded = status.OffloadNodeStatusVersion != ""
 	for _, condition := range status.Conditions {
 		if condition.Type == wfv1.ConditionTypeArtifactGCError {

@@ -16,6 +16,8 @@ import (
 const (
 	// promptClaim is how soon after the status that shows the mains' end a claim still counts as ahead of Argo, which takes up to 10 s.
 	promptClaim = 5 * time.Second
+	// argosRound is how long Argo's workers get to reach a stopped step. It ends before the 10 s after which they would signal it again.
+	argosRound = 8 * time.Second
 	// A claim that fails is tried again at gaps that double between these. The stop goes on meanwhile.
 	firstClaimRetry   = time.Second
 	longestClaimRetry = 5 * time.Minute
@@ -32,6 +34,8 @@ type Claiming struct {
 	Served bool
 	// Hidden is true if it was labelled completed while Pending. Argo signals no Pending pod, and reads no labelled one.
 	Hidden bool
+	// Uploader was found after the last claim.
+	Uploader Uploader
 }
 
 // Seeing adds what these facts show, and later ones may not.
@@ -97,6 +101,8 @@ func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
 	})
 	if retry := s.Claiming.retryAt(); now.Before(retry) {
 		plan.Next = retry
+	} else if due, ever := s.shutdownClaimDue(); ever && now.Before(due) {
+		plan.Next = due
 	}
 	return plan
 }
@@ -168,16 +174,39 @@ func (s situation) needsClaim(c argo.Container) bool {
 	case s.Pod.Phase != corev1.PodRunning:
 		// Argo deletes such a pod, and signals nothing in it.
 		return false
-	case s.shutDown():
+	case s.shutDown() && held(c):
+		return true
+	}
+	if due, ever := s.shutdownClaimDue(); ever && !s.now.Before(due) {
 		return true
 	}
 	return c.Role != argo.Wait && (c.Role != argo.Sidecar || c.Injected()) && s.mainsEnded()
 }
 
+// shutdownClaimDue lets Argo send the first TERM, and keeps it from sending a second. Argo closes a stopped step's result
+// at its next look, so a step that it skips, and that then waits out Argo's turn, would lose its exit code and its outputs.
+func (s situation) shutdownClaimDue() (due time.Time, ever bool) {
+	w := s.Workflow
+	switch {
+	case !s.shutDown():
+		return time.Time{}, false
+	case s.Pod.SharesProcesses || s.demand().AtOnce:
+		// There is no turn to wait out.
+		return time.Time{}, true
+	case !s.writtenOff() && (!w.Offloaded || w.StatusWritten.Before(w.ShutdownSet)):
+		// Argo has yet to act.
+		return time.Time{}, false
+	case !s.Pod.Uploads || len(s.running(argo.Wait)) == 0 || s.recorded():
+		// A probe soon tells whether Argo has been here, or the status has, or there is no result left to lose.
+		return time.Time{}, true
+	}
+	return s.nodeEnd().Add(min(argosRound, s.Pod.Grace)), true
+}
+
 // cannotEnd is true when Argo's signal may do what podsweep's has not.
 func (s situation) cannotEnd(c argo.Container) bool {
 	switch {
-	case s.leftToFinish(c):
+	case s.stillFinishing(c):
 		return false
 	case s.Pod.UnknownContainer != "" || slices.Contains(s.Ruled, c.Name):
 		return true

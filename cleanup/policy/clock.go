@@ -45,7 +45,7 @@ func (f Facts) eachPastTime(visit func(*time.Time)) {
 		each(&held.Since)
 	}
 	if w := f.Workflow; w != nil {
-		each(&w.Finished, &w.StatusWritten)
+		each(&w.Finished, &w.StatusWritten, &w.ShutdownSet)
 	}
 	for i := range f.Pod.Containers {
 		c := &f.Pod.Containers[i]

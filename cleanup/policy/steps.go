@@ -73,16 +73,12 @@ func urgency(d Decision) int {
 func (s situation) step(c argo.Container, why trigger) Decision {
 	record := c.Stop
 	switch {
-	case s.leftToFinish(c) && (record == nil || record.KubeletStop.IsZero() && record.Deadline.IsZero()):
+	case s.stillFinishing(c):
 		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing)
 	case slices.Contains(s.Ruled, c.Name):
 		return s.unsignalled(c, why, RestartRules)
 	case s.now.Before(s.argosTurnEnds(c, why)):
-		d := Decision{Reason: ArgoSignals, Then: Term, Next: latest(s.argosTurnEnds(c, why), s.termDue(c, why))}
-		if s.beginsWithKubelet(c) {
-			d.Then = KubeletStop
-		}
-		return d
+		return s.awaitArgo(c, why)
 	case record == nil && s.beginsWithKubelet(c):
 		return s.at(why.since, Decision{Action: KubeletStop, Reason: RecipeSaysKubelet})
 	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
@@ -116,6 +112,11 @@ func (s situation) step(c argo.Container, why trigger) Decision {
 		return s.withoutKubelet(c, closed)
 	}
 	return d
+}
+
+// stillFinishing is true for a container that is left to finish, unless the kubelet has been told to end it all the same.
+func (s situation) stillFinishing(c argo.Container) bool {
+	return s.leftToFinish(c) && (c.Stop == nil || c.Stop.KubeletStop.IsZero() && c.Stop.Deadline.IsZero())
 }
 
 // kubeletStopClosed says why the kubelet stop that is planned cannot be made. It has no reason if it can.

@@ -67,7 +67,7 @@ func (s situation) trigger() (trigger, bool) {
 		return trigger{}, false
 	// With no nodes to read, go by what makes Argo end them.
 	case s.shutDown():
-		return trigger{reason: WorkflowShutDown}, true
+		return trigger{WorkflowShutDown, s.Workflow.ShutdownSet}, true
 	case !s.Workflow.Deadline.IsZero() && !s.Pod.ExitHandler():
 		return trigger{WorkflowDeadline, s.Workflow.Deadline}, !s.now.Before(s.Workflow.Deadline)
 	}

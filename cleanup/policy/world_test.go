@@ -190,6 +190,10 @@ func drawSidecars(r *rand.Rand, w *world, moment func() time.Time) {
 			}
 		}
 	}
+	w.Claiming.Uploader = pick(r, UploaderUnasked, UploaderRuns, UploaderGone, UploaderUnreachable)
+	if w.Workflow != nil && w.Workflow.Shutdown.Enabled() {
+		w.Workflow.ShutdownSet = moment()
+	}
 }
 
 // drawStaleStatus lets the step run behind its status, and has the kubelet say only what was true when it spoke.

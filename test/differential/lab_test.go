@@ -29,9 +29,9 @@ import (
 
 // way is one of the set-ups that are compared.
 type way struct {
-	name     string
-	podsweep bool
-	argoArgs []string
+	name                   string
+	podsweep               bool
+	argoArgs, podsweepArgs []string
 	// faulty plants a fault in it.
 	faulty bool
 }
@@ -57,7 +57,7 @@ func chooseWays(t *testing.T) []way {
 	return []way{
 		alone,
 		{name: "podsweep beside Argo", podsweep: true},
-		{name: "podsweep in place of Argo's workers", podsweep: true, argoArgs: []string{"--pod-cleanup-workers=0"}},
+		{name: "podsweep in place of Argo's workers", podsweep: true, argoArgs: []string{"--pod-cleanup-workers=0"}, podsweepArgs: []string{"--claims=false"}},
 	}
 }
 
@@ -127,7 +127,7 @@ func (l *lab) newStage(requeue time.Duration, seats int, templates library) *sta
 		e := l.startArgo(templates, requeue, w.argoArgs)
 		l.t.Logf("%s, with a requeue time of %s: namespace %s", w.name, requeue, e.Namespace)
 		if w.podsweep {
-			e.StartPodsweepWith(testenv.Options{Direct: true, Args: []string{fmt.Sprintf("--unknown-sidecar-wait=%ds", shellLessWait)}})
+			e.StartPodsweepWith(testenv.Options{Direct: true, Args: append([]string{fmt.Sprintf("--unknown-sidecar-wait=%ds", shellLessWait)}, w.podsweepArgs...)})
 		}
 		if w.podsweep && *webhook {
 			l.webhooks = append(l.webhooks, e.StartWebhook())

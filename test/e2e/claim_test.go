@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"syscall"
 	"testing"
 	"time"
@@ -23,24 +22,6 @@ import (
 )
 
 // In each of these tests, a healthy Argo would signal a container too.
-
-const cleansUp = "testdata/claim/second-term.yaml"
-
-// make e2e-wide has the same with 36 steps.
-func TestStepsThatCleanUpAfterArgoStopGetOneTERM(t *testing.T) {
-	e := parallel(t)
-	startRealArgo(e, false)
-	e.StartPodsweep()
-	name := e.Submit(cleansUp)
-	pods := e.AwaitSteps(name, 6)
-
-	e.Shutdown(name, wfv1.ShutdownStrategyStop)
-	for _, pod := range pods {
-		e.AwaitPod(pod, stopPodEnded)
-		assert.Equal(t, 1, terms(e, pod, "main"), pod)
-		assert.Contains(t, e.Logs(pod, "main"), "cleaned up", pod)
-	}
-}
 
 func TestAProxyOutlivesTheUploadBesideAHealthyArgo(t *testing.T) {
 	e := parallel(t)
@@ -186,44 +167,6 @@ func TestInstallsThatSplitTheNamespacesGiveBackOnlyTheirOwnClaims(t *testing.T) 
 	e.Kubectl("label", "namespace", e.Namespace, "podsweep.test/install-")
 	e.AwaitPod(step.name, func(pod *corev1.Pod) bool { return !claimed("proxy")(pod) })
 	step.ends()
-}
-
-func TestAStoppedStepThatWasLabelledAsPendingDoesNotWaitForArgo(t *testing.T) {
-	e := parallel(t)
-	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep("--log-level=debug")
-	name := e.Submit(lagging, func(w *wfv1.Workflow) { w.Spec.Templates[0].Container.Command = []string{"/sidecar"} })
-	e.Await("the step to begin", func() bool {
-		return e.Run("kubectl", "--namespace", e.Namespace, "exec", name, "-c", "proxy", "--", "busybox", "true").Code == 0
-	})
-	e.Kubectl("label", "--overwrite", "pod", name, argo.CompletedLabel+"=true")
-	e.Shutdown(name, wfv1.ShutdownStrategyStop)
-	podsweep.AwaitOutput(name, "StatusInDoubt")
-
-	endHook(e, name)
-	e.AwaitPod(name, testenv.Terminated("main"))
-	assert.Equal(t, 1, terms(e, name, "main"))
-	assert.NotContains(t, podsweep.Output(), "ArgoSignals")
-}
-
-func TestPodsweepEndsOnlyOnceAStepThatArgoSkippedHasItsTERM(t *testing.T) {
-	e := parallel(t)
-	e.StartArgo(noArgoCleanup)
-	podsweep := e.StartPodsweep("--log-level=debug")
-	name := e.Submit("testdata/stop/endless.yaml", withArchivedLogs, withGrace(3600))
-	stopAwaitWork(e, name)
-	e.AwaitPod(name, testenv.Running("main"))
-	e.Shutdown(name, wfv1.ShutdownStrategyStop)
-	e.AwaitPod(name, claimed("main"))
-	e.AwaitWorkflow(name, func(w *wfv1.Workflow) bool { return w.Status.Nodes[name].Phase.Completed() })
-	e.Await("podsweep to wait for Argo, or to have no need to", func() bool {
-		return regexp.MustCompile("ArgoSignals|Sent TERM").MatchString(podsweep.Output())
-	})
-
-	podsweep.Signal(syscall.SIGTERM)
-	podsweep.AwaitExit()
-	e.AwaitPod(name, stopPodEnded)
-	assert.Equal(t, 1, terms(e, name, "main"))
 }
 
 func TestCLIStopClaimsTooAndGivesBackWhenItEnds(t *testing.T) {

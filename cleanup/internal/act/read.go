@@ -37,6 +37,9 @@ func (a *Actor) probe(ctx context.Context, t task) error {
 	if live == nil || d.Action != policy.Probe {
 		return err
 	}
+	if len(v.Pod.Unreported()) == 0 {
+		return a.probeUploader(ctx, v.Pod)
+	}
 	running, err := kube.RunsUnreported(ctx, a.Executor, v.Pod)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -44,6 +47,29 @@ func (a *Actor) probe(ctx context.Context, t task) error {
 	a.Report.Request(ctx, v.Pod, t.action, err)
 	a.Store.SetProbed(t.uid, err == nil && running == "")
 	return nil
+}
+
+// probeUploader makes one exec more than Argo has to make before it reaches the uploader. It so comes after Argo, however slow execs are.
+func (a *Actor) probeUploader(ctx context.Context, pod *argo.Pod) error {
+	running := slices.DeleteFunc(slices.Clone(pod.Containers), func(c argo.Container) bool { return c.State != argo.Running })
+	uploader := slices.IndexFunc(running, func(c argo.Container) bool { return c.Role == argo.Wait })
+	if uploader < 0 {
+		return nil
+	}
+	found := policy.UploaderRuns
+	for i := 0; i <= len(running) && found == policy.UploaderRuns; i++ {
+		runs, err := kube.Runs(ctx, a.Executor, pod, running[uploader].Name)
+		a.Report.Request(ctx, pod, policy.Probe, err)
+		if err != nil {
+			found = policy.UploaderUnreachable
+		} else if !runs {
+			found = policy.UploaderGone
+		}
+	}
+	if ctx.Err() == nil {
+		a.Store.NoteUploader(pod.UID, found)
+	}
+	return ctx.Err()
 }
 
 // watchEvents serves all of a namespace's pods, for as long as any of them waits for the kubelet.

@@ -21,18 +21,26 @@ import (
 // listenFor is the length of one watch on Events.
 const listenFor = 10 * time.Second
 
-// RunsUnreported names one of the pod's Unreported containers that is running, if any is. An exec goes
-// to the container runtime, whatever the status says. It runs true, and a missing program is an answer too.
+// Runs asks by exec, which goes to the container runtime whatever the status says. It runs true, and a missing program is an answer too.
+func Runs(ctx context.Context, exec *executor.Executor, pod *argo.Pod, container string) (bool, error) {
+	_, err := exec.Exec(ctx, executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: container, Node: pod.Host}, []string{"true"})
+	var failure *executor.Error
+	switch failed := errors.As(err, &failure); {
+	case failed && failure.Class == executor.Gone:
+		return false, nil
+	case err == nil, failed && failure.Class == executor.Permanent && failure.Stage == executor.StageCommand:
+		return true, nil
+	}
+	return false, err
+}
+
+// RunsUnreported names one of the pod's Unreported containers that is running, if any is.
 func RunsUnreported(ctx context.Context, exec *executor.Executor, pod *argo.Pod) (container string, err error) {
 	for _, container := range pod.Unreported() {
-		_, err := exec.Exec(ctx, executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: container, Node: pod.Host}, []string{"true"})
-		var failure *executor.Error
-		switch failed := errors.As(err, &failure); {
-		case failed && failure.Class == executor.Gone:
-		case err == nil, failed && failure.Class == executor.Permanent && failure.Stage == executor.StageCommand:
-			return container, nil
-		default:
+		if runs, err := Runs(ctx, exec, pod, container); err != nil {
 			return "", err
+		} else if runs {
+			return container, nil
 		}
 	}
 	return "", nil

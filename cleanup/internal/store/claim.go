@@ -12,11 +12,16 @@ import (
 // NoteClaim notes that a request for a claim has just ended.
 func (s *Store) NoteClaim(uid types.UID, failed bool) {
 	s.answer(uid, func(a *answers) {
-		a.claiming.Sent, a.claiming.GaveBack = time.Now(), false
+		a.claiming.Sent, a.claiming.GaveBack, a.claiming.Uploader = time.Now(), false, policy.UploaderUnasked
 		if a.claiming.Failures++; !failed {
 			a.claiming.Failures = 0
 		}
 	})
+}
+
+// NoteUploader notes what a probe has found.
+func (s *Store) NoteUploader(uid types.UID, found policy.Uploader) {
+	s.answer(uid, func(a *answers) { a.claiming.Uploader = found })
 }
 
 // NoteGiveBack notes that all claims were given back.
