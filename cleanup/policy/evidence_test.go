@@ -7,6 +7,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -51,6 +52,7 @@ func TestAPodThatSaysPendingGoesOnlyOnTheKubeletsWord(t *testing.T) {
 		"no exec is made where stops are off":     {all(noVolume, terminated, func(s *scene) { s.Stop, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnPodCompletion }), WatchEvents, StatusInDoubt},
 		"the uploader is not stopped before main": {all(noSecret, timedOut), Probe, StatusInDoubt},
 		"but is if main does not run":             {all(noSecret, timedOut, probed(0, true)), Term, NodeEnded},
+		"a pod whose end is all but shown stays":  {all(terminated, workDone, exit("proxy", 0), func(s *scene) { s.Pod.Phase = corev1.PodPending }), None, Kept},
 		"keep stops the delete":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pod.Keep = true }), None, KeepRequested},
 		"so does a pause of GC":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Brake.GC = true }), None, Paused},
 

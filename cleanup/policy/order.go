@@ -3,8 +3,6 @@ package policy
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/podsweep/podsweep/cleanup/argo"
 )
 
@@ -24,7 +22,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	}
 
 	switch {
-	case s.Pod.Phase == corev1.PodPending && s.ended() && len(mains)+len(uploader) == 0 && !s.kept():
+	case s.pending() && s.ended() && len(mains)+len(uploader) == 0 && !s.kept():
 		if !s.deletable() {
 			return s.unrecorded(), true
 		}

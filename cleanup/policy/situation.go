@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/argo"
@@ -51,6 +52,12 @@ func (s situation) writtenOff() bool { return s.nodeEnded() || (s.managed() && s
 
 // ended is true when nobody has any more use for the pod's work.
 func (s situation) ended() bool { return s.writtenOff() && !s.runsOn() }
+
+// pending leaves out a pod whose containers have all run. The kubelet keeps the last phase until it has
+// torn the pod down, so a quick step says Pending for some seconds after its end.
+func (s situation) pending() bool {
+	return s.Pod.Phase == corev1.PodPending && slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.State == argo.NotStarted })
+}
 
 // atWork is true while the pod's step has yet to end.
 func (s situation) atWork() bool {

@@ -41,25 +41,33 @@ func withInitContainer(image string, command ...string) func(*wfv1.Workflow) {
 	}
 }
 
+func timesOut(w *wfv1.Workflow) { w.Spec.Templates[0].Timeout = "4s" }
+
+// leaveTimeoutsToArgo keeps the kubelet from enforcing them too, which on a busy machine could come before the step begins.
+func leaveTimeoutsToArgo(e *testenv.Env) {
+	e.OnPodCreate("no-deadline", func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = nil })
+}
+
+func awaitTimeout(e *testenv.Env, name string) {
+	e.Await("Argo to time "+name+" out", func() bool {
+		// Argo looks at a timeout only when something else has changed.
+		e.Kubectl("annotate", "--overwrite", "workflow", name, "looked="+time.Now().Format(time.TimeOnly))
+		return e.Workflow(name).Status.Nodes[name].Phase == wfv1.NodeFailed
+	})
+}
+
 func TestAStepThatTimedOutAsPendingKeepsItsWork(t *testing.T) {
 	e := parallel(t)
-	// The kubelet would enforce the timeout too, and a busy machine could then miss it before the step begins.
-	e.OnPodCreate("no-deadline", func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = nil })
+	leaveTimeoutsToArgo(e)
 	e.StartArgo()
 	release := e.Bucket.Hold()
-	timesOut := func(w *wfv1.Workflow) { w.Spec.Templates[0].Timeout = "4s" }
 	uploading := e.Submit(lagging, testenv.Named("uploading"), timesOut)
 	working := e.Submit(lagging, testenv.Named("working"), timesOut, func(w *wfv1.Workflow) {
 		w.Spec.Templates[0].Container.Command = []string{"sh", "-c", "until [ -e /tmp/go ]; do sleep 0.5; done; echo worked"}
 	})
 	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() > 0 })
-	for _, name := range []string{uploading, working} {
-		e.Await("Argo to time "+name+" out", func() bool {
-			// Argo looks at a timeout only when something else has changed.
-			e.Kubectl("annotate", "--overwrite", "workflow", name, "looked="+time.Now().Format(time.TimeOnly))
-			return e.Workflow(name).Status.Nodes[name].Phase == wfv1.NodeFailed
-		})
-	}
+	awaitTimeout(e, uploading)
+	awaitTimeout(e, working)
 	e.AwaitPod(working, func(pod *corev1.Pod) bool { return testenv.Status(pod, "init").State.Terminated != nil })
 
 	podsweep := e.StartPodsweep()
@@ -78,6 +86,32 @@ func TestAStepThatTimedOutAsPendingKeepsItsWork(t *testing.T) {
 		assert.False(t, terminating(e.AwaitPod(name, stopPodEnded)), name)
 		assertLogSaved(t, e, name, name, "worked")
 	}
+}
+
+// The kubelet keeps a pod's last phase until it has torn the pod down, so a quick step goes from Pending straight to its end.
+func TestAPodThatFinishedWithoutSayingRunningStays(t *testing.T) {
+	e := parallel(t)
+	leaveTimeoutsToArgo(e)
+	e.StartArgo()
+	name := e.Submit(lagging, timesOut, withGrace(8), withInitContainer(cluster.BusyboxImage, "sh", "-c", "until [ -e /tmp/go ]; do sleep 0.5; done"))
+	e.AwaitPod(name, testenv.Running("gate"))
+	// An ephemeral container has no say in the phase, and this one draws the teardown out.
+	e.Kubectl("debug", name, "--profile=baseline", "--image="+cluster.BusyboxImage, "--image-pull-policy=Never", "--", "/sidecar", "-ignore-term")
+	stopOpenGateOf(e, name, "gate")
+	e.Await("the step to have done its work", func() bool { return len(e.Bucket.Keys()) > 0 })
+	awaitTimeout(e, name)
+	e.AwaitPod(name, func(pod *corev1.Pod) bool { return testenv.Status(pod, "gate").State.Terminated != nil })
+
+	podsweep := e.StartPodsweep()
+	e.Await("the proxy to end, and its hook with it", func() bool {
+		e.Run("kubectl", "--namespace", e.Namespace, "exec", name, "-c", "proxy", "--", "busybox", "kill", "1")
+		return testenv.Status(e.Pod(name), "proxy").State.Terminated != nil
+	})
+	require.Equal(t, corev1.PodPending, e.Pod(name).Status.Phase)
+	e.Await("the pod's end", func() bool {
+		require.Empty(t, podsweep.Proxy.Requests(podDeletes))
+		return stopPodEnded(e.Pod(name))
+	})
 }
 
 func TestATerminatedStepThatSaysPendingFinishesItsUpload(t *testing.T) {
