@@ -75,7 +75,7 @@ docs:
 
 # What has been released still works. It needs no history: test/compat/testdata holds the record.
 compat:
-	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/argo ./cleanup/plugin ./cleanup/internal/lead ./cleanup/internal/control
+	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/facts/argo ./cleanup/serve/plugin ./cleanup/loop/lead ./cleanup/loop/control
 
 # Each version is required in a copy of go.mod. Go raises it silently if another module needs a later one, hence the check.
 test-client-go:
@@ -147,7 +147,7 @@ differential-sample:
 	$(DIFFERENTIAL) -sample
 
 bench:
-	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup/internal/sweep ./cleanup/internal/kube
+	go test -c -o '$(BENCH_OUT)/' ./executor ./cleanup/loop/sweep ./cleanup/kube
 	go run -tags e2e ./test/bench -out '$(BENCH_OUT)' $(BENCHFLAGS)
 
 # buildah 1.28 leaves BUILDPLATFORM empty in FROM, and would then want a builder of the target's architecture.

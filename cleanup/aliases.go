@@ -3,14 +3,14 @@ package cleanup
 import (
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/internal/act"
-	"github.com/podsweep/podsweep/cleanup/internal/config"
-	"github.com/podsweep/podsweep/cleanup/internal/control"
-	"github.com/podsweep/podsweep/cleanup/internal/doctor"
-	"github.com/podsweep/podsweep/cleanup/internal/lead"
-	"github.com/podsweep/podsweep/cleanup/internal/status"
-	"github.com/podsweep/podsweep/cleanup/internal/stop"
-	"github.com/podsweep/podsweep/cleanup/internal/text"
+	"github.com/podsweep/podsweep/cleanup/command/doctor"
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/command/stop"
+	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/loop/act"
+	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/lead"
+	"github.com/podsweep/podsweep/cleanup/text"
 )
 
 type (

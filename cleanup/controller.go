@@ -19,16 +19,16 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/access"
-	"github.com/podsweep/podsweep/cleanup/internal/control"
-	"github.com/podsweep/podsweep/cleanup/internal/doctor"
-	"github.com/podsweep/podsweep/cleanup/internal/lead"
-	"github.com/podsweep/podsweep/cleanup/internal/report"
-	"github.com/podsweep/podsweep/cleanup/internal/status"
-	"github.com/podsweep/podsweep/cleanup/internal/stop"
-	"github.com/podsweep/podsweep/cleanup/internal/sweep"
-	"github.com/podsweep/podsweep/cleanup/internal/unclaim"
+	"github.com/podsweep/podsweep/cleanup/command/doctor"
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/command/stop"
+	"github.com/podsweep/podsweep/cleanup/command/unclaim"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube/access"
+	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/lead"
+	"github.com/podsweep/podsweep/cleanup/loop/sweep"
+	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -103,7 +103,7 @@ func (c *Controller) Lead(ctx context.Context, lease Lease) error {
 
 func (c *Controller) yield() (resume func()) {
 	if s := c.active.Load(); s != nil {
-		return s.Jobs.HoldRoutine()
+		return s.Jobs.RestRoutine()
 	}
 	return func() {}
 }
@@ -146,7 +146,7 @@ func (c *Controller) Describe(out chan<- *prometheus.Desc) { c.cluster.Metrics.D
 
 // Collect implements prometheus.Collector.
 func (c *Controller) Collect(out chan<- prometheus.Metric) {
-	var active *report.Reporter
+	var active *tell.Reporter
 	if s := c.active.Load(); s != nil {
 		active = s.Report
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
-	"github.com/podsweep/podsweep/cleanup/internal/team"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/facts/team"
 	"github.com/podsweep/podsweep/executor"
 )
 

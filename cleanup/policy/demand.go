@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // Demand is a request about pods that the caller has chosen, whichever Argo instance they belong to.

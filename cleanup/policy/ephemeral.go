@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // NoEphemeral is the entry in Settings.Unpatchable that also keeps ephemeral containers from a workflow's pods.

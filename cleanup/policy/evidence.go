@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // Silence is not evidence. These rules let a write that cannot be undone go ahead only on a fact that is newer than the moment when it fell due.

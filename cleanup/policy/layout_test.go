@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // capture is a workflow and its pod, as Argo v4.1.2 wrote them with init-less pods on.
@@ -26,7 +26,7 @@ type capture struct {
 
 func loadCapture(t *testing.T, name string) capture {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("../argo/testdata/v4.1", name+".json"))
+	data, err := os.ReadFile(filepath.Join("../facts/argo/testdata/v4.1", name+".json"))
 	require.NoError(t, err)
 	var list struct{ Items [2]json.RawMessage }
 	require.NoError(t, json.Unmarshal(data, &list))

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 	"github.com/podsweep/podsweep/executor"
 )
 

@@ -3,7 +3,7 @@ package policy
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // NeedsNodes is false for a pod on which Decide would not look at the workflow's nodes, so that nobody has to read them.

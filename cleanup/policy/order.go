@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // nextInOrder takes the mains, then the uploader, then sidecars, and last those that carry the others' traffic.

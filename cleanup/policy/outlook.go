@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // Foresee is Decide for whoever only tells of a decision. It takes the workflow and the Namespace as read just now, gives every action

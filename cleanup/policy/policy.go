@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/team"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/team"
 )
 
 // Facts are what is known of one pod.

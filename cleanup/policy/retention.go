@@ -7,9 +7,9 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/team"
-	"github.com/podsweep/podsweep/cleanup/internal/text"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/text"
 )
 
 // retention decides on a pod that podGC keeps.

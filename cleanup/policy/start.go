@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
 
 // A pod that has not started is stuck once it has got no further for one of these times.

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/team"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/team"
 )
 
 // heldUp makes a step whose containers have not started.

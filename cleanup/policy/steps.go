@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/executor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 )
 
 // Argo's signal never reaches a sidecar with no shell. Some count on that and finish their work, and others hang for ever. These rules tell them apart.

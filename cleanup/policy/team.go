@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/podsweep/podsweep/cleanup/internal/team"
+	"github.com/podsweep/podsweep/cleanup/facts/team"
 )
 
 // teams returns the settings of the Namespace, the Workflow and the pod: from the weakest to the strongest. Each may be nil.

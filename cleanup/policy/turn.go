@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/internal/sidecar"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 )
 
 // A second TERM cuts many a clean-up short. So where Argo's may have arrived, Argo has the first turn, and podsweep waits.

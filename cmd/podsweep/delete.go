@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/deletion"
+	"github.com/podsweep/podsweep/cleanup/command/deletion"
 )
 
 const (

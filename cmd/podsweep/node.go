@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/podsweep/podsweep/cleanup/node"
+	"github.com/podsweep/podsweep/cleanup/serve/node"
 )
 
 type nodeOptions struct {

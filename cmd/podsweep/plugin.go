@@ -12,7 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup/plugin"
+	"github.com/podsweep/podsweep/cleanup/serve/plugin"
 )
 
 type pluginOptions struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/argo"
-	"github.com/podsweep/podsweep/cleanup/deletion"
+	"github.com/podsweep/podsweep/cleanup/command/deletion"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup/policy"
-	"github.com/podsweep/podsweep/cleanup/webhook"
+	"github.com/podsweep/podsweep/cleanup/serve/webhook"
 )
 
 type webhookOptions struct {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/node"
-	"github.com/podsweep/podsweep/cleanup/webhook"
+	"github.com/podsweep/podsweep/cleanup/serve/node"
+	"github.com/podsweep/podsweep/cleanup/serve/webhook"
 )
 
 // A Desc shows its fields only as text.

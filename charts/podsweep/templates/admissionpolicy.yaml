@@ -49,7 +49,7 @@ spec:
         !variables.old.spec.?ephemeralContainers.orValue([]).exists(o, o.name == n.name))
     - {name: zeroDigest, expression: "'@sha256:{{ repeat 64 "0" }}'"}
   validations:
-    # This mirrors identify in cleanup/argo/pod.go.
+    # This mirrors identify in cleanup/facts/argo/pod.go.
     - message: podsweep may change or delete only pods that Argo made for a workflow
       reason: Forbidden
       expression: >-
@@ -65,7 +65,7 @@ spec:
         variables.oldLabels.all(k, k in variables.newLabels) && variables.newLabels.all(k,
         k in variables.oldLabels && variables.newLabels[k] == variables.oldLabels[k]
         || k == 'workflows.argoproj.io/completed' && variables.newLabels[k] == 'true')
-    # This mirrors cleanup/internal/sidecar/claim.go. A claim carries the command that it replaces, and only that can come back.
+    # This mirrors cleanup/facts/sidecar/claim.go. A claim carries the command that it replaces, and only that can come back.
     - message: of the annotations, podsweep may only set those under stop.podsweep/, claim a container and give that claim back
       reason: Forbidden
       expression: >-
@@ -76,7 +76,7 @@ spec:
         variables.newAnnotations[k] == claim + '; was ' + variables.oldAnnotations[k]
         || variables.oldAnnotations[k] == claim + '; was ' + variables.newAnnotations[k])
         : k.startsWith(variables.killPrefix) && variables.newAnnotations[k] in variables.claims))
-    # This mirrors cleanup/argo/ephemeral.go. The API server itself lets no ephemeral container be changed or removed.
+    # This mirrors cleanup/facts/argo/ephemeral.go. The API server itself lets no ephemeral container be changed or removed.
     - message: podsweep may add only the ephemeral container that sends TERM, from the pod's own argoexec image
       reason: Forbidden
       expression: >-

@@ -1,4 +1,4 @@
-{{/* These rules mirror cleanup/internal/access/permission.go. Each takes the config. */}}
+{{/* These rules mirror cleanup/kube/access/permission.go. Each takes the config. */}}
 
 {{- define "podsweep.rules.pods" }}
 - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get, list, watch]}

@@ -1,0 +1,108 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/loop/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/text"
+)
+
+const unservedWarning = "no podsweep that was found serves this pod"
+
+// picture is what it takes to tell the state of the pods in a store.
+type picture struct {
+	store *store.Store
+	panel *panel
+	// events is nil for a controller's own store, which reads Events itself.
+	events *eventLog
+	named  []*argo.Pod
+}
+
+// Of returns the state of a controller's own pods, once it has listed them.
+func Of(facts *store.Store) (_ Status, listed bool) {
+	settings, _ := facts.Settings()
+	own := &judge{settings: settings, own: true}
+	own.noteBrake()
+	status, _ := picture{store: facts, panel: &panel{fallback: own}}.take()
+	return status, facts.Listed()
+}
+
+// take also says whether a decision still waits for a live read.
+func (p picture) take() (status Status, reading bool) {
+	now := time.Now()
+	views, _ := p.store.Views()
+	status.Pods = make([]Pod, 0, len(views))
+	for _, pod := range p.named {
+		if pod.Kind == argo.Foreign {
+			status.Pods = append(status.Pods, describe(pod, policy.Decision{Reason: policy.NotArgoPod}, policy.Burden{}, nil, now))
+		}
+	}
+
+	offloaded, others, seated := sets.New[string](), sets.New[string](), map[*judge]bool{}
+	for _, known := range views {
+		j, served := p.panel.seat(known.Facts)
+		pod := p.judge(j, known.Facts, now)
+		if pod.Reason == policy.NamespaceNotSelected {
+			continue
+		}
+		if pod.Reason == policy.OtherInstance && len(p.named) == 0 {
+			others.Insert(fmt.Sprintf("%q", j.settings.Argo.InstanceID))
+			continue
+		}
+		if !served {
+			pod.Warnings = append(pod.Warnings, unservedWarning)
+		}
+		if pod.Offloaded {
+			offloaded.Insert(pod.Workflow)
+		}
+		seated[j], reading = true, reading || (known.Decision.Action.IsRead() && known.Decision.Action != policy.ReadEvents)
+		status.Pods = append(status.Pods, pod)
+	}
+	slices.SortFunc(status.Pods, byUrgency)
+
+	status.Notes = slices.Clone(p.panel.notes)
+	for _, j := range append(slices.Clone(p.panel.running), p.panel.fallback) {
+		if seated[j] || len(p.panel.running) == 0 {
+			status.Notes = append(status.Notes, j.notes...)
+		}
+		if seated[j] && j != p.panel.fallback {
+			status.Installs = append(status.Installs, j.install.Name.String())
+		}
+	}
+	if len(offloaded) > 0 {
+		status.Notes = append(status.Notes, fmt.Sprintf("Workflow %s: %s", text.Some(sets.List(offloaded)), policy.NodesOffloaded.Message()))
+	}
+	if len(others) > 0 {
+		status.Notes = append(status.Notes, "Pods of Argo instances other than "+text.Some(sets.List(others))+" are left out: see --instance-id.")
+	}
+	if len(p.store.UnreadNamespaces()) > 0 {
+		status.Notes = append(status.Notes, "Assumed that no Namespace has podsweep/* annotations, as you may not read them.")
+	}
+	if err := p.events.failure(); err != nil {
+		status.Notes = append(status.Notes, "Events cannot be read, so failures of the kubelet and of the running podsweep are not shown: "+err.Error())
+	}
+	return status, reading
+}
+
+// judge decides on one pod as j does.
+func (p picture) judge(j *judge, facts policy.Facts, now time.Time) Pod {
+	events := p.events.about(facts.Pod.UID)
+	if p.events != nil {
+		facts.Complaint = argo.ReadComplaint(events, now)
+	}
+	facts, settings := j.sees(facts)
+	d := policy.Foresee(facts, settings, now)
+	if d.Reason == policy.OtherInstance {
+		d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", facts.Instance(), settings.Argo.InstanceID)
+	}
+	pod := describe(facts.Pod, d, policy.Weigh(facts, d, now), events, now)
+	pod.Offloaded = facts.Workflow != nil && facts.Workflow.Offloaded
+	pod.duty = dutyOf(facts, settings, j.guessed || settings.Paused != "" || !settings.GC.On(), now)
+	return pod
+}

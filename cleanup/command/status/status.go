@@ -1,0 +1,157 @@
+// Package status is podsweep status and podsweep report: it runs a sweep that only observes, and says what the controller makes of its facts.
+package status
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+
+	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/access"
+	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/sweep"
+)
+
+const (
+	// readPatience is how long the first Status waits for live reads and Events.
+	readPatience = 10 * time.Second
+	// statusInterval is the time between one Status and the next.
+	statusInterval = 500 * time.Millisecond
+	// contactInterval is how often a lasting Status reads the settings again, and checks that the API server still answers.
+	contactInterval = 5 * time.Second
+)
+
+// Status is what podsweep makes of a set of pods at one moment.
+type Status struct {
+	// Pods has the stuck ones first, and then those that hold up a workflow.
+	Pods []Pod
+	// Missing holds the names that no pod has.
+	Missing []string
+	// Notes are sentences that bear on many pods. They may hold text from the cluster.
+	Notes []string
+	// Installs are the state ConfigMaps whose settings the pods were decided by, as NAMESPACE/NAME.
+	Installs []string
+	// Sidecars are the kinds with no shell and no recipe that a podsweep has met in the namespaces asked about.
+	Sidecars []Sidecar
+}
+
+// Inquiry says which of a Config's pods a Status is about, and whose answer it gives.
+type Inquiry struct {
+	// Names are those of pods in the Config's one namespace. None means all.
+	Names []string
+	// Adopt turns the settings that a podsweep has published, a config file, into a Config.
+	// If it is nil, none is looked for, and the answer is that of the caller's own Config.
+	Adopt func(published string) (config.Config, error)
+	// Install is the state ConfigMap of the one podsweep to go by. Without it, each pod goes by the podsweep that serves it.
+	Install config.State
+}
+
+// Run calls show with the state of the pods, again and again until show returns false or ctx ends.
+func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
+	observing := cfg
+	observing.Policy = cfg.Policy.Observing()
+	cluster, err := sweep.Connect(restConfig, observing)
+	if err != nil {
+		return err
+	}
+	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, observing); err != nil {
+		return err
+	}
+	scope := config.NewScope(cfg)
+	v := &survey{client: cluster.Client, config: cfg, inquiry: inquiry, show: show}
+	if v.installs, err = inquiry.installs(ctx, v.client, cfg); err != nil {
+		return err
+	}
+	v.panel, v.events = newPanel(ctx, v.client, cfg, inquiry, v.installs), newEventLog(scope.Namespaces())
+	observing = v.panel.observer(cfg)
+	if len(inquiry.Names) > 0 {
+		if v.named, v.missing, err = scope.Find(ctx, cluster.Client, inquiry.Names); err != nil {
+			return err
+		}
+		// By name, so that a watch goes on to the pods of a retry.
+		wanted := sets.New(inquiry.Names...)
+		observing = config.Around(observing, v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
+	}
+
+	var events sync.WaitGroup
+	defer events.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, namespace := range scope.Namespaces() {
+		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
+	}
+	observer := sweep.New(cluster, observing, log)
+	v.store = observer.Store
+	if err := observer.Until(ctx, sweep.ListPatience, v.look); err != nil {
+		return err
+	}
+	return v.failure
+}
+
+// survey is the state of one call of Run.
+type survey struct {
+	picture
+	client   *kube.Client
+	config   config.Config
+	inquiry  Inquiry
+	installs []control.Install
+	show     func(Status) bool
+	missing  []string
+
+	listed, shown, contacted time.Time
+	outage, failure          error
+}
+
+// look shows the status if it is time to, and returns true when no more is wanted.
+func (v *survey) look(ctx context.Context) (done bool) {
+	if v.listed.IsZero() {
+		v.listed, v.contacted = time.Now(), time.Now()
+	}
+	first := v.shown.IsZero()
+	patient := first && time.Since(v.listed) < readPatience
+	if time.Since(v.shown) < statusInterval || (patient && !v.events.answered()) {
+		return false
+	}
+	if !first && time.Since(v.contacted) > contactInterval {
+		v.contact(ctx)
+	}
+	// When patience runs out, a pod shows the action that its read would confirm.
+	status, reading := v.take()
+	if (patient && reading) || ctx.Err() != nil {
+		return false
+	}
+	if first && len(status.Pods) == 0 {
+		if v.failure = config.NewScope(v.config).Absent(ctx, v.client); v.failure != nil {
+			return true
+		}
+	}
+	if status.Missing, status.Sidecars = v.missing, v.panel.sidecars(v.config); v.outage != nil {
+		status.Notes = append(status.Notes, "The API server does not answer, so what is shown may be out of date.")
+	}
+	v.shown = time.Now()
+	return !v.show(status)
+}
+
+// contact is there because the watches retry in silence, and an old picture must not pass for a calm one.
+func (v *survey) contact(ctx context.Context) {
+	defer func() { v.contacted = time.Now() }()
+	if _, v.outage = v.client.ServesWorkflows(ctx); v.outage != nil {
+		return
+	}
+	// Without Adopt, the answer is the caller's own, and follows Argo's settings.
+	changed := v.inquiry.Adopt == nil
+	for i, known := range v.installs {
+		if install, err := control.ReadInstall(ctx, v.client, known.Name); err == nil && install != known {
+			v.installs[i], changed = install, true
+		}
+	}
+	if changed {
+		v.panel = newPanel(ctx, v.client, v.config, v.inquiry, v.installs)
+	}
+}

@@ -1,0 +1,160 @@
+package access
+
+import (
+	"fmt"
+
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
+)
+
+// Permission is one thing that an account must be allowed to do.
+type Permission authorizationv1.ResourceAttributes
+
+func (p Permission) String() string {
+	resource := p.Resource
+	if p.Group != "" {
+		resource += "." + p.Group
+	}
+	if p.Subresource != "" {
+		resource += "/" + p.Subresource
+	}
+	if p.Namespace == "" {
+		return p.Verb + " " + resource + " cluster-wide"
+	}
+	return p.Verb + " " + resource + " in namespace " + p.Namespace
+}
+
+// Remedy is the rule that grants the permission.
+func (p Permission) Remedy() string {
+	role, resource := "Role in namespace "+p.Namespace, p.Resource
+	if p.Namespace == "" {
+		role = "ClusterRole"
+	}
+	if p.Subresource != "" {
+		resource += "/" + p.Subresource
+	}
+	return fmt.Sprintf("add to the account's %s: {apiGroups: [%q], resources: [%s], verbs: [%s]}", role, p.Group, resource, p.Verb)
+}
+
+// To returns the permission once for each verb.
+func (p Permission) To(verbs ...string) []Permission {
+	permissions := make([]Permission, len(verbs))
+	for i, verb := range verbs {
+		p.Verb = verb
+		permissions[i] = p
+	}
+	return permissions
+}
+
+// Pods is the pods of a namespace, with no verb yet.
+func Pods(namespace string) Permission { return Permission{Namespace: namespace, Resource: "pods"} }
+
+// Events is the same for Events.
+func Events(namespace string) Permission { return Permission{Namespace: namespace, Resource: "events"} }
+
+func workflows(namespace string) Permission {
+	return Permission{Namespace: namespace, Group: workflow.Group, Resource: workflow.WorkflowPlural}
+}
+
+// ToLead returns what it takes to hold a Lease.
+func ToLead(namespace, name string) []Permission {
+	leases := Permission{Namespace: namespace, Group: coordinationv1.GroupName, Resource: "leases"}
+	named := leases
+	named.Name = name
+	return append(named.To("get", "update"), leases.To("create")...)
+}
+
+// ToReadSettings returns what it takes to follow Argo's ConfigMap. Without these deletion pauses, and the rest goes on.
+func ToReadSettings(c config.Config) []Permission {
+	if !config.ReadsConfigMap(c) {
+		return nil
+	}
+	// A ConfigMap that is named is listed by name, which a Role may be confined to.
+	return Permission{Namespace: c.Argo.Namespace, Resource: "configmaps", Name: c.Argo.ConfigMap}.To("list", "watch")
+}
+
+// toControl returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
+func toControl(c config.Config) []Permission {
+	name := control.Name(c)
+	if name.Name == "" || (c.State.Name == "" && c.MaxDeletes.Deletes == 0) {
+		return nil
+	}
+	return Permission{Namespace: name.Namespace, Resource: "configmaps", Name: name.Name}.To("list", "watch", "patch")
+}
+
+// ToReadNamespaces returns what it takes to follow the labels and annotations of Namespaces. Only a namespace selector cannot do without.
+func ToReadNamespaces(c config.Config) (needed []Permission) {
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		p := Permission{Namespace: namespace, Resource: "namespaces", Name: namespace}
+		if namespace == "" {
+			needed = append(needed, p.To("get", "list", "watch")...)
+		} else {
+			needed = append(needed, p.To("get", "watch")...)
+		}
+	}
+	return needed
+}
+
+// ToHearKubelets returns what it takes to learn from Events that a Pending pod has started nothing.
+func ToHearKubelets(c config.Config) (needed []Permission) {
+	if !config.Writes(c) {
+		return nil
+	}
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		needed = append(needed, Events(namespace).To("list", "watch")...)
+	}
+	return needed
+}
+
+// ToAddEphemeral returns what it takes to send TERM where neither exec nor the kubelet stop can.
+func ToAddEphemeral(c config.Config) (needed []Permission) {
+	if c.Policy.Stop != policy.Enforce {
+		return nil
+	}
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		needed = append(needed, Permission{Namespace: namespace, Resource: "pods", Subresource: "ephemeralcontainers"}.To("patch")...)
+	}
+	return needed
+}
+
+// ToRun returns what the configured features cannot do without.
+func ToRun(c config.Config) []Permission {
+	needed := toControl(c)
+	if c.NamespaceSelector != "" {
+		needed = append(needed, ToReadNamespaces(c)...)
+	}
+	for _, namespace := range config.NewScope(c).Namespaces() {
+		needed = append(needed, Pods(namespace).To("list", "watch")...)
+		needed = append(needed, workflows(namespace).To("get", "list", "watch")...)
+		if !config.Writes(c) {
+			continue
+		}
+		needed = append(needed, Pods(namespace).To("get", "patch")...)
+		// On demand, a stop may go without the right to delete, and both without Events.
+		if demand := c.Policy.Demand; demand == nil || demand.Delete {
+			needed = append(needed, Pods(namespace).To("delete")...)
+		}
+		if c.Policy.Demand == nil {
+			needed = append(needed, Events(namespace).To("create")...)
+		}
+		if c.Policy.Stop != policy.Enforce {
+			continue
+		}
+		exec := Permission{Namespace: namespace, Resource: "pods", Subresource: "exec"}
+		// From Kubernetes 1.35 WebSocket needs this too, and a cluster can be upgraded under a running controller.
+		needed = append(needed, exec.To("create")...)
+		if c.Exec.Protocol != executor.SPDY {
+			needed = append(needed, exec.To("get")...)
+		}
+	}
+	if c.Policy.GC.On() && c.Policy.ForceDeleteLostAfter != nil {
+		needed = append(needed, Permission{Resource: "nodes"}.To("get")...)
+	}
+	return needed
+}

@@ -1,0 +1,189 @@
+// Package sweep is the controller's loop: it takes the decision on each pod that the store touches, submits the action, and reports.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/loop/act"
+	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/lead"
+	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/stall"
+	"github.com/podsweep/podsweep/cleanup/loop/store"
+	"github.com/podsweep/podsweep/cleanup/loop/tell"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/executor"
+)
+
+const (
+	// longestSleep keeps the timers of deleted pods from piling up, and bounds
+	// the effect of a step in the clock. Deciding again costs no request.
+	longestSleep = 10 * time.Minute
+	// longestWedge is far longer than any call may take, besides the time of an exec.
+	longestWedge = 2 * time.Minute
+
+	pollInterval = 100 * time.Millisecond
+	// ListPatience is how long a person is kept waiting for the first lists, which Run would retry for ever.
+	ListPatience = 3 * time.Minute
+)
+
+// Cluster is what lasts from one sweep to the next.
+type Cluster struct {
+	Client                  *kube.Client
+	Executor, BriefExecutor *executor.Executor
+	Metrics                 *tell.Metrics
+}
+
+// Connect sets up the clients for a Config. It makes no request.
+func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
+	if len(config.NewScope(cfg).Namespaces()) == 0 {
+		return Cluster{}, errors.New("every namespace to serve is also excluded")
+	}
+	if _, err := labels.Parse(cfg.NamespaceSelector); err != nil {
+		return Cluster{}, fmt.Errorf("the namespace selector: %w", err)
+	}
+	if limit := cfg.MaxDeletes; limit != (config.Cap{}) && (limit.Deletes < 1 || limit.Per < time.Second) {
+		return Cluster{}, errors.New("the cap on deletes must allow at least one delete, in a period of at least one second")
+	}
+	client, err := kube.New(restConfig, cfg.QPS, cfg.Burst)
+	if err != nil {
+		return Cluster{}, err
+	}
+	exec, err := client.Executor(cfg.Exec)
+	if err != nil {
+		return Cluster{}, err
+	}
+	timeout := stall.BriefTimeout(cmp.Or(cfg.Exec.Timeout, config.Default().Exec.Timeout))
+	brief, err := client.Executor(executor.Options{Timeout: timeout, Protocol: cfg.Exec.Protocol})
+	return Cluster{Client: client, Executor: exec, BriefExecutor: brief, Metrics: tell.NewMetrics()}, err
+}
+
+// Sweep runs once. The next one rebuilds all of its state from the cluster.
+type Sweep struct {
+	Store  *store.Store
+	Jobs   *pool.Jobs
+	Report *tell.Reporter
+
+	actor   *act.Actor
+	control *control.Control
+	// queue holds the pods to decide on, now or at their next check.
+	queue       workqueue.TypedDelayingInterface[types.UID]
+	watches     store.WatchMetrics
+	execTimeout time.Duration
+}
+
+// New returns a sweep, on which either Run or Until must be called.
+func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
+	queue := workqueue.NewTypedDelayingQueue[types.UID]()
+	facts := store.New(cluster.Client, cfg, log, queue.Add)
+	jobs := pool.New[pool.Key](cfg.Workers)
+	stalls := &stall.Paths{}
+	hold := control.New(cluster.Client, cfg, log)
+	reporter := tell.New(cluster.Client, facts, jobs, stalls, &hold.Gate, cluster.Metrics, log)
+	actor := &act.Actor{
+		Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
+		Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter, Control: hold,
+	}
+	if cfg.Policy.Stop == policy.Enforce {
+		facts.Replaced, facts.PatchedPodDeleted = cluster.Metrics.CountStops, actor.CheckLoss
+	}
+	return &Sweep{
+		Store: facts, Jobs: jobs, Report: reporter,
+		actor: actor, control: hold, queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
+	}
+}
+
+// Run cleans up until ctx ends, and returns when all of its work has stopped.
+func (s *Sweep) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { s.Jobs.Run(ctx) })
+	running.Go(func() {
+		s.control.Run(ctx, control.Hooks{
+			Settings: s.Store.Settings, UnreadNamespaces: s.Store.UnreadNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable,
+			Kinds: s.Store.SetKinds, Unclaiming: s.Store.SetUnclaiming, Flush: s.Report.Flush,
+			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
+		})
+	})
+	running.Go(func() {
+		select {
+		case <-s.control.Known():
+		case <-ctx.Done():
+		}
+		s.Store.Follow(ctx, s.watches)
+	})
+	running.Go(func() {
+		for s.decideNext() {
+		}
+	})
+	<-ctx.Done()
+	s.queue.ShutDown()
+	running.Wait()
+	// The next leader takes the claims over.
+	if !errors.Is(context.Cause(ctx), lead.ErrLost) {
+		s.actor.Leave(context.WithoutCancel(ctx))
+	}
+	s.Report.Close(ctx)
+}
+
+// Until is Run for as long as holds is false. It first asks once everything is listed, and waits no longer than patience for that.
+func (s *Sweep) Until(ctx context.Context, patience time.Duration, holds func(context.Context) bool) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running.Go(func() { s.Run(ctx) })
+
+	listed := func(context.Context) (bool, error) { return s.Store.Listed(), nil }
+	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, listed); err != nil {
+		return fmt.Errorf("list pods, workflows and Argo's settings: %w", err)
+	}
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { return holds(ctx), nil })
+}
+
+// decideNext does no I/O, so one goroutine keeps up with any number of pods.
+func (s *Sweep) decideNext() bool {
+	uid, shutDown := s.queue.Get()
+	if shutDown {
+		return false
+	}
+	defer s.queue.Done(uid)
+
+	v, ok := s.Store.View(uid)
+	if !ok {
+		return true
+	}
+	if lag, behind := v.Behind(); behind {
+		s.queue.AddAfter(uid, lag)
+		return true
+	}
+	for _, next := range []time.Time{v.Decision.Next, v.Claims.Next} {
+		if !next.IsZero() {
+			s.queue.AddAfter(uid, min(time.Until(next), longestSleep))
+		}
+	}
+	failure := s.actor.Submit(v)
+	s.Report.Decision(v.Failing(failure))
+	return true
+}
+
+// Healthy fails when work is due and the pool has ended no attempt for far longer than any may take, or when watches keep falling silent.
+func (s *Sweep) Healthy() error {
+	if wedged := s.Jobs.Wedged(); wedged > longestWedge+s.execTimeout {
+		return fmt.Errorf("work is due, and no call has ended for %s", wedged.Round(time.Second))
+	}
+	return s.Store.Blind()
+}

@@ -1,0 +1,145 @@
+package tell
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// Metrics have no label that a workflow's author controls, and a bound on the namespaces, so their number is bounded.
+type Metrics struct {
+	// Watches are for the store to set.
+	Watches store.WatchMetrics
+
+	value        value
+	actions      *prometheus.CounterVec
+	lateness     *prometheus.HistogramVec
+	execFailures *prometheus.CounterVec
+
+	active, paused, pods, stuck, queued, oldest, calls, stalled, mode, braked, observed *prometheus.Desc
+}
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
+
+// NewMetrics returns counters that last from one sweep to the next.
+func NewMetrics() *Metrics {
+	m := &Metrics{
+		value: newValue(),
+		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods.",
+		}, []string{"action", "reason", "outcome"}),
+		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "podsweep_action_lateness_seconds", Help: "Histogram of the time from when an action could first be taken until it was done. A pause, a restart or a wait for Argo does not count.",
+			Buckets: []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
+		}, []string{"action"}),
+		execFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "podsweep_exec_failures_total", Help: "Execs that failed, by how far they came and by the kind of failure.",
+		}, []string{"stage", "protocol", "class"}),
+		Watches: store.WatchMetrics{
+			Up: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+				Name: "podsweep_watch_up", Help: "1 while a watch is open. An empty scope means all namespaces.",
+			}, []string{"scope", "resource"}),
+			Silent: prometheus.NewCounterVec(prometheus.CounterOpts{
+				Name: "podsweep_silent_watches_total", Help: "Watches and lists that stayed open and passed nothing, and were replaced. Suspect a proxy.",
+			}, []string{"scope", "resource"}),
+		},
+
+		active:   gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
+		paused:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
+		pods:     gauge("podsweep_pods", "Workflow pods in the cache."),
+		stuck:    gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
+		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
+		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
+		calls:    gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		mode:     gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
+		braked:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
+		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
+		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
+	}
+	// A series that begins above 0 hides from rate() and increase() all that came before its first scrape.
+	for action := range done {
+		m.lateness.WithLabelValues(string(action))
+	}
+	for _, way := range []policy.Action{policy.Term, policy.EphemeralTerm, policy.KubeletStop, policy.Deadline} {
+		m.value.stopped.WithLabelValues(string(way))
+	}
+	return m
+}
+
+// Describe is that of a prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.Watches.Up, m.Watches.Silent} {
+		collector.Describe(out)
+	}
+	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.braked, m.observed} {
+		out <- desc
+	}
+	m.value.describe(out)
+}
+
+// Collect sends the counters, and the gauges of the active sweep's reporter, which may be nil.
+func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	m.actions.Collect(out)
+	m.lateness.Collect(out)
+	m.execFailures.Collect(out)
+	m.Watches.Silent.Collect(out)
+	m.value.lingered.Collect(out)
+	m.value.stopped.Collect(out)
+
+	set(m.active, oneIf(active != nil))
+	if active == nil {
+		return
+	}
+	m.Watches.Up.Collect(out)
+	settings, _ := active.store.Settings()
+	set(m.paused, oneIf(settings.Paused != ""))
+	set(m.braked, oneIf(settings.Brake.Stop), "stop")
+	set(m.braked, oneIf(settings.Brake.GC), "gc")
+	set(m.braked, oneIf(settings.Brake.Cap), "cap")
+	census := active.store.Count()
+	// What a team has chosen to observe is not the operator's concern.
+	half := func(name string, mode policy.Mode, observedFor time.Duration) {
+		set(m.mode, 1, name, string(mode))
+		set(m.observed, oneIf(mode == policy.Observe)*observedFor.Seconds(), name)
+	}
+	half("stop", settings.Stop, census.ObservedStop)
+	half("gc", settings.GC, census.ObservedGC)
+	set(m.pods, float64(census.Pods))
+	m.value.collect(set, census)
+	for reason, n := range sum(slices.Collect(maps.Values(census.Troubles))).Stuck {
+		set(m.stuck, float64(n), string(reason))
+	}
+	for _, node := range active.stalls.Stalled() {
+		set(m.stalled, 1, node)
+	}
+	for _, stats := range active.jobs.Stats() {
+		if stats.Lane == pool.API {
+			stats.Queued += int(active.Backlog.Load())
+		}
+		lane := stats.Lane.String()
+		set(m.queued, float64(stats.Queued), lane)
+		set(m.oldest, stats.OldestDue.Seconds(), lane)
+		set(m.calls, float64(stats.Working), lane, "working")
+		set(m.calls, float64(stats.Slow), lane, "slow")
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

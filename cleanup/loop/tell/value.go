@@ -1,0 +1,116 @@
+package tell
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/loop/store"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+const (
+	// teamLabel is not "namespace", which Prometheus gives the value of podsweep's own.
+	teamLabel = "workflow_namespace"
+	// The namespaces beyond mostTeams share otherTeams, which is no namespace's name.
+	mostTeams  = 100
+	otherTeams = "(other)"
+)
+
+// value is the metrics of what leftovers cost, and of what podsweep does about them.
+type value struct {
+	lingered prometheus.Histogram
+	stopped  *prometheus.CounterVec
+
+	stuck, leftovers, reserved, oldest *prometheus.Desc
+}
+
+func newValue() value {
+	return value{
+		lingered: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "podsweep_leftover_duration_seconds", Help: "Histogram of the time from the end of a step's work until its last container exited, for pods that had containers left.",
+			Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 900, 3600},
+		}),
+		stopped: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked: Term, EphemeralTerm, KubeletStop or Deadline.",
+		}, []string{"way"}),
+		stuck:     gauge("podsweep_team_stuck_pods", "Stuck pods, by their own namespace.", teamLabel, "reason"),
+		leftovers: gauge("podsweep_leftover_pods", "Leftover pods: those that still run after their work and its upload.", teamLabel),
+		reserved:  gauge("podsweep_leftover_requests", "What leftover pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
+		oldest:    gauge("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest leftover pod ended."),
+	}
+}
+
+func (v value) describe(out chan<- *prometheus.Desc) {
+	v.lingered.Describe(out)
+	v.stopped.Describe(out)
+	for _, desc := range []*prometheus.Desc{v.stuck, v.leftovers, v.reserved, v.oldest} {
+		out <- desc
+	}
+}
+
+// CountStops compares two versions of a pod. The record of a TERM can come after the exit, so either may be what is new.
+func (m *Metrics) CountStops(before, after *argo.Pod) {
+	for i, c := range after.Containers[:min(len(before.Containers), len(after.Containers))] {
+		// A deadline also gives an exit code to a container that never ran.
+		was := before.Containers[i]
+		if way := policy.StoppedBy(c); way != policy.None && policy.StoppedBy(was) == policy.None && was.State != argo.NotStarted {
+			m.value.stopped.WithLabelValues(string(way)).Inc()
+		}
+	}
+}
+
+func (v value) collect(set setGauge, census store.Census) {
+	for namespace, troubles := range worstTeams(census.Troubles) {
+		for reason, n := range troubles.Stuck {
+			set(v.stuck, float64(n), namespace, string(reason))
+		}
+		if troubles.Leftovers > 0 {
+			set(v.leftovers, float64(troubles.Leftovers), namespace)
+		}
+	}
+	reserved := sum(slices.Collect(maps.Values(census.Troubles))).Reserved
+	set(v.reserved, reserved.CPU, "cpu")
+	set(v.reserved, reserved.MemoryBytes, "memory")
+	set(v.reserved, reserved.GPU, "gpu")
+	set(v.oldest, census.OldestLeftover.Seconds())
+}
+
+// worstTeams bounds the values of teamLabel.
+func worstTeams(all map[string]*store.Troubles) map[string]*store.Troubles {
+	if len(all) <= mostTeams {
+		return all
+	}
+	size := func(name string) int {
+		pods := all[name].Leftovers
+		for _, n := range all[name].Stuck {
+			pods += n
+		}
+		return pods
+	}
+	worst := map[string]*store.Troubles{}
+	var rest []*store.Troubles
+	for i, name := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(size(b)-size(a), cmp.Compare(a, b)) }) {
+		if i < mostTeams {
+			worst[name] = all[name]
+		} else {
+			rest = append(rest, all[name])
+		}
+	}
+	worst[otherTeams] = sum(rest)
+	return worst
+}
+
+func sum(parts []*store.Troubles) *store.Troubles {
+	total := &store.Troubles{Stuck: map[policy.Reason]int{}}
+	for _, part := range parts {
+		total.Leftovers, total.Reserved = total.Leftovers+part.Leftovers, total.Reserved.Plus(&part.Reserved, 1)
+		for reason, n := range part.Stuck {
+			total.Stuck[reason] += n
+		}
+	}
+	return total
+}
