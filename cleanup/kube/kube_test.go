@@ -123,7 +123,7 @@ func TestAListOfWorkflowsIsWholeOrFails(t *testing.T) {
 		client, _ := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprint(w, map[string]string{"": first, "more": second}[r.URL.Query().Get("continue")])
 		})
-		listed, version, err := client.Workflows(Scope{}).List(t.Context())
+		listed, version, err := client.Workflows(Query{}).List(t.Context())
 		if !whole {
 			assert.Error(t, err, second)
 			assert.Empty(t, listed)

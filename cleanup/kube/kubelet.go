@@ -53,11 +53,11 @@ func (c *Client) Listen(ctx context.Context, namespace string, wanted func(*core
 	defer cancel()
 	// With a selector, the API server would go through all of the namespace's Events for this one.
 	var now corev1.EventList
-	if err := (Scope{Namespace: namespace}).request(c.core, "events", metav1.ListOptions{Limit: 1}).Do(ctx).Into(&now); err != nil {
+	if err := (Query{Namespace: namespace}).request(c.core, "events", metav1.ListOptions{Limit: 1}).Do(ctx).Into(&now); err != nil {
 		return fmt.Errorf("list events: %w", err)
 	}
 	options := metav1.ListOptions{Watch: true, ResourceVersion: now.ResourceVersion, TimeoutSeconds: ptr.To(int64(listenFor.Seconds()))}
-	heard, err := events(c, Scope{Namespace: namespace, Fields: "involvedObject.kind=Pod"}, wanted).watch(ctx, options)
+	heard, err := events(c, Query{Namespace: namespace, Fields: "involvedObject.kind=Pod"}, wanted).watch(ctx, options)
 	if err != nil {
 		return fmt.Errorf("watch events: %w", err)
 	}

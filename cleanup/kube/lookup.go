@@ -17,9 +17,9 @@ import (
 
 const parallelLookups = 16
 
-// Named is the scope of whichever object has that name.
-func Named(namespace, name string) Scope {
-	return Scope{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+// Named is the query for whichever object has that name.
+func Named(namespace, name string) Query {
+	return Query{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
 // FindPods turns names into pods, read live, in the order of their names. It lists
@@ -48,10 +48,10 @@ func FindPods[T any](ctx context.Context, c *Client, namespace string, names []s
 
 // PodWarnings is the source of the Warning Events about pods. One that is not wanted comes as nil.
 func PodWarnings(c *Client, namespace string, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
-	return events(c, Scope{Namespace: namespace, Fields: fields.Set{"type": corev1.EventTypeWarning, "involvedObject.kind": "Pod"}.String()}, wanted)
+	return events(c, Query{Namespace: namespace, Fields: fields.Set{"type": corev1.EventTypeWarning, "involvedObject.kind": "Pod"}.String()}, wanted)
 }
 
-func events(c *Client, scope Scope, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
+func events(c *Client, query Query, wanted func(*corev1.Event) bool) Source[*corev1.Event] {
 	keep := func(event *corev1.Event) *corev1.Event {
 		if !wanted(event) {
 			return nil
@@ -61,7 +61,7 @@ func events(c *Client, scope Scope, wanted func(*corev1.Event) bool) Source[*cor
 		kept.ManagedFields = nil
 		return &kept
 	}
-	return coreSource(c, scope, "events", keep, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
+	return coreSource(c, query, "events", keep, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
 		var list corev1.EventList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err

@@ -22,7 +22,7 @@ func (c *Client) GetNamespace(ctx context.Context, name string) (*corev1.Namespa
 // Namespaces is the source of the Namespace of that name, or of all if the name is empty.
 func Namespaces[T any](c *Client, name string, reduce func(*corev1.Namespace) T) Source[T] {
 	if name == "" {
-		return coreSource(c, Scope{}, "namespaces", reduce, func(result rest.Result) ([]corev1.Namespace, metav1.ListMeta, error) {
+		return coreSource(c, Query{}, "namespaces", reduce, func(result rest.Result) ([]corev1.Namespace, metav1.ListMeta, error) {
 			var list corev1.NamespaceList
 			err := result.Into(&list)
 			return list.Items, list.ListMeta, err
@@ -45,7 +45,7 @@ func Namespaces[T any](c *Client, name string, reduce func(*corev1.Namespace) T)
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			// The object's own version may be too old to watch from. With none, the watch begins with the object as it is.
 			options.ResourceVersion = ""
-			return reducedWatch(ctx, Scope{}.request(c.core, "namespaces", options).Prefix("watch").Name(name), reduce)
+			return reducedWatch(ctx, Query{}.request(c.core, "namespaces", options).Prefix("watch").Name(name), reduce)
 		},
 	}
 }

@@ -15,24 +15,24 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Scope selects objects. An empty namespace means all of them.
-type Scope struct {
+// Query selects objects. An empty namespace means all of them.
+type Query struct {
 	Namespace string
 	Labels    string
 	Fields    string
 }
 
 // Without leaves out the objects of some namespaces.
-func (s Scope) Without(namespaces []string) Scope {
+func (q Query) Without(namespaces []string) Query {
 	for _, namespace := range namespaces {
-		s.Fields = strings.TrimPrefix(s.Fields+","+fields.OneTermNotEqualSelector("metadata.namespace", namespace).String(), ",")
+		q.Fields = strings.TrimPrefix(q.Fields+","+fields.OneTermNotEqualSelector("metadata.namespace", namespace).String(), ",")
 	}
-	return s
+	return q
 }
 
-func (s Scope) request(client rest.Interface, resource string, options metav1.ListOptions) *rest.Request {
-	options.LabelSelector, options.FieldSelector = s.Labels, s.Fields
-	return client.Get().MaxRetries(0).NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(resource).
+func (q Query) request(client rest.Interface, resource string, options metav1.ListOptions) *rest.Request {
+	options.LabelSelector, options.FieldSelector = q.Labels, q.Fields
+	return client.Get().MaxRetries(0).NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
@@ -47,8 +47,8 @@ type Source[T any] struct {
 }
 
 // Pods is the source of a scope's pods.
-func Pods[T any](c *Client, scope Scope, reduce func(*corev1.Pod) T) Source[T] {
-	return coreSource(c, scope, "pods", reduce, func(result rest.Result) ([]corev1.Pod, metav1.ListMeta, error) {
+func Pods[T any](c *Client, query Query, reduce func(*corev1.Pod) T) Source[T] {
+	return coreSource(c, query, "pods", reduce, func(result rest.Result) ([]corev1.Pod, metav1.ListMeta, error) {
 		var list corev1.PodList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err
@@ -56,8 +56,8 @@ func Pods[T any](c *Client, scope Scope, reduce func(*corev1.Pod) T) Source[T] {
 }
 
 // ConfigMaps is the source of a scope's ConfigMaps.
-func ConfigMaps[T any](c *Client, scope Scope, reduce func(*corev1.ConfigMap) T) Source[T] {
-	return coreSource(c, scope, "configmaps", reduce, func(result rest.Result) ([]corev1.ConfigMap, metav1.ListMeta, error) {
+func ConfigMaps[T any](c *Client, query Query, reduce func(*corev1.ConfigMap) T) Source[T] {
+	return coreSource(c, query, "configmaps", reduce, func(result rest.Result) ([]corev1.ConfigMap, metav1.ListMeta, error) {
 		var list corev1.ConfigMapList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err
@@ -67,18 +67,18 @@ func ConfigMaps[T any](c *Client, scope Scope, reduce func(*corev1.ConfigMap) T)
 func coreSource[T, O any, P interface {
 	*O
 	metav1.Object
-}](c *Client, scope Scope, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
+}](c *Client, query Query, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
 	return Source[T]{
 		name: resource, turns: c.pageTurns,
 		page: func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error) {
-			objects, meta, err := decode(scope.request(c.core, resource, options).Do(ctx))
+			objects, meta, err := decode(query.request(c.core, resource, options).Do(ctx))
 			for i := range objects {
 				add(reduce(&objects[i]))
 			}
 			return meta, err
 		},
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return reducedWatch(ctx, scope.request(c.core, resource, options), reduce)
+			return reducedWatch(ctx, query.request(c.core, resource, options), reduce)
 		},
 	}
 }

@@ -87,13 +87,13 @@ func (c *Client) RefreshWorkflow(ctx context.Context, namespace, name string, kn
 	return nil, fmt.Errorf("read workflow %s/%s: the reply is not that workflow", namespace, name)
 }
 
-// Workflows is the source of a scope's workflows.
+// Workflows is the source of the workflows that a query selects.
 //
 // It does without Argo's typed client, which fails a whole list for one workflow
 // that does not fit its types, and holds a whole page of them in memory.
-func (c *Client) Workflows(scope Scope) Source[*Workflow] {
+func (c *Client) Workflows(query Query) Source[*Workflow] {
 	request := func(options metav1.ListOptions) *rest.Request {
-		return scope.request(c.argo, workflow.WorkflowPlural, options)
+		return query.request(c.argo, workflow.WorkflowPlural, options)
 	}
 	return Source[*Workflow]{
 		name: workflow.WorkflowFullName, turns: c.pageTurns,

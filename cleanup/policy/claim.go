@@ -40,17 +40,15 @@ type Claiming struct {
 
 // Seeing adds what these facts show, and later ones may not.
 func (c Claiming) Seeing(facts Facts) Claiming {
-	c.Served = c.Served || (facts.inSelectedNamespace() && slices.ContainsFunc(facts.Pod.Containers, held))
+	c.Served = c.Served || (facts.inSelectedNamespace() && slices.ContainsFunc(facts.Pod.Containers, claimed))
 	c.Hidden = c.Hidden || (facts.Pod.Phase == corev1.PodPending && facts.Pod.LabelledCompleted())
 	return c
 }
 
-func (f Facts) inSelectedNamespace() bool { return f.Namespace == nil || f.Namespace.Selected }
-
 // othersToClaim is true for a pod whose claims are those of the podsweep that serves its Argo instance or its namespace.
-func (f Facts) othersToClaim(settings Settings) bool {
+func (f Facts) othersToClaim(setup Setup) bool {
 	neverServed := !f.inSelectedNamespace() && !f.Claiming.Served && f.Claiming.Sent.IsZero()
-	return neverServed || (settings.Demand == nil && f.Instance() != settings.Argo.InstanceID)
+	return neverServed || !setup.servesInstance(f)
 }
 
 // retryAt is zero unless the last claim has failed. The bound on the shift keeps it from overflowing.
@@ -77,17 +75,17 @@ type Claims struct {
 func (c Claims) Due() bool { return len(c.Take)+len(c.GiveBack) > 0 }
 
 // DecideClaims is Decide for a pod's claims.
-func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
-	if !mayBeSignalled(facts.Pod) || (settings.Stop != Enforce && settings.GC != Enforce) {
+func DecideClaims(facts Facts, setup Setup, now time.Time) Claims {
+	if !mayBeSignalled(facts.Pod) || !setup.Writes() {
 		return Claims{}
 	}
-	s := newSituation(facts, settings, now)
+	s := newSituation(facts, setup, now)
 	switch {
-	case s.othersToClaim(settings):
+	case s.othersToClaim(setup):
 		return Claims{}
 	case !s.claims():
 		// Another podsweep may enforce where this one does not. Giving back only once keeps the two from writing in turns.
-		if s.settings.Demand != nil || s.Claiming.GaveBack {
+		if s.setup.ownClaimsOnly || s.Claiming.GaveBack {
 			return Claims{}
 		}
 		return AllClaims(s.Pod)
@@ -97,7 +95,7 @@ func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
 
 	plan := Claims{As: s.newClaim(), Take: s.containers(s.takes)}
 	plan.GiveBack = s.containers(func(c argo.Container) bool {
-		return held(c) && (s.cannotEnd(c) || (!s.wantsClaim(c) && s.settings.Demand == nil))
+		return claimed(c) && (s.cannotEnd(c) || (!s.wantsClaim(c) && !s.setup.ownClaimsOnly))
 	})
 	if retry := s.Claiming.retryAt(); now.Before(retry) {
 		plan.Next = retry
@@ -110,21 +108,21 @@ func DecideClaims(facts Facts, settings Settings, now time.Time) Claims {
 // AllClaims gives back whatever could keep Argo from ending one of the pod's containers.
 func AllClaims(pod *argo.Pod) (plan Claims) {
 	if mayBeSignalled(pod) {
-		plan.GiveBack, plan.All = situation{Facts: Facts{Pod: pod}}.containers(held), true
+		plan.GiveBack, plan.All = situation{Facts: Facts{Pod: pod}}.containers(claimed), true
 	}
 	return plan
 }
 
 // AnswersForClaims reports whether the pod may have claims that a podsweep which enforces stops must settle when it ends. A demand answers only for its own.
-func AnswersForClaims(facts Facts, settings Settings) bool {
+func AnswersForClaims(facts Facts, setup Setup) bool {
 	if facts.Pod.Terminal() || facts.Pod.Terminating() {
 		return false
 	}
-	inherited := settings.Demand == nil && !facts.othersToClaim(settings) && slices.ContainsFunc(facts.Pod.Containers, held)
+	inherited := !setup.ownClaimsOnly && !facts.othersToClaim(setup) && slices.ContainsFunc(facts.Pod.Containers, claimed)
 	return inherited || !facts.Claiming.Sent.IsZero()
 }
 
-func held(c argo.Container) bool { return c.Claim != sidecar.Unclaimed && !c.Over() }
+func claimed(c argo.Container) bool { return c.Claim != sidecar.Unclaimed && !c.Over() }
 
 // mayBeSignalled is false for a pod that Argo has no more signals for.
 func mayBeSignalled(pod *argo.Pod) bool {
@@ -133,13 +131,12 @@ func mayBeSignalled(pod *argo.Pod) bool {
 
 // claims is true while podsweep can be counted on to signal what it claims.
 func (s situation) claims() bool {
-	set := s.settings
-	return set.Claims && set.Stop == Enforce && !set.Brake.Stop && !set.Unclaiming && s.inSelectedNamespace()
+	return s.setup.Claims && s.stopsGoAhead() && !s.setup.Unclaiming && s.inSelectedNamespace()
 }
 
 // takes is true for a container that is about to be claimed.
 func (s situation) takes(c argo.Container) bool {
-	named := s.demand().Containers
+	named := s.setup.Demand.Containers
 	switch {
 	case !s.claims() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Traits.Unclaimable:
 		return false
@@ -160,7 +157,7 @@ func (s situation) wantsClaim(c argo.Container) bool {
 		return false
 	case s.Pod.SharesProcesses:
 		// The uploader keeps its claim when the sidecars have gone.
-		return slices.ContainsFunc(s.Pod.Containers, s.needsClaim) || (held(c) && s.mainsEnded())
+		return slices.ContainsFunc(s.Pod.Containers, s.needsClaim) || (claimed(c) && s.mainsEnded())
 	}
 	return s.needsClaim(c)
 }
@@ -174,7 +171,7 @@ func (s situation) needsClaim(c argo.Container) bool {
 	case s.Pod.Phase != corev1.PodRunning:
 		// Argo deletes such a pod, and signals nothing in it.
 		return false
-	case s.shutDown() && held(c):
+	case s.shutDown() && claimed(c):
 		return true
 	}
 	if due, ever := s.shutdownClaimDue(); ever && !s.now.Before(due) {
@@ -190,7 +187,7 @@ func (s situation) shutdownClaimDue() (due time.Time, ever bool) {
 	switch {
 	case !s.shutDown():
 		return time.Time{}, false
-	case s.Pod.SharesProcesses || s.demand().AtOnce:
+	case s.Pod.SharesProcesses || s.setup.Demand.AtOnce:
 		// There is no turn to wait out.
 		return time.Time{}, true
 	case !s.writtenOff() && (!w.Offloaded || w.StatusWritten.Before(w.ShutdownSet)):
@@ -215,12 +212,12 @@ func (s situation) cannotEnd(c argo.Container) bool {
 	}
 	why, _ := s.trigger()
 	d := s.step(c, why)
-	if d.Stuck && d.Reason != WaitStillRunning {
+	if d.Stuck && d.Stage != stageUpload {
 		return true
 	}
 	// Where processes are shared, Argo's signal would not be TERM but the end of them all.
 	onlyOursFails := c.Stop.Undeliverable != "" && !c.Stop.NoShell && !s.Pod.SharesProcesses
-	return onlyOursFails && slices.Contains([]Reason{ArgoSignals, NoShell, SavingOutputs, WaitUnreachable, WaitStillRunning}, d.Reason) && d.Action != KubeletStop
+	return onlyOursFails && (d.Stage == stageArgosTurn || d.Stage == StageStranger || d.Stage == stageUpload) && d.Action != KubeletStop
 }
 
 // newClaim says whether a claim that is made now comes before Argo's signal. Argo can act on a shutdown within milliseconds.

@@ -14,6 +14,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -52,7 +53,7 @@ func TestClaims(t *testing.T) {
 		stopped    = change(cutOffByArgo)
 		pending    = change(func(s *scene) { s.Pod.Phase = corev1.PodPending })
 		noSidecar  = change(func(s *scene) { s.Pod.Containers = s.Pod.Containers[:2] })
-		paused     = change(func(s *scene) { s.Brake.Stop = true })
+		paused     = change(func(s *scene) { s.Pause.Stop = true })
 		forbidden  = argo.StopRecord{Undeliverable: "403", Permanent: true}
 		ownPolicy  = on("proxy", func(c *argo.Container) { c.OwnPolicy = true })
 		mainExited = exit("main", 0)
@@ -102,9 +103,9 @@ func TestClaims(t *testing.T) {
 		"it is given back once nothing needs it":         {given: held, want: "give back proxy"},
 		"on a pause":                                     {given: all(workDone, held, paused), want: "give back proxy"},
 		"but only once, as another may enforce":          {given: all(workDone, held, paused, func(s *scene) { s.Claiming.GaveBack = true })},
-		"in a milder mode":                               {given: all(workDone, held, func(s *scene) { s.Stop = Observe }), want: "give back proxy"},
+		"in a milder mode":                               {given: all(workDone, held, func(s *scene) { s.Stop = settings.Observe }), want: "give back proxy"},
 		"a team's too":                                   {given: all(workDone, held, func(s *scene) { s.TeamSettings, s.Pod.Team = true, &team.Settings{Stop: "off"} }), want: "give back proxy"},
-		"a dry run writes nothing even then":             {given: all(workDone, held, func(s *scene) { s.Settings = s.Observing() })},
+		"a dry run writes nothing even then":             {given: all(workDone, held, func(s *scene) { s.Policy = s.Observing() })},
 		"another instance's claim is not ours":           {given: all(workDone, held, paused, func(s *scene) { s.Workflow.Instance = "other" })},
 		"nor is one in a namespace of another's":         {given: all(workDone, held, unselected, seen)},
 		"unless it was ours to serve before":             {given: all(workDone, held, seen, unselected, seen), want: "give back proxy"},
@@ -117,7 +118,7 @@ func TestClaims(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(withClaims, c.given)
-			plan := DecideClaims(s.Facts, s.Settings, stopEpoch.Add(c.after))
+			plan := DecideClaims(s.Facts, s.Setup, stopEpoch.Add(c.after))
 			var got []string
 			if len(plan.Take) > 0 {
 				got = append(strings.Fields(map[sidecar.Claim]string{sidecar.Claimed: "take", sidecar.ClaimedLate: "take late"}[plan.As]), argo.ContainerNames(plan.Take)...)
@@ -130,7 +131,7 @@ func TestClaims(t *testing.T) {
 	}
 
 	s := newScene(withClaims, stopped, uploading)
-	assert.Equal(t, stopEpoch.Add(argosRound), DecideClaims(s.Facts, s.Settings, stopEpoch).Next)
+	assert.Equal(t, stopEpoch.Add(argosRound), DecideClaims(s.Facts, s.Setup, stopEpoch).Next)
 }
 
 func TestArgoHasTheFirstTurnUnlessAClaimCameInTime(t *testing.T) {
@@ -182,21 +183,21 @@ func TestArgoHasTheFirstTurnUnlessAClaimCameInTime(t *testing.T) {
 func TestNoClaimIsKeptOnAContainerThatPodsweepWillNotEnd(t *testing.T) {
 	taken, stuck, idle := 0, 0, 0
 	for seed, c := range worlds() {
-		plan, w := DecideClaims(c.Facts, c.Settings, c.Now), c.world
+		plan, w := DecideClaims(c.Facts, c.Setup, c.Now), c.world
 		if len(plan.Take) > 0 {
 			taken++
-			require.True(t, w.Stop == Enforce && w.Claims && !w.Unclaiming && w.own() != nil && w.Pod.Kind == argo.StepPod, "seed %d", seed)
+			require.True(t, w.Stop == settings.Enforce && w.Claims && !w.Unclaiming && w.own() != nil && w.Pod.Kind == argo.StepPod, "seed %d", seed)
 		}
-		if w.Demand != nil || c.OutOfScope() || !mayBeSignalled(w.Pod) || (w.Stop != Enforce && w.GC != Enforce) || w.Claiming.GaveBack {
+		if w.demanded || c.OutOfScope() || !mayBeSignalled(w.Pod) || (w.Stop != settings.Enforce && w.GC != settings.Enforce) || w.Claiming.GaveBack {
 			continue
 		}
 		kept := slices.DeleteFunc(slices.Clone(w.Pod.Containers), func(container argo.Container) bool {
-			return !held(container) || slices.Contains(argo.ContainerNames(plan.GiveBack), container.Name)
+			return !claimed(container) || slices.Contains(argo.ContainerNames(plan.GiveBack), container.Name)
 		})
-		if w.Stop != Enforce || !w.Claims || w.Unclaiming {
+		if w.Stop != settings.Enforce || !w.Claims || w.Unclaiming {
 			idle++
 			require.Empty(t, kept, "seed %d", seed)
-		} else if c.Stuck && slices.Contains(lastResortReasons, c.Reason) && w.own() != nil && w.targets(c.Decision)[0].State == argo.Running {
+		} else if c.Stuck && c.Stage == stageLastResort && w.own() != nil && w.targets(c.Decision)[0].State == argo.Running {
 			stuck++
 			require.NotContains(t, argo.ContainerNames(kept), c.Containers[0], "seed %d: %+v", seed, c.Decision)
 		}
@@ -206,14 +207,14 @@ func TestNoClaimIsKeptOnAContainerThatPodsweepWillNotEnd(t *testing.T) {
 
 func TestClaimsComeToRest(t *testing.T) {
 	for seed, c := range worlds() {
-		plan := DecideClaims(c.Facts, c.Settings, c.Now)
+		plan := DecideClaims(c.Facts, c.Setup, c.Now)
 		if !plan.Due() {
 			continue
 		}
-		s := &scene{c.Facts, c.Settings}
+		s := &scene{c.Facts, c.Setup}
 		s.Pod = clone(s.Pod)
 		s.Pod.Containers = slices.Clone(s.Pod.Containers)
 		all(claim(plan.As, argo.ContainerNames(plan.Take)...), claim(sidecar.Unclaimed, argo.ContainerNames(plan.GiveBack)...))(s)
-		require.False(t, DecideClaims(s.Facts, s.Settings, c.Now).Due(), "seed %d: %+v", seed, plan)
+		require.False(t, DecideClaims(s.Facts, s.Setup, c.Now).Due(), "seed %d: %+v", seed, plan)
 	}
 }

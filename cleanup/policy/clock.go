@@ -85,3 +85,18 @@ func (s situation) nodeEnd() time.Time {
 	w := s.Workflow
 	return earliest(earliest(w.NodesEnded[s.Pod.NodeID], w.Finished), w.StatusWritten)
 }
+
+// earliest ignores a zero time.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

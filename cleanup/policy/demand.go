@@ -49,30 +49,30 @@ func Unstoppable(pod *argo.Pod) string {
 	return ""
 }
 
-// StillWorking says what the stop that settings demand would cut short, if anything. The answer completes "pod NAME".
-func StillWorking(facts Facts, settings Settings, now time.Time) string {
-	pod, demand := facts.Pod, situation{settings: settings}.demand()
+// StillWorking says what the stop that the setup demands would cut short, if anything. The answer completes "pod NAME".
+func StillWorking(facts Facts, setup Setup, now time.Time) string {
+	pod, demand := facts.Pod, setup.Demand
 	if pod.Terminating() || demand.Met(pod) {
 		return ""
 	}
 	// Asked about the whole pod, Decide says whether a stop is due of its own accord.
-	settings.Demand = &Demand{}
-	d := Decide(facts, settings, now)
+	setup = setup.ForDemand(Demand{})
+	s, d := newSituation(facts, setup, now), Decide(facts, setup, now)
 	whole := len(demand.Containers) == 0
 	saving := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Role == argo.Wait && c.State == argo.Running })
 	needed := slices.ContainsFunc(demand.Covers(pod), func(c argo.Container) bool { return c.Role != argo.Main && c.State == argo.Running })
 	switch {
-	case d.Reason == UnknownLayout:
+	case d.Stage == stageUnknownLayout:
 		return "runs an Argo container that this podsweep does not know"
-	case d.Reason == NodesOffloaded:
+	case !d.Stopping && s.atWork() && s.Workflow.Offloaded && !s.runsOn() && !s.awaitsStart():
 		return "is still working, as far as podsweep can tell: its workflow's nodes are offloaded"
 	case !d.Stopping && facts.OwnWorkflow() == nil:
 		return "has no workflow to say that its step has ended"
 	case !d.Stopping:
 		return "is still working"
-	case whole && (d.Reason == LeftToFinish || d.Reason == NotFinishing):
+	case whole && d.Stage == stageFinishing:
 		return "has a container that is left to finish by itself (" + strings.Join(d.Containers, ", ") + ")"
-	case whole && d.Reason == NoShell:
+	case whole && d.Stage == StageStranger:
 		return "has a sidecar with no shell that may still be at work (" + strings.Join(d.Containers, ", ") + ")"
 	case !whole && saving && needed:
 		// Naming containers lifts the order that protects the uploader, and the proxy that it uploads through.
@@ -90,36 +90,40 @@ const (
 	Ignore Choice = iota
 	// Skip is for the pod of a finished step that has to be left alone. Its decision says why.
 	Skip
+	// SkipForNow is Skip for a pod that is about to be recorded. One that was taken before is worth waiting for.
+	SkipForNow
 	// Take is for a pod that the demand can see through.
 	Take
 )
 
-// Choose says whether the stop or delete that settings demand is to take on a pod.
-func Choose(facts Facts, settings Settings, now time.Time) Choice {
-	s := newSituation(facts, settings, now)
-	d := s.decide()
-	if s.demand().Delete {
+// Choose says whether the stop or delete that the setup demands is to take on a pod.
+func Choose(facts Facts, setup Setup, now time.Time) Choice {
+	s := newSituation(facts, setup, now)
+	d := s.decide().Plan
+	if s.setup.Demand.Delete {
 		return s.chooseDelete(d)
 	}
 	switch {
 	case !d.Stopping:
 		return Ignore
-	case d.HeldBack() || d.Reason == SidecarCannotStart:
+	case d.Spares() || d.Stage == stageBlocked:
 		return Skip
 	}
 	return Take
 }
 
-func (s situation) chooseDelete(d Decision) Choice {
+func (s situation) chooseDelete(d Plan) Choice {
 	switch {
 	case s.Pod.Terminating(), s.atWork() && (!d.Stuck || s.Pod.HeldBy != nil):
 		return Ignore
-	case d.Reason == KeepRequested || d.Reason == Kept:
+	case d.Stage == stageStaying:
 		return Skip
 	case !s.managed() || s.deletable() || d.Stuck:
 		return Take
-	case !s.Pod.Terminal():
+	case !s.Pod.Terminal() && s.Workflow.Offloaded && !s.recorded():
 		return Skip
+	case !s.Pod.Terminal():
+		return SkipForNow
 	case s.Workflow.Offloaded && s.Pod.GC.ByWorkflow():
 		// Under such a strategy Argo labels no pod until the workflow ends, and that waits for the step that asks.
 		return Skip

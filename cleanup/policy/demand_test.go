@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 func TestAStopOnDemandIsRefusedWhileItWouldCostWork(t *testing.T) {
@@ -34,8 +35,8 @@ func TestAStopOnDemandIsRefusedWhileItWouldCostWork(t *testing.T) {
 				{Name: "wait", Role: argo.Wait, State: test.wait},
 				{Name: "proxy", State: argo.Running},
 			}}
-			settings := Settings{Stop: Enforce, Demand: &Demand{Containers: test.only}}
-			assert.Equal(t, test.refusal, StillWorking(Facts{Pod: pod, Workflow: &test.workflow}, settings, time.Now()))
+			setup := Setup{Policy: settings.Policy{Stop: settings.Enforce}}.ForDemand(Demand{Containers: test.only})
+			assert.Equal(t, test.refusal, StillWorking(Facts{Pod: pod, Workflow: &test.workflow}, setup, time.Now()))
 		})
 	}
 }

@@ -34,27 +34,22 @@ type KubeletWord struct {
 
 // evidenced comes after the holds, so that a write which is only observed or paused costs no request.
 func (s situation) evidenced(d Decision) Decision {
-	switch {
-	case d.Action == None || d.Action.IsRead():
-		return d
-	case s.NamespaceDenied && s.beyondArgo(d):
-		return s.awaitNamespace(d)
-	case d.Observed:
-		return d
-	case s.trustsPendingStatus(d) && !s.knownUnstarted(d):
-		return s.awaitKubelet(d)
-	case (s.beyondArgo(d) || (d.Action == Delete && d.Stopping)) && !s.fresh(s.NamespaceRead, d, namespaceReadLasts):
-		d.Action, d.Then = ReadNamespace, d.Action
+	switch p := d.Plan; {
+	case !p.Action.writes() || d.Observed():
+	case s.trustsPendingStatus(p) && !s.knownUnstarted(p):
+		d.Plan = s.awaitKubelet(p)
+	case (s.beyondArgo(p) || (p.Action == Delete && p.Stopping)) && !s.fresh(s.NamespaceRead, p, namespaceReadLasts):
+		d.Action, d.Then = ReadNamespace, p.Action
 	}
 	return d
 }
 
-func (s situation) fresh(at time.Time, d Decision, lasts time.Duration) bool {
+func (s situation) fresh(at time.Time, d Plan, lasts time.Duration) bool {
 	return !at.Before(d.Due) && s.now.Sub(at) < lasts
 }
 
 // beyondArgo is true for a delete, or the failing of a step, that Argo would not bring about by itself. Its Namespace may forbid it.
-func (s situation) beyondArgo(d Decision) bool {
+func (s situation) beyondArgo(d Plan) bool {
 	switch {
 	case d.Action != Delete || d.Capped():
 		return d.Capped()
@@ -62,13 +57,14 @@ func (s situation) beyondArgo(d Decision) bool {
 		return !s.cutOff()
 	}
 	// Argo never looks at a labelled pod again, which is how keep holds against its podGC.
-	return s.demand().Delete || (s.Pod.Kind == argo.StepPod && s.Pod.LabelledCompleted())
+	return s.setup.Demand.Delete || (s.Pod.Kind == argo.StepPod && s.Pod.LabelledCompleted())
 }
 
-func (s situation) awaitNamespace(d Decision) Decision {
-	waiting := Decision{Reason: NamespaceUnread, Stopping: d.Stopping}
+// awaitNamespace is the wait for the right to read the Namespace.
+func (s situation) awaitNamespace(d Plan, askAgain bool) Plan {
+	waiting := Plan{Reason: NamespaceUnread, Stopping: d.Stopping}
 	switch retry := s.NamespaceRead.Add(namespaceRetry); {
-	case d.Observed:
+	case !askAgain:
 	case s.now.Before(retry):
 		waiting.Next = retry
 	default:
@@ -78,7 +74,7 @@ func (s situation) awaitNamespace(d Decision) Decision {
 }
 
 // trustsPendingStatus is true for a write that would cut the step short, had it begun unreported.
-func (s situation) trustsPendingStatus(d Decision) bool {
+func (s situation) trustsPendingStatus(d Plan) bool {
 	if !s.managed() || len(s.Pod.Unreported()) == 0 {
 		return false
 	}
@@ -88,17 +84,17 @@ func (s situation) trustsPendingStatus(d Decision) bool {
 	return d.Action == Delete || d.Action == Deadline || (isSignal(d) && slices.ContainsFunc(s.Pod.Containers, outOfTurn))
 }
 
-func isSignal(d Decision) bool {
+func isSignal(d Plan) bool {
 	return d.Action == Term || d.Action == EphemeralTerm || d.Action == KubeletStop
 }
 
-func (s situation) knownUnstarted(d Decision) bool {
+func (s situation) knownUnstarted(d Plan) bool {
 	word := s.Kubelet
 	return s.fresh(word.Failures.Blocked(s.Pod), d, kubeletWordLasts) || (word.Idle && s.idleSuffices(d) && s.fresh(word.Probed, d, kubeletWordLasts))
 }
 
 // idleSuffices says whether it is enough to know that nothing runs, which is also true of a step that has already finished.
-func (s situation) idleSuffices(d Decision) bool {
+func (s situation) idleSuffices(d Plan) bool {
 	// The kubelet reports the end of the init containers before it starts a main, and that of the uploader with the mains' state.
 	cannotHaveFinished := !s.Pod.Initialized || slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Role == argo.Wait && c.State == argo.Exited })
 	// A signal costs a finished step nothing, and Argo deletes a Pending pod that it has cut off without asking.
@@ -106,19 +102,19 @@ func (s situation) idleSuffices(d Decision) bool {
 }
 
 // awaitKubelet asks by exec where that can settle it, and listens for Events meanwhile.
-func (s situation) awaitKubelet(d Decision) Decision {
-	var waiting Decision
+func (s situation) awaitKubelet(d Plan) Plan {
+	var waiting Plan
 	switch {
 	case s.awaitsStart():
 		waiting = s.starting()
 	case s.wouldFailItsHook() && !s.labelWouldHide():
-		return Decision{Action: Label, Reason: NodeEnded, Due: d.Due, Stopping: d.Stopping}
+		return Plan{Action: Label, Reason: NodeEnded, Due: d.Due, Stopping: d.Stopping}
 	default:
 		waiting = s.overdue(s.dueSince(d.Due).Add(longStart), StatusInDoubt, StatusInDoubt)
 	}
 	waiting.Action, waiting.Then, waiting.Due, waiting.Stopping = WatchEvents, d.Action, d.Due, d.Stopping
 
-	mayExec := s.settings.Demand != nil || (s.settings.Stop == Enforce && !s.settings.Brake.Stop)
+	mayExec := s.setup.alwaysProbes || s.stopsGoAhead()
 	if !mayExec || !s.idleSuffices(d) {
 		return waiting
 	}

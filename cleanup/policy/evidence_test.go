@@ -12,6 +12,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 func TestAPodThatSaysPendingGoesOnlyOnTheKubeletsWord(t *testing.T) {
@@ -48,13 +49,13 @@ func TestAPodThatSaysPendingGoesOnlyOnTheKubeletsWord(t *testing.T) {
 		"a step that may have finished stays":     {all(starting, timedOut, probed(0, true)), WatchEvents, StatusInDoubt},
 		"unless Argo would delete it too":         {all(starting, terminated, probed(0, true)), Delete, NodeEnded},
 		"Argo's label does not wait":              {all(noVolume, terminated, func(s *scene) { s.Pod.Labels = nil }), Label, NodeEnded},
-		"podGC waits as a stop does":              {all(starting, timedOut, func(s *scene) { s.Stop, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnPodCompletion }), WatchEvents, StatusInDoubt},
-		"no exec is made where stops are off":     {all(noVolume, terminated, func(s *scene) { s.Stop, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnPodCompletion }), WatchEvents, StatusInDoubt},
+		"podGC waits as a stop does":              {all(starting, timedOut, func(s *scene) { s.Stop, s.Workflow.GC.Strategy = settings.Off, wfv1.PodGCOnPodCompletion }), WatchEvents, StatusInDoubt},
+		"no exec is made where stops are off":     {all(noVolume, terminated, func(s *scene) { s.Stop, s.Workflow.GC.Strategy = settings.Off, wfv1.PodGCOnPodCompletion }), WatchEvents, StatusInDoubt},
 		"the uploader is not stopped before main": {all(noSecret, timedOut), Probe, StatusInDoubt},
 		"but is if main does not run":             {all(noSecret, timedOut, probed(0, true)), Term, NodeEnded},
 		"a pod whose end is all but shown stays":  {all(terminated, workDone, exit("proxy", 0), func(s *scene) { s.Pod.Phase = corev1.PodPending }), None, Kept},
 		"keep stops the delete":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pod.Keep = true }), None, KeepRequested},
-		"so does a pause of GC":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Brake.GC = true }), None, Paused},
+		"so does a pause of GC":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pause.GC = true }), None, Paused},
 
 		"a step is not failed on its status":     {all(noSecret, toFail), WatchEvents, StartFailing},
 		"nor because nothing runs":               {all(noSecret, toFail, probed(0, true)), WatchEvents, StartFailing},
@@ -64,7 +65,7 @@ func TestAPodThatSaysPendingGoesOnlyOnTheKubeletsWord(t *testing.T) {
 		"and not before its time had come":       {all(noSecret, failed("main", time.Second), func(s *scene) { s.FailUnstartableAfter = ptr.To(time.Minute) }), WatchEvents, StartFailing},
 	} {
 		s := newScene(func(s *scene) { s.WorkflowRead, s.NamespaceRead, s.Complaint.Read = now.Add(1), now, now }, c.given)
-		d := Decide(s.Facts, s.Settings, now)
+		d := Decide(s.Facts, s.Setup, now)
 		assert.Equal(t, c.action, d.Action, name)
 		assert.Equal(t, c.reason, d.Reason, name)
 	}
@@ -75,12 +76,12 @@ func TestNoWriteRestsOnAStatusThatIsStale(t *testing.T) {
 	begunUnseen := func(w world) bool {
 		return !w.Begun.IsZero() && w.Now.Sub(w.Begun) >= kubeletWordLasts && w.own() != nil && w.Pod.WorkflowUID != ""
 	}
-	enforced := func(w world) bool { return w.Stop != Observe && w.GC != Observe }
+	enforced := func(w world) bool { return w.Stop != settings.Observe && w.GC != settings.Observe }
 	never(t, func(w world) bool {
 		return enforced(w) && begunUnseen(w) && (w.Finished.IsZero() || (w.own().Shutdown == "" && w.own().Deadline.IsZero()))
 	}, Delete, Deadline)
 	for seed, c := range worlds() {
-		if begunUnseen(c.world) && c.Finished.IsZero() && isSignal(c.Decision) && !c.Observed && c.Demand == nil {
+		if begunUnseen(c.world) && c.Finished.IsZero() && isSignal(c.Plan) && !c.Observed() && !c.demanded {
 			assert.False(t, slices.ContainsFunc(c.targets(c.Decision), func(c argo.Container) bool { return c.Role == argo.Wait || c.Role == argo.Sidecar }), "seed %d", seed)
 		}
 	}
@@ -97,7 +98,7 @@ func TestNoDeleteThatArgoWouldNotMakeRestsOnAnUnreadNamespace(t *testing.T) {
 		return d.Reason == AgentIdle || ((d.Reason == PodGC || d.Reason == StepRestarting) && !w.Pod.LabelledCompleted())
 	}
 	holds(t, func(t *testing.T, w world, d Decision) {
-		read := !w.NamespaceDenied && (d.Observed || (!w.NamespaceRead.Before(d.Due) && w.Now.Sub(w.NamespaceRead) < namespaceReadLasts))
+		read := !w.NamespaceDenied && (d.Observed() || (!w.NamespaceRead.Before(d.Due) && w.Now.Sub(w.NamespaceRead) < namespaceReadLasts))
 		assert.True(t, read || argoWould(w, d))
 	}, Delete, ForceDelete)
 	holdsWhere(t, func(w world) bool { return w.NamespaceDenied }, func(t *testing.T, w world, d Decision) { assert.True(t, argoWould(w, d)) }, Delete)
@@ -116,11 +117,11 @@ func TestAnUnreadNamespaceHoldsUpOnlyWhatArgoWouldNotDo(t *testing.T) {
 		{"a read serves for a while", due(readAt(gcNow.Add(1 - namespaceReadLasts))), deleted},
 		{"and no longer", due(readAt(gcNow.Add(-namespaceReadLasts))), reading},
 		{"one from before the pod fell due does not", due(gcAt(gcFinished), readAt(gcFinished.Add(-1))), reading},
-		{"a forbidden one means wait", due(denied), Decision{Reason: NamespaceUnread, Next: gcNow.Add(namespaceRetry)}},
-		{"and ask again", due(denied, readAt(gcNow.Add(-namespaceRetry))), Decision{Action: ReadNamespace, Then: Delete, Reason: NamespaceUnread}},
+		{"a forbidden one means wait", due(denied), Plan{Reason: NamespaceUnread, Next: gcNow.Add(namespaceRetry)}},
+		{"and ask again", due(denied, readAt(gcNow.Add(-namespaceRetry))), Plan{Action: ReadNamespace, Then: Delete, Reason: NamespaceUnread}},
 		{"the pod is labelled meanwhile", gcGiven(gcWorkflowFailed, retainFailedNoTime, denied), gcWantLabel},
 		{"podGC goes on", gcGiven(gcOnPodCompletion, denied), gcWantAfterPod},
-		{"even where the pod's own period is shorter", gcGiven(withTeams, onPod(team.Settings{RetainSucceeded: after(0)}), gcOnWorkflowCompletion, denied), Decision{Reason: AwaitingWorkflowEnd}},
+		{"even where the pod's own period is shorter", gcGiven(withTeams, onPod(team.Settings{RetainSucceeded: after(0)}), gcOnWorkflowCompletion, denied), Plan{Reason: AwaitingWorkflowEnd}},
 	})
 }
 

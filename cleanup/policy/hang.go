@@ -21,12 +21,12 @@ func (s situation) awaitsResult() bool {
 }
 
 // unrecorded waits for Argo to record the pod's result.
-func (s situation) unrecorded() Decision {
+func (s situation) unrecorded() Plan {
 	since := s.podEnd()
 	if s.node().Ended && !s.Pod.Terminal() {
 		since = latest(since, s.nodeEnd())
 	}
-	d := s.overdue(since.Add(resultPatience), NotRecorded, ResultOverdue)
+	d := s.overdue(since.Add(resultPatience), NotRecorded, ResultOverdue).in(stageElsewhere)
 	if failure := s.Pod.Failure; failure != nil {
 		d.Code, d.Detail = failure.Code, failure.Cause
 	}
@@ -44,8 +44,8 @@ func (s situation) artifactGCFailed() bool {
 		s.Workflow != nil && s.Workflow.AwaitsArtifactGC && s.Workflow.ArtifactGCError != ""
 }
 
-func (s situation) artifactGCFailure() Decision {
-	d := Decision{Reason: ArtifactGCFailed, Detail: s.Workflow.ArtifactGCError, Stuck: true}
+func (s situation) artifactGCFailure() Plan {
+	d := Plan{Reason: ArtifactGCFailed, Stage: stageElsewhere, Detail: s.Workflow.ArtifactGCError, Stuck: true}
 	if s.Pod.Failure != nil && s.Pod.Phase == corev1.PodFailed {
 		d.Detail = s.Pod.Failure.Cause
 	}
@@ -58,26 +58,26 @@ func (s situation) artifactGCFailure() Decision {
 const failureIsNews = 10 * time.Minute
 
 // FailedByStop says whether a step that worked is failing because of how its sidecar exited when podsweep stopped it.
-func FailedByStop(facts Facts, settings Settings, now time.Time) (Decision, bool) {
+func FailedByStop(facts Facts, setup Setup, now time.Time) (Plan, bool) {
 	if facts.Pod.Phase != corev1.PodFailed || now.Sub(facts.Pod.LastExit) > failureIsNews {
-		return Decision{}, false
+		return Plan{}, false
 	}
-	s := newSituation(facts, settings, now)
+	s := newSituation(facts, setup, now)
 	spoilt := s.containers(func(c argo.Container) bool {
 		return c.Role != argo.Sidecar && (c.ExitCode != 0 || c.Stop != nil && c.Role != argo.Wait)
 	})
 	if !s.managed() || !s.mainsExited() || len(spoilt) > 0 || s.Pod.Daemon || s.node().Succeeded {
-		return Decision{}, false
+		return Plan{}, false
 	}
 	uploads := len(s.containers(func(c argo.Container) bool { return c.Role == argo.Wait })) > 0
 	guilty := s.containers(func(c argo.Container) bool {
 		return c.Role == argo.Sidecar && StoppedBy(c) != None && c.ExitCode != 0 && (!uploads || !killed(c))
 	})
 	if len(guilty) == 0 {
-		return Decision{}, false
+		return Plan{}, false
 	}
 	names := argo.ContainerNames(guilty)
-	d := Decision{
+	d := Plan{
 		Action: StoppedBy(guilty[0]), Reason: SidecarFailedStep, Containers: names, Stopping: true,
 		Detail: fmt.Sprintf("%s exited with %d", names[0], guilty[0].ExitCode), Remedy: "Have it exit with 0 on TERM.",
 	}
@@ -88,7 +88,7 @@ func FailedByStop(facts Facts, settings Settings, now time.Time) (Decision, bool
 }
 
 // RetriedForStop reports whether what FailedByStop has found came of a TERM that Argo could not have sent, and would again in each retry of the step.
-func RetriedForStop(pod *argo.Pod, failure Decision) bool {
+func RetriedForStop(pod *argo.Pod, failure Plan) bool {
 	return (failure.Action == KubeletStop || failure.Action == EphemeralTerm) && pod.Retryable
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // capture is a workflow and its pod, as Argo v4.1.2 wrote them with init-less pods on.
@@ -76,10 +77,10 @@ func (c capture) offloadNodes() capture {
 func (c capture) expect(action Action, reason Reason, containers ...string) Decision {
 	c.t.Helper()
 	now := stopEpoch.Add(time.Minute)
-	facts := Facts{Pod: argo.ReadPod(c.pod), Seen: stopEpoch, Workflow: c.workflow, WorkflowRead: now}
+	facts := Facts{Pod: argo.ReadPod(c.pod, nil), Seen: stopEpoch, Workflow: c.workflow, WorkflowRead: now}
 	facts.RulesRead = true
-	d := Decide(facts, Settings{Stop: Enforce, GC: Enforce, KubeletStop: true}, now)
-	assert.Equal(c.t, Decision{Action: action, Reason: reason, Containers: containers}, Decision{Action: d.Action, Reason: d.Reason, Containers: d.Containers})
+	d := Decide(facts, Setup{Policy: settings.Policy{Stop: settings.Enforce, GC: settings.Enforce, KubeletStop: true}}, now)
+	assert.Equal(c.t, Plan{Action: action, Reason: reason, Containers: containers}, Plan{Action: d.Action, Reason: d.Reason, Containers: d.Containers})
 	return d
 }
 
@@ -163,6 +164,6 @@ func TestAContainersOwnRestartPolicyWins(t *testing.T) {
 func TestTheUploadersTimeoutRunsInFullBesideADaemon(t *testing.T) {
 	s := newScene(node(argo.Node{Succeeded: true}), record("wait", argo.StopRecord{}), func(s *scene) { s.WaitTimeout = ptr.To(2 * time.Hour) })
 	due := stopEpoch.Add(2 * time.Hour)
-	assert.Equal(t, None, Decide(s.Facts, s.Settings, due.Add(-1)).Action)
-	assert.Equal(t, KubeletStop, Decide(s.Facts, s.Settings, due).Action)
+	assert.Equal(t, None, Decide(s.Facts, s.Setup, due.Add(-1)).Action)
+	assert.Equal(t, KubeletStop, Decide(s.Facts, s.Setup, due).Action)
 }

@@ -7,21 +7,22 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
 // NativeMode says whether the webhook moves a pod's sidecars, only notes them, or leaves the pod. observe is the operator's word for the webhook.
-func NativeMode(pod argo.Draft, settings Settings, observe bool) Mode {
-	mode := Enforce
+func NativeMode(pod argo.Draft, teamSettings, observe bool) settings.Mode {
+	mode := settings.Enforce
 	switch {
 	case pod.Kind != argo.StepPod && pod.Kind != argo.ArtifactGCPod:
-		return Off
+		return settings.Off
 	case observe:
-		mode = Observe
+		mode = settings.Observe
 	}
-	if settings.TeamSettings {
+	if teamSettings {
 		// A move has the kubelet stop the sidecar, so the team's word on stops covers it.
-		return mode.softened(Mode(pod.TeamStop))
+		return mode.AtMost(settings.Mode(pod.TeamStop))
 	}
 	return mode
 }
@@ -70,8 +71,8 @@ func startRank(t sidecar.Traits) int {
 }
 
 // webhookRemedy is for a stop that is stuck on sidecars which no signal ends well.
-func (s situation) webhookRemedy(d Decision) string {
-	if !d.Stuck || !slices.Contains([]Reason{StopWouldFailStep, StopWouldLosePod, KubeletStopRefused, KubeletStopDisabled, ContainerRestarts}, d.Reason) {
+func (s situation) webhookRemedy(d Plan) string {
+	if !d.Stuck || !d.nativeWouldHelp {
 		return ""
 	}
 	cured := s.containers(func(c argo.Container) bool {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -97,24 +98,24 @@ func TestATeamCanMakeTheWebhookMilderAndNeverStronger(t *testing.T) {
 	for name, c := range map[string]struct {
 		stop             string
 		observe, noTeams bool
-		want             Mode
+		want             settings.Mode
 	}{
-		"no word":                   {want: Enforce},
-		"off":                       {stop: "off", want: Off},
-		"observe":                   {stop: "observe", want: Observe},
-		"a word that is unknown":    {stop: "no", want: Off},
-		"the operator observes":     {observe: true, want: Observe},
-		"off is milder than that":   {stop: "off", observe: true, want: Off},
-		"teams have no say":         {stop: "off", noTeams: true, want: Enforce},
-		"the operator's word holds": {stop: "off", observe: true, noTeams: true, want: Observe},
+		"no word":                   {want: settings.Enforce},
+		"off":                       {stop: "off", want: settings.Off},
+		"observe":                   {stop: "observe", want: settings.Observe},
+		"a word that is unknown":    {stop: "no", want: settings.Off},
+		"the operator observes":     {observe: true, want: settings.Observe},
+		"off is milder than that":   {stop: "off", observe: true, want: settings.Off},
+		"teams have no say":         {stop: "off", noTeams: true, want: settings.Enforce},
+		"the operator's word holds": {stop: "off", observe: true, noTeams: true, want: settings.Observe},
 	} {
 		pod := argo.BlankStep("step")
 		if c.stop != "" {
 			pod.Annotations["podsweep/stop"] = c.stop
 		}
-		assert.Equal(t, c.want, NativeMode(argo.ReadDraft(pod, nil), Settings{TeamSettings: !c.noTeams}, c.observe), name)
+		assert.Equal(t, c.want, NativeMode(argo.ReadDraft(pod, nil), !c.noTeams, c.observe), name)
 	}
-	assert.Equal(t, Off, NativeMode(argo.ReadDraft(&corev1.Pod{}, nil), Settings{}, false), "a pod that is not Argo's")
+	assert.Equal(t, settings.Off, NativeMode(argo.ReadDraft(&corev1.Pod{}, nil), false, false), "a pod that is not Argo's")
 }
 
 func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
@@ -150,16 +151,16 @@ func TestANativeSidecarThatKeepsMainFromStartingIsReported(t *testing.T) {
 		c.proxy.Name = "proxy"
 		pod.Status = corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{{Name: "init", State: c.init}, c.proxy}}
 		s := newScene(func(s *scene) {
-			read := argo.ReadPod(pod)
+			read := argo.ReadPod(pod, nil)
 			s.Pod.Phase, s.Pod.HeldBy, s.Pod.LastExit, s.Pod.Containers = read.Phase, read.HeldBy, read.LastExit, []argo.Container{{Name: "main", Role: argo.Main}}
 		})
 		now := stopEpoch.Add(c.after)
-		d := Decide(s.Facts, s.Settings, now)
+		d := Decide(s.Facts, s.Setup, now)
 		assert.Equal(t, c.want, d.Reason, name)
 		assert.Equal(t, c.want != StepWorking && c.want != Starting, d.Stuck, name)
 		assert.Equal(t, None, d.Action, name)
-		s.Demand = &Demand{Delete: true}
-		assert.Equal(t, Ignore, Choose(s.Facts, s.Settings, now), name)
+		s.Setup = s.ForDemand(Demand{Delete: true})
+		assert.Equal(t, Ignore, Choose(s.Facts, s.Setup, now), name)
 	}
 }
 
@@ -167,15 +168,15 @@ func TestAPostStartHookThatNeverReturnsHoldsThePod(t *testing.T) {
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, Spec: corev1.PodSpec{InitContainers: []corev1.Container{{
 		Name: "proxy", RestartPolicy: ptr.To(corev1.ContainerRestartPolicyAlways), Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{}},
 	}}}}
-	assert.Equal(t, argo.Queued, argo.ReadPod(pod).HeldBy.Stage, "no kubelet has seen it")
+	assert.Equal(t, argo.Queued, argo.ReadPod(pod, nil).HeldBy.Stage, "no kubelet has seen it")
 	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "proxy", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}}}
-	assert.Contains(t, argo.ReadPod(pod).HeldBy.Cause, "postStart")
+	assert.Contains(t, argo.ReadPod(pod, nil).HeldBy.Cause, "postStart")
 }
 
 func TestTheWebhookIsOfferedOnlyForASidecarThatItCanMove(t *testing.T) {
 	remedy := func(changes ...change) string {
 		s := newScene(exit("main", 0), exit("wait", 0), record("proxy", argo.StopRecord{}), all(changes...))
-		return Decide(s.Facts, s.Settings, stopEpoch.Add(stopGrace)).Remedy
+		return Decide(s.Facts, s.Setup, stopEpoch.Add(stopGrace)).Remedy
 	}
 	movable, noKubelet := on("proxy", func(c *argo.Container) { c.Movable = true }), change(func(s *scene) { s.KubeletStop = false })
 	assert.Contains(t, remedy(movable, noKubelet), "podsweep/native: proxy")

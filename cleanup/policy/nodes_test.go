@@ -21,7 +21,7 @@ func TestNodesThatAreNotNeededChangeNoDecision(t *testing.T) {
 			continue
 		}
 		spared++
-		require.Equal(t, c.Decision, Decide(c.withoutNodes(), c.Settings, c.Now), "seed %d", seed)
+		require.Equal(t, c.Decision, Decide(c.withoutNodes(), c.Setup, c.Now), "seed %d", seed)
 	}
 	assert.Greater(t, spared, 1000)
 }
@@ -35,11 +35,11 @@ func TestAPodWhoseNodeIsNotLookedUpYetIsNeitherForgottenNorStuck(t *testing.T) {
 		needed++
 		facts := c.withoutNodes()
 		facts.WorkflowRead, facts.NodeDue = time.Time{}, c.Now.Add(time.Second)
-		d := Decide(facts, c.Settings, c.Now)
+		d := Decide(facts, c.Setup, c.Now)
 		require.False(t, d.Stuck, "seed %d", seed)
 		require.True(t, d.Action != None || (!d.Next.IsZero() && !d.Next.After(facts.NodeDue)), "seed %d", seed)
 		require.Contains(t, []Action{None, ReadWorkflow, ReadRules, Term, EphemeralTerm, KubeletStop}, d.Action, "seed %d: only a stop follows from the pod alone", seed)
-		require.NotEqual(t, None, Decide(facts, c.Settings, facts.NodeDue).Action, "seed %d", seed)
+		require.NotEqual(t, None, Decide(facts, c.Setup, facts.NodeDue).Action, "seed %d", seed)
 	}
 	assert.Greater(t, needed, 50)
 }

@@ -7,14 +7,14 @@ import (
 )
 
 // nextInOrder takes the mains, then the uploader, then sidecars, and last those that carry the others' traffic.
-func (s situation) nextInOrder(why trigger) (Decision, bool) {
+func (s situation) nextInOrder(why trigger) (Plan, bool) {
 	mains, uploader, sidecars := s.running(argo.Main, argo.PossibleMain), s.running(argo.Wait), s.running(argo.Sidecar)
-	if only := s.demand().Containers; len(only) > 0 {
+	if only := s.setup.Demand.Containers; len(only) > 0 {
 		asked := func(c argo.Container) bool { return c.State == argo.Running && slices.Contains(only, c.Name) }
 		named := s.containers(asked)
 		switch {
 		case len(named) == 0:
-			return Decision{}, false
+			return Plan{}, false
 		case slices.ContainsFunc(mains, asked) && s.daemonStillRead():
 			return s.stopDaemon(named, why), true
 		}
@@ -26,7 +26,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 		if !s.deletable() {
 			return s.unrecorded(), true
 		}
-		return Decision{Action: Delete, Grace: s.Pod.Grace, Reason: why.reason, Due: why.since}, true
+		return Plan{Action: Delete, Grace: s.Pod.Grace, Reason: why.reason, Due: why.since}, true
 	case len(mains) > 0 && s.daemonStillRead():
 		return s.stopDaemon(mains, why), true
 	case len(mains) > 0 && s.node().Succeeded && !s.recorded():
@@ -38,7 +38,7 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 	case len(mains) > 0:
 		d := s.climb(mains, why)
 		// The deadline would end the uploader along with them, so it goes first.
-		if len(uploader) > 0 && slices.Contains(lastResortReasons, d.Reason) && (d.Action != None || d.Stuck) {
+		if len(uploader) > 0 && d.Stage == stageLastResort {
 			return s.climb(uploader, why), true
 		}
 		return d, true
@@ -52,15 +52,15 @@ func (s situation) nextInOrder(why trigger) (Decision, bool) {
 }
 
 // restarting covers a container that the kubelet is about to start again. It may do so for ever, and no signal reaches it meanwhile.
-func (s situation) restarting(why trigger) (Decision, bool) {
+func (s situation) restarting(why trigger) (Plan, bool) {
 	waiting := s.containers(func(c argo.Container) bool {
 		return c.State == argo.NotStarted && c.Restarted && (c.MayRestart || c.OwnPolicy)
 	})
 	if len(waiting) == 0 {
-		return Decision{}, false
+		return Plan{}, false
 	}
 	d := s.unsignalled(waiting[0], why, ContainerRestarts)
-	d.Containers = argo.ContainerNames(waiting)
+	d.Containers, d.nativeWouldHelp = argo.ContainerNames(waiting), d.Stage == stageLastResort
 	return d, true
 }
 
@@ -72,15 +72,15 @@ func (s situation) daemonStillRead() bool {
 }
 
 // stopDaemon labels the pod first. Where it must not, it does what Argo does, and keeps anything harsher for the workflow's end.
-func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision {
+func (s situation) stopDaemon(containers []argo.Container, why trigger) Plan {
 	if !s.labelWouldHide() {
-		return Decision{Action: Label, Reason: why.reason, Due: why.since}
+		return Plan{Action: Label, Reason: why.reason, Due: why.since}
 	}
 	d := s.climb(containers, why)
-	if (d.Action == Term && !d.Stuck) || d.Reason == InGrace || d.Reason == ArgoSignals || d.Reason == LeftToFinish {
+	if !d.Stuck && (d.Action == Term || d.Stage == stageGrace || d.Stage == stageArgosTurn || d.Stage == stageFinishing) {
 		return d
 	}
-	waiting := Decision{Reason: AwaitingWorkflowEnd, Containers: d.Containers}
+	waiting := Plan{Reason: AwaitingWorkflowEnd, Stage: stageSpared, Containers: d.Containers}
 	if i := slices.IndexFunc(containers, func(c argo.Container) bool { return c.Stop != nil && c.Stop.Undeliverable != "" }); i >= 0 {
 		waiting.Containers = []string{containers[i].Name}
 		return s.retryTerm(containers[i], waiting)
@@ -89,7 +89,7 @@ func (s situation) stopDaemon(containers []argo.Container, why trigger) Decision
 }
 
 // stopSidecars keeps the network up for the others, unless they are stuck.
-func (s situation) stopSidecars(sidecars []argo.Container, why trigger) Decision {
+func (s situation) stopSidecars(sidecars []argo.Container, why trigger) Plan {
 	var others, network []argo.Container
 	for _, c := range sidecars {
 		if c.Traits.Network {

@@ -10,16 +10,16 @@ import (
 
 // Foresee is Decide for whoever only tells of a decision. It takes the workflow and the Namespace as read just now, gives every action
 // a time, and shows one that is planned as observed or paused if it will be. Then is set only if it has a time, or is paused.
-func Foresee(facts Facts, settings Settings, now time.Time) Decision {
+func Foresee(facts Facts, setup Setup, now time.Time) Decision {
 	facts.WorkflowRead, facts.NamespaceRead = latest(now, facts.Seen).Add(time.Nanosecond), now
-	s := newSituation(facts, settings, now)
+	s := newSituation(facts, setup, now)
 	d := s.pendingNode(s.decide())
-	if d.Action.IsRead() {
-		d.Action = None
-	}
-	if d.Action != None {
-		due := s.couldActSince(d)
-		if d = s.evidenced(s.settings.Brake.apply(d)); d.Action != None {
+	switch {
+	case d.delayed():
+		return d
+	case d.Action.writes():
+		due := s.couldActSince(d.Plan)
+		if d = s.evidenced(d); d.Action != None {
 			d.Due = due
 		}
 		if d.Action.IsRead() {
@@ -27,24 +27,24 @@ func Foresee(facts Facts, settings Settings, now time.Time) Decision {
 		}
 		return d
 	}
-	if !d.Due.After(now) {
+
+	if d.Action = None; !d.Due.After(now) {
 		d.Due = d.Next
 	}
-	mode, planned := s.settings.GC, d
-	if d.Stopping {
-		mode = s.settings.Stop
+	planned := d.Plan
+	// The Namespace may be readable by then.
+	planned.Action, s.NamespaceDenied = d.Then, false
+	switch then := s.hold(planned); {
+	case then.Paused() && !d.Stuck:
+		return then
+	case then.Observed():
+		d.Hold = HoldObserve
 	}
-	planned.Action = d.Then
-	planned = observe(planned, mode)
-	if held := s.settings.Brake.apply(planned); held.Action != planned.Action && !d.Stuck {
-		return held
-	}
-	d.Observed = planned.Observed
 	return d
 }
 
 // couldActSince adds what an action had to wait for besides its own time.
-func (s situation) couldActSince(d Decision) time.Time {
+func (s situation) couldActSince(d Plan) time.Time {
 	switch {
 	case s.Pod.Terminating():
 		return latest(d.Due, earliest(s.Pod.DeleteBy, s.Pod.StatusWritten))
@@ -52,9 +52,9 @@ func (s situation) couldActSince(d Decision) time.Time {
 		return d.Due
 	case d.Due.IsZero() && s.nodeEnded():
 		return s.nodeEnd()
-	case d.Due.IsZero() && d.Reason != Requested:
+	case d.Due.IsZero():
 		return s.Workflow.StatusWritten
-	case d.Reason == Kept && s.workflowCompleted() && s.Workflow.GC.ByWorkflow():
+	case d.Stage == stageStaying && s.workflowCompleted() && s.Workflow.GC.ByWorkflow():
 		return latest(d.Due, s.workflowEnd())
 	}
 	return d.Due
@@ -69,14 +69,14 @@ type Burden struct {
 }
 
 // Weigh returns the burden of a pod on which d was decided. No mode changes it: a leftover is one whether or not podsweep may stop it.
-func Weigh(facts Facts, d Decision, now time.Time) Burden {
+func Weigh(facts Facts, d Plan, now time.Time) Burden {
 	if d.OutOfScope() || facts.Workflow == nil || facts.Pod.Kind == argo.Foreign {
 		return Burden{}
 	}
 	if pod := facts.Pod; pod.Terminal() && pod.LabelledCompleted() && pod.Kind == argo.StepPod {
 		return Burden{}
 	}
-	s := newSituation(facts, Settings{}, now)
+	s := newSituation(facts, Setup{}, now)
 	b := Burden{Leftover: s.leftoverSince(d.Stuck)}
 	switch {
 	case s.Workflow == nil:

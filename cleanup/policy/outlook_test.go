@@ -11,15 +11,16 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
 func TestWhatIsForeseenIsWhatIsDone(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
-		seen := Foresee(w.Facts, w.Settings, w.Now)
+		seen := Foresee(w.Facts, w.Setup, w.Now)
 		assert.Equal(t, d.Action, seen.Action)
 		assert.Equal(t, d.Reason, seen.Reason)
-		assert.Equal(t, d.Observed, seen.Observed)
+		assert.Equal(t, d.Observed(), seen.Observed())
 		assert.False(t, seen.Due.After(w.Now))
 	}, writes...)
 }
@@ -29,7 +30,7 @@ func TestADaemonIsDueFromTheEndOfItsNode(t *testing.T) {
 		s.Pod.Daemon, s.Workflow.StatusWritten = true, stopEpoch
 		s.Workflow.NodesEnded = map[string]time.Time{"node": stopEpoch.Add(-time.Hour)}
 	})
-	d := Foresee(s.Facts, s.Settings, stopEpoch)
+	d := Foresee(s.Facts, s.Setup, stopEpoch)
 	require.Equal(t, Label, d.Action)
 	assert.Equal(t, stopEpoch.Add(-time.Hour), d.Due, "later writes to the workflow do not make it new")
 }
@@ -39,7 +40,7 @@ func TestAStoppedStepIsDueFromTheEndOfItsNode(t *testing.T) {
 		s.Workflow.Shutdown, s.Workflow.StatusWritten = wfv1.ShutdownStrategyStop, stopEpoch
 		s.Workflow.NodesEnded = map[string]time.Time{"node": stopEpoch.Add(-time.Hour)}
 	})
-	d := Foresee(s.Facts, s.Settings, stopEpoch)
+	d := Foresee(s.Facts, s.Setup, stopEpoch)
 	require.Equal(t, Term, d.Action)
 	assert.Equal(t, stopEpoch.Add(-time.Hour), d.Due)
 }
@@ -49,13 +50,13 @@ func TestAPlannedDeleteShowsThatItWillNotHappen(t *testing.T) {
 		s := newScene(exit("main", 0), exit("wait", 0), exit("proxy", 0), node(argo.Node{Succeeded: true, Saved: true}), func(s *scene) {
 			s.Pod.Phase, s.Pod.LastExit, s.Argo.DeleteDelay, s.Workflow.GC.Strategy = corev1.PodSucceeded, stopEpoch, time.Hour, wfv1.PodGCOnPodCompletion
 		}, all(changes...))
-		return Foresee(s.Facts, s.Settings, stopEpoch)
+		return Foresee(s.Facts, s.Setup, stopEpoch)
 	}
 	assert.Equal(t, Delete, planned().Then)
 	assert.Equal(t, stopEpoch.Add(time.Hour), planned().Due)
-	assert.True(t, planned(func(s *scene) { s.GC = Observe }).Observed)
-	assert.Equal(t, Paused, planned(func(s *scene) { s.Brake.GC = true }).Reason)
-	assert.Equal(t, PodGC, planned(func(s *scene) { s.Brake.Cap = true }).Reason)
+	assert.True(t, planned(func(s *scene) { s.GC = settings.Observe }).Observed())
+	assert.Equal(t, Paused, planned(func(s *scene) { s.Pause.GC = true }).Reason)
+	assert.Equal(t, PodGC, planned(func(s *scene) { s.Pause.Cap = true }).Reason)
 }
 
 func TestTheBurdenOfAPod(t *testing.T) {
@@ -67,7 +68,7 @@ func TestTheBurdenOfAPod(t *testing.T) {
 	}{
 		"a step at work is none":             {all(), Burden{}},
 		"a sidecar holds up its step":        {workDone, Burden{Leftover: stopEpoch, HoldsUp: true}},
-		"whether or not it may be stopped":   {all(workDone, func(s *scene) { s.Stop = Off }), Burden{Leftover: stopEpoch, HoldsUp: true}},
+		"whether or not it may be stopped":   {all(workDone, func(s *scene) { s.Stop = settings.Off }), Burden{Leftover: stopEpoch, HoldsUp: true}},
 		"an upload is work":                  {exit("main", 0), Burden{HoldsUp: true}},
 		"so is that of a log shipper":        {all(workDone, on("proxy", func(c *argo.Container) { c.Traits = sidecar.Traits{Stop: executor.StopNever} })), Burden{HoldsUp: true}},
 		"a recorded step only takes up room": {all(workDone, node(argo.Node{Saved: true})), Burden{Leftover: stopEpoch}},
@@ -77,7 +78,7 @@ func TestTheBurdenOfAPod(t *testing.T) {
 	} {
 		s := newScene(c.given)
 		now := stopEpoch.Add(time.Minute)
-		assert.Equal(t, c.want, Weigh(s.Facts, Decide(s.Facts, s.Settings, now), now), name)
+		assert.Equal(t, c.want, Weigh(s.Facts, Decide(s.Facts, s.Setup, now).Plan, now), name)
 	}
 }
 
@@ -98,7 +99,7 @@ func TestOnlyAStepThatAStopHasFailedIsSaidTo(t *testing.T) {
 		"an old failure is not dug up": {all(stopped(1), func(s *scene) { s.Pod.LastExit = stopEpoch.Add(-time.Hour) }), false},
 	} {
 		s := newScene(c.given)
-		_, failed := FailedByStop(s.Facts, s.Settings, stopEpoch)
+		_, failed := FailedByStop(s.Facts, s.Setup, stopEpoch)
 		assert.Equal(t, c.want, failed, name)
 	}
 }
@@ -107,6 +108,6 @@ func TestTheResultOfAPodThatStillRunsIsAwaitedFromTheEndOfItsNode(t *testing.T) 
 	s := newScene(node(argo.Node{Succeeded: true}), exit("wait", 0))
 	s.Pod.LastExit, s.Workflow.StatusWritten = stopEpoch.Add(-time.Hour), stopEpoch
 	overdue := stopEpoch.Add(resultPatience)
-	assert.Equal(t, NotRecorded, Decide(s.Facts, s.Settings, overdue.Add(-1)).Reason)
-	assert.Equal(t, ResultOverdue, Decide(s.Facts, s.Settings, overdue).Reason)
+	assert.Equal(t, NotRecorded, Decide(s.Facts, s.Setup, overdue.Add(-1)).Reason)
+	assert.Equal(t, ResultOverdue, Decide(s.Facts, s.Setup, overdue).Reason)
 }

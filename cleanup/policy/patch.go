@@ -10,7 +10,7 @@ func (s situation) patchWouldLosePod() string {
 	switch {
 	case s.Pod.UnderKueue():
 		return "Kueue manages the pod, and deletes one whose image has changed"
-	case s.settings.Unpatchable.Has(s.Pod.WorkflowUID):
+	case s.setup.Unpatchable.Has(s.Pod.WorkflowUID):
 		return "a stop has already cost this workflow an attempt at a step"
 	}
 	return ""
@@ -19,7 +19,7 @@ func (s situation) patchWouldLosePod() string {
 // LostToPatch reports whether a pod that has just been deleted went with its image patched and its result not recorded.
 // Argo saves a workflow before it deletes any of its pods, so a true is sure only for a workflow that was read after the delete.
 func LostToPatch(facts Facts, now time.Time) bool {
-	s := newSituation(facts, Settings{}, now)
+	s := newSituation(facts, Setup{}, now)
 	switch {
 	case len(s.Pod.Patched()) == 0 || !s.managed() || s.Workflow.AwaitsPods || s.shutDown():
 		return false

@@ -11,6 +11,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -51,20 +52,20 @@ func TestOnlyTheRightPodIsTouched(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		assert.NotEqual(t, argo.Foreign, w.Pod.Kind)
 		if own := w.own(); own != nil {
-			assert.True(t, own.Instance == "" || w.Demand != nil)
+			assert.True(t, own.Instance == "" || w.demanded)
 		} else {
 			w.Workflow = nil
-			assert.Equal(t, Decide(w.Facts, w.Settings, w.Now), d, "a namesake of the workflow has no say")
+			assert.Equal(t, Decide(w.Facts, w.Setup, w.Now), d, "a namesake of the workflow has no say")
 		}
 		assert.False(t, w.Pod.Kind == argo.AgentPod && d.Stopping, "an agent is never stopped")
-		assert.False(t, w.Pod.Kind == argo.ArtifactGCPod && !isSignal(d), "an artifact-GC pod is Argo's to remove")
+		assert.False(t, w.Pod.Kind == argo.ArtifactGCPod && !isSignal(d.Plan), "an artifact-GC pod is Argo's to remove")
 		assert.False(t, w.Pod.Keep && (d.Action == Delete || d.Action == ForceDelete))
 		mode := w.GC
 		if d.Stopping {
 			mode = w.Stop
 		}
-		assert.NotEqual(t, Off, mode)
-		assert.Equal(t, mode == Observe, d.Observed)
+		assert.NotEqual(t, settings.Off, mode)
+		assert.Equal(t, mode == settings.Observe, d.Observed())
 	}, writes...)
 }
 
@@ -100,13 +101,13 @@ func TestNothingHarsherThanTERMComesBeforeTheGraceIsOver(t *testing.T) {
 
 func TestDoubtMeansWait(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
-		byPodAlone := isSignal(d) &&
+		byPodAlone := isSignal(d.Plan) &&
 			(w.forced() || w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.State == argo.Exited }))
 		assert.True(t, w.confirmed() || byPodAlone, "the cache alone never shows a workflow ended or gone")
 		if own := w.own(); own != nil && own.Fault != "" {
 			assert.True(t, byPodAlone || w.Pod.LabelledCompleted() || (own.AwaitsPods && w.Pod.Released), "an unreadable workflow has not ended")
 		}
-		assert.False(t, w.Paused != "" && !d.Stopping && (d.Action == Delete || d.Action == ForceDelete), "unknown settings pause deletion")
+		assert.False(t, w.Doubt != "" && !d.Stopping && (d.Action == Delete || d.Action == ForceDelete), "unknown settings pause deletion")
 	}, writes...)
 }
 
@@ -183,12 +184,12 @@ func TestNoLabelHidesAPodThatOnlyArgoWouldDelete(t *testing.T) {
 	never(t, func(w world) bool {
 		own := w.own()
 		return own != nil && own.GC.Strategy != wfv1.PodGCOnPodNone && (own.GC.Selector == nil || w.Pod.Labels["collect"] == "true") &&
-			w.Stop == Enforce && (w.GC == Off || (w.GC == Observe && !w.Pod.Keep && own.GC.Strategy == wfv1.PodGCOnWorkflowCompletion)) && !w.forced() && !w.Pod.Terminating()
+			w.Stop == settings.Enforce && (w.GC == settings.Off || (w.GC == settings.Observe && !w.Pod.Keep && own.GC.Strategy == wfv1.PodGCOnWorkflowCompletion)) && !w.forced() && !w.Pod.Terminating()
 	}, Label)
 }
 
 func TestPodGCDeletesOnlyWhatItSelectsAndNeverEarly(t *testing.T) {
-	byPodGC := func(w world) bool { return Decide(w.Facts, w.Settings, w.Now).Reason == PodGC }
+	byPodGC := func(w world) bool { return Decide(w.Facts, w.Setup, w.Now).Reason == PodGC }
 	holdsWhere(t, byPodGC, func(t *testing.T, w world, _ Decision) {
 		gc, ended := w.own().GC, w.Pod.StatusWritten
 		assert.True(t, gc.Selector == nil || w.Pod.Labels["collect"] == "true")

@@ -1,6 +1,6 @@
 package policy
 
-// Reason is a stable code for why podsweep acts or waits. It appears in logs, Events and metrics.
+// Reason is a stable code for why podsweep acts or waits. It appears in logs, Events and metrics, and no code branches on it.
 //
 // docs/reasons.md is generated from this file.
 type Reason string
@@ -87,8 +87,6 @@ const (
 	SidecarFailedStep Reason = "SidecarFailedStep"
 	PatchedPodDeleted Reason = "PatchedPodDeleted"
 )
-
-var hangReasons = []Reason{CannotStart, Unschedulable, NativeNotStarting, NativeStripped, ArtifactGCFailed, ResultOverdue}
 
 // Why pod GC acts, now or later.
 const (

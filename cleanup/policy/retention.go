@@ -13,36 +13,36 @@ import (
 )
 
 // retention decides on a pod that podGC keeps.
-func (s situation) retention() Decision {
+func (s situation) retention() Plan {
 	if d, given := s.ownRetention(); given {
 		return d
 	}
 	succeeded := s.Workflow.Phase == wfv1.WorkflowSucceeded
-	period, source := s.settings.RetainFailed, "the operator"
+	period, source := s.setup.RetainFailed, "the operator"
 	if succeeded {
-		period = s.settings.RetainSucceeded
+		period = s.setup.RetainSucceeded
 	}
 	for i, asked := range s.teams() {
-		if r := asked.Retention(succeeded); r.Given && s.teamsCount() {
+		if r := asked.Retention(succeeded); r.Given && s.setup.TeamSettings {
 			period, source = periodOf(r), [...]string{"the Namespace", "the Workflow", "the pod"}[i]
 		}
 	}
 	if period == nil || !s.Workflow.Completed() {
-		return Decision{Reason: Kept}
+		return Plan{Reason: Kept, Stage: stageStaying}
 	}
-	return setBy(s.deleteAfterWorkflow(*period, Retention), period, source)
+	return byRetention(s.deleteAfterWorkflow(*period, Retention), period, source)
 }
 
 // ownRetention goes by how the pod itself ended, and counts from then, so that one step's pod can go while its workflow runs.
-func (s situation) ownRetention() (d Decision, given bool) {
+func (s situation) ownRetention() (d Plan, given bool) {
 	asked := s.Pod.Team.Retention(s.stepSucceeded())
 	switch {
-	case !s.teamsCount() || !s.Pod.Terminal() || !asked.Given:
-		return Decision{}, false
+	case !s.setup.TeamSettings || !s.Pod.Terminal() || !asked.Given:
+		return Plan{}, false
 	case asked.Off:
-		return Decision{Reason: Kept}, true
+		return Plan{Reason: Kept, Stage: stageStaying}, true
 	}
-	return setBy(s.deleteAfterPod(asked.After, Retention), &asked.After, "the pod"), true
+	return byRetention(s.deleteAfterPod(asked.After, Retention), &asked.After, "the pod"), true
 }
 
 // stepSucceeded forgives a sidecar that was killed, as Argo does. It cannot ask the node, which is not read for a pod that has settled.
@@ -60,9 +60,10 @@ func periodOf(r team.Period) *time.Duration {
 	return &r.After
 }
 
-func setBy(d Decision, period *time.Duration, source string) Decision {
-	if d.Reason == Retention {
-		d.Detail = "a retention period of " + text.Duration(period) + ", set by " + source
+// byRetention marks the delete that a period leads to, and says whose the period is.
+func byRetention(d Plan, period *time.Duration, source string) Plan {
+	if !d.Stuck {
+		d.capped, d.Detail = true, "a retention period of "+text.Duration(period)+", set by "+source
 	}
 	return d
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 )
@@ -13,17 +12,15 @@ import (
 // situation is the vocabulary that the rules are written in. Its Workflow is the pod's own, or nil.
 type situation struct {
 	Facts
-	settings Settings
-	now      time.Time
+	setup Setup
+	now   time.Time
 }
 
-func newSituation(facts Facts, settings Settings, now time.Time) situation {
+func newSituation(facts Facts, setup Setup, now time.Time) situation {
 	facts.Workflow = facts.OwnWorkflow()
 	facts.Pod = facts.Pod.Resolved(facts.Workflow)
-	return situation{Facts: facts.believed(now), settings: settings, now: now}.withTeamModes()
+	return situation{Facts: facts.believed(now), setup: setup, now: now}.withTeamModes()
 }
-
-func (s situation) demand() Demand { return ptr.Deref(s.settings.Demand, Demand{}) }
 
 // orphaned is true after a delete of the workflow with --cascade=orphan.
 func (s situation) orphaned() bool { return s.Pod.Kind == argo.StepPod && s.Pod.WorkflowUID == "" }

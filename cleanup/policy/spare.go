@@ -49,7 +49,7 @@ func (s situation) givenTime(c argo.Container) bool {
 func (s situation) stopWouldFailStep(c argo.Container) bool {
 	spoilt := func(c argo.Container) bool { return c.Role == argo.Wait || (c.Role == argo.Main && c.ExitCode != 0) }
 	switch {
-	case !s.managed() || s.writtenOff() || s.Pod.LabelledCompleted() || s.terminated() || s.demand().StopWorking:
+	case !s.managed() || s.writtenOff() || s.Pod.LabelledCompleted() || s.terminated() || s.setup.Demand.StopWorking:
 		return false
 	case !s.mainsExited() || slices.ContainsFunc(s.Pod.Containers, spoilt):
 		return false
@@ -58,20 +58,12 @@ func (s situation) stopWouldFailStep(c argo.Container) bool {
 	return ignoredTerm || c.Traits.OnTerm == sidecar.ExitsNonZero || (s.Pod.Retryable && c.Traits.OnTerm != sidecar.ExitsZero)
 }
 
-// labelWouldHide is true when it is up to Argo to delete the pod, which it never does once the pod is labelled.
-func (s situation) labelWouldHide() bool {
-	gc := s.settings.GC
-	// Observing both halves shows what enforcing both would do.
-	ours := (gc == Enforce || (gc == Observe && s.settings.Stop == Observe)) && s.settings.Paused == "" && !s.settings.Brake.GC && !s.delayUnknown() && !s.NamespaceDenied
-	return !ours && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.demand().StopWorking
-}
-
 // delayUnknown is true when only Argo knows podGC's delay: 3.5 fills in a variable, and writes the result nowhere.
 func (s situation) delayUnknown() bool { return s.Workflow.GC.DelayOnPods && s.Pod.GC.Delay == nil }
 
 // insists is true when a person has asked for the container to be stopped, whatever it is doing.
 func (s situation) insists(c argo.Container) bool {
-	return s.demand().StopWorking || slices.Contains(s.demand().Containers, c.Name)
+	return s.setup.Demand.StopWorking || slices.Contains(s.setup.Demand.Containers, c.Name)
 }
 
 func (s situation) terminated() bool {

@@ -38,15 +38,17 @@ func (s situation) awaitsStart() bool {
 }
 
 // starting says what keeps such a pod from starting, and whether waiting is likely to help.
-func (s situation) starting() Decision {
+func (s situation) starting() Plan { return s.holdup().in(stageElsewhere) }
+
+func (s situation) holdup() Plan {
 	held := s.Pod.HeldBy
-	after := func(patience time.Duration, waiting, stuck Reason) Decision {
+	after := func(patience time.Duration, waiting, stuck Reason) Plan {
 		return s.overdue(held.Since.Add(patience), waiting, stuck)
 	}
-	var d Decision
+	var d Plan
 	switch {
 	case held.Stage == argo.Queued:
-		d = Decision{Reason: Queued}
+		d = Plan{Reason: Queued}
 	case held.Stage == argo.Unplaced && held.Code == argo.MissingClaim:
 		d = after(startPatience, NotScheduled, Unschedulable)
 	case held.Stage == argo.Unplaced:
@@ -59,13 +61,13 @@ func (s situation) starting() Decision {
 		}
 		return d
 	case held.Stripped:
-		d = Decision{Reason: NativeStripped, Stuck: true}
+		d = Plan{Reason: NativeStripped, Stuck: true}
 	case held.Stage == argo.NativeStart && (held.Restarts >= nativeRestarts || held.Hopeless()):
-		d = Decision{Reason: NativeNotStarting, Stuck: true}
+		d = Plan{Reason: NativeNotStarting, Stuck: true}
 	case held.Stage == argo.NativeStart:
 		d = after(nativePatience, Starting, NativeNotStarting)
 	case held.Hopeless():
-		d = Decision{Reason: CannotStart, Stuck: true}
+		d = Plan{Reason: CannotStart, Stuck: true}
 	default:
 		d = after(startPatience, StartFailing, CannotStart)
 	}
@@ -76,7 +78,7 @@ func (s situation) starting() Decision {
 }
 
 // preparing goes by the kubelet's Events, since a volume that is missing and one that is slow look the same in the pod.
-func (s situation) preparing() Decision {
+func (s situation) preparing() Plan {
 	since, complaint := s.Pod.HeldBy.Since, s.Complaint
 	d := s.overdue(since.Add(longStart), Starting, CannotStart)
 	if complaint.Lasting {
@@ -93,11 +95,11 @@ func (s situation) preparing() Decision {
 		first = min(first, max(*after, complaintAge))
 	}
 	switch due := latest(since.Add(first), complaint.Read.Add(age)); {
-	case s.settings.Demand != nil:
+	case s.setup.NoDiagnosis:
 	case s.now.Before(due):
 		d.Next = earliest(d.Next, due)
 	case complaint.Read.IsZero():
-		return Decision{Action: ReadEvents, Reason: Starting}
+		return Plan{Action: ReadEvents, Reason: Starting}
 	default:
 		d.Action = ReadEvents
 	}
@@ -106,12 +108,12 @@ func (s situation) preparing() Decision {
 
 // failAfter is nil unless a step that cannot start is to be failed.
 func (s situation) failAfter() *time.Duration {
-	if s.settings.Demand != nil || !s.settings.Stop.On() || s.Pod.Kind != argo.StepPod {
+	if !s.setup.Stop.On() || s.Pod.Kind != argo.StepPod {
 		return nil
 	}
-	after := s.settings.FailUnstartableAfter
+	after := s.setup.FailUnstartableAfter
 	for _, asked := range s.teams() {
-		if asked != nil && asked.FailUnstartable.Given && s.teamsCount() {
+		if asked != nil && asked.FailUnstartable.Given && s.setup.TeamSettings {
 			after = periodOf(asked.FailUnstartable)
 		}
 	}
@@ -133,36 +135,43 @@ func (s situation) cannotStart() bool {
 }
 
 // failUnstartable sets the deadline of a step whose work has not begun and cannot. Argo then runs its retries and exit handlers.
-func (s situation) failUnstartable() (Decision, bool) {
-	if !s.awaitsStart() || !s.settings.Stop.On() {
-		return Decision{}, false
+func (s situation) failUnstartable() (Plan, bool) {
+	if !s.awaitsStart() || !s.setup.Stop.On() {
+		return Plan{}, false
 	}
 	mains := s.mains()
 	if len(mains) == 0 || slices.ContainsFunc(mains, func(c argo.Container) bool { return c.State != argo.NotStarted || c.Restarted }) {
-		return Decision{}, false
+		return Plan{}, false
 	}
 	if record := mains[0].Stop; record != nil && !record.Deadline.IsZero() {
-		return s.awaitDeadline(record, volumeWait), true
+		d := s.awaitDeadline(record, volumeWait)
+		d.Stopping = true
+		return d, true
 	}
 	after := s.failAfter()
-	// Under a pause the pod is told of like any other that cannot start, with its cause.
-	if brake := s.settings.Brake; after == nil || !s.cannotStart() || s.Workflow.Fault != "" || brake.Stop || brake.Cap {
-		return Decision{}, false
+	if after == nil || !s.cannotStart() || s.Workflow.Fault != "" {
+		return Plan{}, false
 	}
-
+	// Under a pause the pod is told of like any other that cannot start, with its cause.
+	told := s.collect()
 	d, due := s.starting(), latest(s.Pod.HeldBy.Since, s.Complaint.Since).Add(*after)
+	d.Stopping, d.Due = true, due
 	switch {
 	case s.now.Before(due):
-		d.Then, d.Due, d.Next = Deadline, due, earliest(d.Next, due)
+		d.Then, d.Next = Deadline, earliest(d.Next, due)
 	case (s.Pod.HeldBy.Stage == argo.Preparing || *after >= complaintAge) && s.complaintStale():
-		d.Action, d.Then, d.Due = ReadEvents, Deadline, due
+		d.Action, d.Then = ReadEvents, Deadline
 	default:
-		d = s.confirmed(Decision{
+		fail := s.confirmed(Plan{
 			Action: Deadline, Reason: Unstartable, Containers: []string{mains[0].Name}, Due: due,
-			Code: d.Code, Detail: blame(d), Stuck: d.Stuck && s.settings.Stop == Observe,
+			Code: d.Code, Detail: blame(d), Stopping: true, capped: true,
 		}, latest(due, s.Seen))
+		// A pod that podsweep only observes is as stuck as it was.
+		observed := fail
+		observed.Stuck = d.Stuck
+		return fail.unless(HoldPause|HoldCap, told).unless(HoldObserve, observed), true
 	}
-	return d, true
+	return d.unless(HoldPause|HoldCap, told), true
 }
 
 // complaintStale matters because only Events say when a failure began: a long pull may have come before it.
@@ -171,7 +180,7 @@ func (s situation) complaintStale() bool {
 }
 
 // blame puts the container that is held up in the cause, since the deadline is noted on main.
-func blame(d Decision) string {
+func blame(d Plan) string {
 	if len(d.Containers) == 0 {
 		return d.Detail
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // heldUp makes a step whose containers have not started.
@@ -57,7 +58,7 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"but not for long":                       {noImage, startPatience, outcome{None, CannotStart, true}},
 		"an invalid image never recovers":        {heldUp(argo.Creating, "InvalidImageName"), 0, outcome{None, CannotStart, true}},
 		"an agent is told of too":                {all(noImage, agent), startPatience, outcome{None, CannotStart, true}},
-		"and so it is with both halves off":      {all(noImage, func(s *scene) { s.Stop, s.GC = Off, Off }), startPatience, outcome{None, CannotStart, true}},
+		"and so it is with both halves off":      {all(noImage, func(s *scene) { s.Stop, s.GC = settings.Off, settings.Off }), startPatience, outcome{None, CannotStart, true}},
 		"a usual start reads no Events":          {preparing, startPatience - instant, outcome{None, Starting, false}},
 		"a slow one does":                        {preparing, startPatience, outcome{ReadEvents, Starting, false}},
 		"silence may be a large image":           {all(preparing, events(startPatience, false)), startPatience, outcome{None, Starting, false}},
@@ -84,16 +85,16 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"nor does the scheduler":               {all(heldUp(argo.Unplaced, ""), fails), time.Hour, outcome{None, Unschedulable, true}},
 		"an agent is not failed":               {all(noImage, fails, agent), time.Hour, outcome{None, CannotStart, true}},
 		"nor a set with a member at work":      {all(noImage, fails, add("member", argo.Main)), time.Hour, outcome{None, CannotStart, true}},
-		"the cap holds it back":                {all(noImage, fails, func(s *scene) { s.Brake.Cap = true }), time.Minute, outcome{None, StartFailing, false}},
-		"a pause does not hide the hang":       {all(noImage, fails, func(s *scene) { s.Brake.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
+		"the cap holds it back":                {all(noImage, fails, func(s *scene) { s.Pause.Cap = true }), time.Minute, outcome{None, StartFailing, false}},
+		"a pause does not hide the hang":       {all(noImage, fails, func(s *scene) { s.Pause.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
 		"the deadline is set once":             {all(noImage, fails, failed), time.Minute, outcome{None, DeadlineSet, false}},
 		"and a kubelet that ignores it shows":  {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
 	} {
 		now := stopEpoch.Add(c.after)
 		s := newScene(func(s *scene) { s.WorkflowRead, s.NamespaceRead = now.Add(instant), now }, c.given)
-		d := Decide(s.Facts, s.Settings, now)
+		d := Decide(s.Facts, s.Setup, now)
 		assert.Equal(t, c.want, outcome{d.Action, d.Reason, d.Stuck}, name)
-		assert.True(t, Weigh(s.Facts, d, now).HoldsUp, name)
+		assert.True(t, Weigh(s.Facts, d.Plan, now).HoldsUp, name)
 	}
 }
 
@@ -105,24 +106,25 @@ func TestOnlyAStepWhoseWorkHasNotBegunIsFailed(t *testing.T) {
 		pod := *w.Pod
 		pod.HeldBy = &argo.Holdup{Stage: []argo.Stage{argo.Creating, argo.Creating, argo.Preparing, argo.Pulling, argo.Unplaced}[seed%5], Since: stopEpoch.Add(-time.Duration(seed%7) * time.Minute)}
 		w.Pod, w.Complaint = &pod, argo.Complaint{Read: stopEpoch, Lasting: seed%2 == 0}
-		without := Decide(w.Facts, w.Settings, w.Now)
+		without := Decide(w.Facts, w.Setup, w.Now)
 		require.NotEqual(t, Unstartable, without.Reason, "seed %d", seed)
 
 		w.FailUnstartableAfter = ptr.To(time.Minute)
-		d := Decide(w.Facts, w.Settings, w.Now)
+		w = w.underItsDemand()
+		d := Decide(w.Facts, w.Setup, w.Now)
 		require.True(t, d.Next.IsZero() || d.Next.After(w.Now), "seed %d", seed)
 		if d.Action == without.Action || d.Action == None || d.Action.IsRead() {
 			continue
 		}
 		failed++
 		require.Equal(t, []bool{true, true, true, true, true, true, true}, []bool{
-			d.Action == Deadline && d.Reason == Unstartable && d.Capped() && d.Observed == (w.Stop == Observe),
+			d.Action == Deadline && d.Reason == Unstartable && d.Capped() && d.Observed() == (w.Stop == settings.Observe),
 			pod.Kind == argo.StepPod && !pod.Terminal() && !pod.Terminating(),
 			!w.has(func(c argo.Container) bool { return c.Role == argo.Main && c.State != argo.NotStarted }),
 			pod.HeldBy.Stage == argo.Creating || w.Complaint.Lasting && pod.HeldBy.Stage == argo.Preparing,
 			w.Now.Sub(pod.HeldBy.Since) >= time.Minute,
 			w.own() != nil && w.own().Fault == "" && w.confirmed(),
-			w.Demand == nil && w.Stop != Off,
+			!w.demanded && w.Stop != settings.Off,
 		}, "seed %d: %+v\nfor %+v\nin %+v", seed, d, pod, w.Workflow)
 	}
 	assert.Greater(t, failed, 30)
@@ -133,17 +135,17 @@ func TestAFailedArtifactGCIsAHangWhileItsFinalizerStays(t *testing.T) {
 		s.Pod.Kind, s.Pod.Phase, s.Pod.Failure = argo.ArtifactGCPod, corev1.PodFailed, &argo.Failure{Cause: "access denied"}
 		s.Workflow.Phase, s.Workflow.AwaitsArtifactGC, s.Workflow.ArtifactGCError = wfv1.WorkflowSucceeded, true, "it failed"
 	})
-	d := Decide(s.Facts, s.Settings, stopEpoch)
+	d := Decide(s.Facts, s.Setup, stopEpoch)
 	assert.True(t, d.Hang())
 	assert.Equal(t, "access denied", d.Detail)
 	s.Workflow.AwaitsArtifactGC = false
-	assert.Equal(t, Decision{Reason: LeftToArgo}, Decide(s.Facts, s.Settings, stopEpoch))
+	assert.Equal(t, Plan{Reason: LeftToArgo}, Decide(s.Facts, s.Setup, stopEpoch).Plan)
 }
 
 func TestANodeIDFromAnAnnotationIsNeverPutInACommand(t *testing.T) {
 	for id, offered := range map[string]bool{"step-123": true, "a; rm -r ~": false, "--all": false} {
 		s := newScene(exit("main", 0), exit("wait", 137), exit("proxy", 0), func(s *scene) { s.Pod.Phase, s.Pod.NodeID = corev1.PodFailed, id })
-		d := Decide(s.Facts, s.Settings, stopEpoch)
+		d := Decide(s.Facts, s.Setup, stopEpoch)
 		assert.Equal(t, ResultOverdue, d.Reason)
 		assert.Equal(t, offered, d.Remedy != "", id)
 	}

@@ -27,14 +27,9 @@ const (
 	refusalRetry = time.Minute
 )
 
-var heldBackReasons = []Reason{LeftToFinish, NotFinishing, NoShell, StopWouldFailStep, UnknownLayout, AwaitingWorkflowEnd}
-
-// lastResortReasons say that neither TERM nor the kubelet stop has ended a container.
-var lastResortReasons = []Reason{KubeletStopRefused, KubeletStopDisabled, KubeletStopIgnored, ContainerRestarts, RestartRules, StopWouldLosePod}
-
 // climb takes each container to its next step, and returns the most pressing of those decisions.
-func (s situation) climb(containers []argo.Container, why trigger) Decision {
-	var best Decision
+func (s situation) climb(containers []argo.Container, why trigger) Plan {
+	var best Plan
 	var next time.Time
 	for i, c := range containers {
 		d := s.step(c, why)
@@ -45,7 +40,7 @@ func (s situation) climb(containers []argo.Container, why trigger) Decision {
 			best = d
 		case d.Action == best.Action && (d.Action != None || d.Reason == best.Reason):
 			best.Containers = append(best.Containers, c.Name)
-			if d.Reason == NoShell {
+			if d.Stage == StageStranger {
 				best.Detail += "; " + d.Detail
 			}
 		}
@@ -55,7 +50,7 @@ func (s situation) climb(containers []argo.Container, why trigger) Decision {
 }
 
 // urgency puts milder actions first, and any action before a wait. A wait with no end in sight comes last, lest it hide one that has.
-func urgency(d Decision) int {
+func urgency(d Plan) int {
 	if d.Stuck && d.Action == Term {
 		// This is a retry, which may stall again. It goes after every other action.
 		return 2
@@ -64,52 +59,52 @@ func urgency(d Decision) int {
 	if d.Stuck && d.Action == None {
 		rank++
 	}
-	if d.Action == None && slices.Contains(heldBackReasons, d.Reason) {
+	if d.Action == None && d.Stage.spares() {
 		rank -= 2
 	}
 	return rank
 }
 
-func (s situation) step(c argo.Container, why trigger) Decision {
+func (s situation) step(c argo.Container, why trigger) Plan {
 	record := c.Stop
 	switch {
 	case s.stillFinishing(c):
-		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing)
+		return s.overdue(latest(why.since, s.Seen).Add(longUpload), LeftToFinish, NotFinishing).in(stageFinishing)
 	case slices.Contains(s.Ruled, c.Name):
 		return s.unsignalled(c, why, RestartRules)
 	case s.now.Before(s.argosTurnEnds(c, why)):
 		return s.awaitArgo(c, why)
 	case record == nil && s.beginsWithKubelet(c):
-		return s.at(why.since, Decision{Action: KubeletStop, Reason: RecipeSaysKubelet})
+		return s.at(why.since, Plan{Action: KubeletStop, Reason: RecipeSaysKubelet})
 	case record == nil, record.Term.IsZero() && record.KubeletStop.IsZero():
-		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
+		return s.at(s.termDue(c, why), Plan{Action: Term, Reason: why.reason})
 	case !record.Deadline.IsZero():
 		return s.awaitDeadline(record, kubeletSlack)
 	case !record.KubeletStop.IsZero():
 		// The kubelet stops patched containers one after the other.
 		limit := record.KubeletStop.Add(time.Duration(len(s.Pod.Patched()))*s.Pod.Grace + kubeletSlack)
 		if s.now.Before(limit) {
-			return Decision{Reason: KubeletStopping, Next: limit}
+			return Plan{Reason: KubeletStopping, Next: limit}
 		}
-		return s.lastResort(Decision{Reason: KubeletStopIgnored, Due: limit})
+		return s.lastResort(Plan{Reason: KubeletStopIgnored, Due: limit})
 	case record.Early && !s.kubeletCanSignal(c):
-		return s.at(s.termDue(c, why), Decision{Action: Term, Reason: why.reason})
+		return s.at(s.termDue(c, why), Plan{Action: Term, Reason: why.reason})
 	}
 
 	d := s.afterTerm(c)
-	closed := s.kubeletStopClosed(c, d)
+	instead, closed := s.kubeletStopClosed(c, d)
 	switch {
 	case d.Action == None:
-		if s.stopWouldFailStep(c) || (closed.Reason != "" && record.Undeliverable == "") {
+		if s.stopWouldFailStep(c) || (closed && record.Undeliverable == "") {
 			d.Then = None
-		} else if closed.Reason != "" && d.Then != None {
+		} else if closed && d.Then != None {
 			d.Then = EphemeralTerm
 		}
 		return s.retryTerm(c, d)
 	case s.stopWouldFailStep(c):
-		return s.retryTerm(c, Decision{Reason: StopWouldFailStep, Detail: d.Detail, Stuck: true})
-	case closed.Reason != "":
-		return s.withoutKubelet(c, closed)
+		return s.retryTerm(c, Plan{Reason: StopWouldFailStep, Stage: stageSpared, Detail: d.Detail, Stuck: true, nativeWouldHelp: true})
+	case closed:
+		return s.withoutKubelet(c, instead)
 	}
 	return d
 }
@@ -119,36 +114,44 @@ func (s situation) stillFinishing(c argo.Container) bool {
 	return s.leftToFinish(c) && (c.Stop == nil || c.Stop.KubeletStop.IsZero() && c.Stop.Deadline.IsZero())
 }
 
-// kubeletStopClosed says why the kubelet stop that is planned cannot be made. It has no reason if it can.
-func (s situation) kubeletStopClosed(c argo.Container, planned Decision) Decision {
+// kubeletStopClosed says why the kubelet stop cannot be made, if so.
+func (s situation) kubeletStopClosed(c argo.Container, planned Plan) (why Plan, closed bool) {
+	why = Plan{Detail: planned.Detail, Due: planned.Due, nativeWouldHelp: true}
 	switch {
-	case !s.settings.KubeletStop:
-		return Decision{Reason: KubeletStopDisabled, Detail: planned.Detail, Due: planned.Due}
+	case !s.setup.KubeletStop:
+		why.Reason = KubeletStopDisabled
 	case c.MayRestart:
-		return Decision{Reason: ContainerRestarts, Detail: planned.Detail, Due: planned.Due}
+		why.Reason = ContainerRestarts
 	case s.patchWouldLosePod() != "":
-		return Decision{Reason: StopWouldLosePod, Detail: s.patchWouldLosePod(), Due: planned.Due}
+		why.Reason, why.Detail = StopWouldLosePod, s.patchWouldLosePod()
 	case c.Stop != nil && !c.Stop.Refused.IsZero():
-		return Decision{Reason: KubeletStopRefused, Detail: c.Stop.Refusal, Due: c.Stop.Refused}
+		why.Reason, why.Detail, why.Due = KubeletStopRefused, c.Stop.Refusal, c.Stop.Refused
+	default:
+		return Plan{}, false
 	}
-	return Decision{}
+	return why, true
+}
+
+// mayTryPatch is true where only admission can close the kubelet stop.
+func (s situation) mayTryPatch(c argo.Container) bool {
+	return s.setup.KubeletStop && !c.MayRestart && s.patchWouldLosePod() == ""
 }
 
 // awaitDeadline gives the kubelet a grace period and some slack to end a pod whose deadline is set.
-func (s situation) awaitDeadline(record *argo.StopRecord, slack time.Duration) Decision {
+func (s situation) awaitDeadline(record *argo.StopRecord, slack time.Duration) Plan {
 	return s.overdue(record.Deadline.Add(s.Pod.Grace+slack), DeadlineSet, KubeletUnresponsive)
 }
 
 // unsignalled is the stop of a container that gets neither TERM nor the image patch. Argo's own signal has a grace period first.
-func (s situation) unsignalled(c argo.Container, why trigger, reason Reason) Decision {
+func (s situation) unsignalled(c argo.Container, why trigger, reason Reason) Plan {
 	if record := c.Stop; record != nil && !record.Deadline.IsZero() {
 		return s.awaitDeadline(record, kubeletSlack)
 	}
 	due := s.dueSince(why.since).Add(max(s.Pod.Grace, statusLag))
 	if s.now.Before(due) {
-		return Decision{Reason: reason, Next: due}
+		return Plan{Reason: reason, Next: due}
 	}
-	return s.lastResort(Decision{Reason: reason, Due: due})
+	return s.lastResort(Plan{Reason: reason, Due: due})
 }
 
 // beginsWithKubelet follows a recipe where the kubelet stop is open. In a container that argoexec wraps, exec always works.
@@ -157,7 +160,8 @@ func (s situation) beginsWithKubelet(c argo.Container) bool {
 }
 
 func (s situation) kubeletStopOpen(c argo.Container) bool {
-	return s.kubeletStopClosed(c, Decision{}).Reason == "" && !s.stopWouldFailStep(c)
+	_, closed := s.kubeletStopClosed(c, Plan{})
+	return !closed && !s.stopWouldFailStep(c)
 }
 
 // kubeletCanSignal is false for the uploader, whose upload may outlast the kubelet's grace.
@@ -166,14 +170,14 @@ func (s situation) kubeletCanSignal(c argo.Container) bool {
 }
 
 // KubeletCanSignal reports whether the kubelet stop would do for a container what its exec is meant to. A stalled exec is then not worth waiting for.
-func KubeletCanSignal(facts Facts, settings Settings, container string, now time.Time) bool {
-	s := newSituation(facts, settings, now)
+func KubeletCanSignal(facts Facts, setup Setup, container string, now time.Time) bool {
+	s := newSituation(facts, setup, now)
 	return slices.ContainsFunc(s.Pod.Containers, func(c argo.Container) bool { return c.Name == container && s.kubeletCanSignal(c) })
 }
 
 // retryTerm adds to a decision that only waits. Most containers go on to the kubelet stop when TERM is undeliverable.
 // For one that stays, a short outage must not cost it its TERM.
-func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
+func (s situation) retryTerm(c argo.Container, waiting Plan) Plan {
 	record := c.Stop
 	if waiting.Action != None || record.Undeliverable == "" || (record.Permanent && c.Role != argo.Wait) {
 		return waiting
@@ -188,30 +192,30 @@ func (s situation) retryTerm(c argo.Container, waiting Decision) Decision {
 }
 
 // afterTerm says when TERM has had its chance.
-func (s situation) afterTerm(c argo.Container) Decision {
+func (s situation) afterTerm(c argo.Container) Plan {
 	record := c.Stop
 	switch {
-	case c.Role == argo.Wait && !slices.Contains(s.demand().Containers, c.Name):
-		return s.afterWaitTerm(record)
+	case c.Role == argo.Wait && !slices.Contains(s.setup.Demand.Containers, c.Name):
+		return s.afterWaitTerm(record).in(stageUpload)
 	case s.mayBeWorking(c):
 		return s.awaitStranger(c)
 	case s.unreached(c) && record.Permanent && !s.Pod.SharesProcesses && s.now.Before(s.graceEnd(record)):
 		// Argo's exec may get through where podsweep's has not.
-		return Decision{Reason: ArgoSignals, Detail: record.Undeliverable, Then: KubeletStop, Next: s.graceEnd(record)}
+		return Plan{Reason: ArgoSignals, Stage: stageArgosTurn, Detail: record.Undeliverable, Then: KubeletStop, Next: s.graceEnd(record)}
 	case record.Undeliverable != "":
-		return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
+		return Plan{Action: KubeletStop, Reason: TermUndeliverable, Detail: record.Undeliverable, Due: record.Term}
 	}
-	d := s.at(s.graceEnd(record), Decision{Action: KubeletStop, Reason: TermIgnored})
+	d := s.at(s.graceEnd(record), Plan{Action: KubeletStop, Reason: TermIgnored})
 	if d.Action == None {
-		d.Reason = InGrace
+		d.Reason, d.Stage = InGrace, stageGrace
 	}
 	return d
 }
 
 // afterWaitTerm leaves the uploader alone unless it is known to be waiting in vain or the
 // operator has set a limit: from outside, an upload and a hang look the same.
-func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
-	d := Decision{Action: KubeletStop}
+func (s situation) afterWaitTerm(record *argo.StopRecord) Plan {
+	d := Plan{Action: KubeletStop}
 	var due time.Time
 	if record.Undeliverable != "" && slices.ContainsFunc(s.mains(), func(c argo.Container) bool { return c.NoExitFile }) {
 		due, d.Reason, d.Detail = record.Term.Add(unreachableWait), WaitUnreachable, record.Undeliverable
@@ -220,24 +224,24 @@ func (s situation) afterWaitTerm(record *argo.StopRecord) Decision {
 			due = record.Term
 		}
 	}
-	if limit := s.settings.WaitTimeout; limit != nil {
+	if limit := s.setup.WaitTimeout; limit != nil {
 		// The mains may still run, and their node's clock may be wrong. TERM's time is podsweep's own.
 		timeout := latest(record.Term.Add(*limit), s.graceEnd(record))
 		if due.IsZero() || timeout.Before(due) {
 			due, d.Reason = timeout, WaitTimedOut
+			if s.now.Before(due) {
+				d.Reason = SavingOutputs
+			}
 		}
 	}
 	if due.IsZero() {
 		patience := longUpload
-		if s.terminated() && s.settings.Demand == nil {
+		if s.terminated() && !s.setup.NoDiagnosis {
 			patience = terminatedUpload
 		}
 		return s.overdue(record.Term.Add(patience), SavingOutputs, WaitStillRunning)
 	}
-	if d = s.at(due, d); d.Action == None && d.Reason == WaitTimedOut {
-		d.Reason = SavingOutputs
-	}
-	return d
+	return s.at(due, d)
 }
 
 func (s situation) graceEnd(record *argo.StopRecord) time.Time {
@@ -246,9 +250,10 @@ func (s situation) graceEnd(record *argo.StopRecord) time.Time {
 
 // lastResort sets the deadline. That ends every container and fails the pod, which Argo
 // would copy into the node as long as it reads the pod.
-func (s situation) lastResort(d Decision) Decision {
+func (s situation) lastResort(d Plan) Plan {
+	d.Stage = stageLastResort
 	switch {
-	case !s.managed() || !s.recorded() || len(s.demand().Containers) > 0 || slices.ContainsFunc(s.Pod.Containers, s.givenTime):
+	case !s.managed() || !s.recorded() || len(s.setup.Demand.Containers) > 0 || slices.ContainsFunc(s.Pod.Containers, s.givenTime):
 		d.Stuck = true
 	case s.Pod.LabelledCompleted(), s.labelWouldHide() && s.workflowCompleted():
 		d.Action = Deadline
@@ -258,12 +263,4 @@ func (s situation) lastResort(d Decision) Decision {
 		d.Action = Label
 	}
 	return d
-}
-
-// overdue waits with one reason until the limit, and is stuck with the other after it.
-func (s situation) overdue(limit time.Time, waiting, stuck Reason) Decision {
-	if s.now.Before(limit) {
-		return Decision{Reason: waiting, Next: limit}
-	}
-	return Decision{Reason: stuck, Stuck: true}
 }

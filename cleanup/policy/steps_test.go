@@ -11,7 +11,7 @@ import (
 func TestKubeletCanSignal(t *testing.T) {
 	can := func(container string, changes ...change) bool {
 		s := newScene(changes...)
-		return KubeletCanSignal(s.Facts, s.Settings, container, stopEpoch)
+		return KubeletCanSignal(s.Facts, s.Setup, container, stopEpoch)
 	}
 	assert.True(t, can("proxy"))
 	assert.True(t, can("main"))

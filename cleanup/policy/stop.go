@@ -19,29 +19,36 @@ const (
 type trigger struct {
 	reason Reason
 	since  time.Time
+	// byPodAlone is true if the workflow has no part in it.
+	byPodAlone bool
 }
 
 // stop decides whether a stop is due and, if so, which containers are next.
-func (s situation) stop() (Decision, bool) {
+func (s situation) stop() (Plan, bool) {
+	d, due := s.nextStop()
+	d.Stopping, d.Remedy = true, s.webhookRemedy(d)
+	return d, due
+}
+
+func (s situation) nextStop() (Plan, bool) {
 	pod := s.Pod
 	// The kubelet is already stopping a Terminating pod.
-	if !s.settings.Stop.On() || pod.Kind == argo.AgentPod || pod.Terminal() || pod.Terminating() {
-		return Decision{}, false
+	if !s.setup.Stop.On() || pod.Kind == argo.AgentPod || pod.Terminal() || pod.Terminating() {
+		return Plan{}, false
 	}
 	why, due := s.trigger()
 	if !due {
 		return s.blockedSidecar()
 	}
 	if name := pod.UnknownContainer; name != "" {
-		return Decision{Reason: UnknownLayout, Containers: []string{name}, Stuck: true}, true
+		return Plan{Reason: UnknownLayout, Stage: stageUnknownLayout, Containers: []string{name}, Stuck: true}, true
 	}
 	if !s.RulesRead && pod.MayHaveRules() {
-		return Decision{Action: ReadRules, Reason: why.reason}, true
+		return Plan{Action: ReadRules, Reason: why.reason}, true
 	}
 	d, found := s.nextInOrder(why)
 	// Some stops follow from the pod alone, unless the workflow has lifted a protection or the step needs the pod to be recorded.
-	byPodAlone := why.reason == Requested || why.reason == MainExited || why.reason == MainFailed
-	if !byPodAlone || s.writtenOff() || s.terminated() || d.Action == Label || d.Action == Deadline || d.Action == Delete {
+	if !why.byPodAlone || s.writtenOff() || s.terminated() || d.Action == Label || d.Action == Deadline || d.Action == Delete {
 		d = s.confirmed(d, s.Seen)
 	}
 	return d, found
@@ -54,34 +61,34 @@ func (s situation) trigger() (trigger, bool) {
 
 	switch {
 	case known && running && s.mainsExited():
-		return trigger{MainExited, lastExit(s.mains())}, true
+		return trigger{reason: MainExited, since: lastExit(s.mains()), byPodAlone: true}, true
 	case known && running && len(failed) > 0:
-		return trigger{MainFailed, lastExit(failed)}, true
+		return trigger{reason: MainFailed, since: lastExit(failed), byPodAlone: true}, true
 	case s.ended() && s.workflowCompleted():
-		return trigger{WorkflowCompleted, s.Workflow.Finished}, true
+		return trigger{reason: WorkflowCompleted, since: s.Workflow.Finished}, true
 	case s.ended():
 		return trigger{reason: NodeEnded}, true
-	case s.demand().StopWorking && s.Pod.Kind == argo.StepPod:
-		return trigger{reason: Requested}, true
+	case s.setup.Demand.StopWorking && s.Pod.Kind == argo.StepPod:
+		return trigger{reason: Requested, byPodAlone: true}, true
 	case !s.managed() || !s.Workflow.Offloaded || !running:
 		return trigger{}, false
 	// With no nodes to read, go by what makes Argo end them.
 	case s.shutDown():
-		return trigger{WorkflowShutDown, s.Workflow.ShutdownSet}, true
+		return trigger{reason: WorkflowShutDown, since: s.Workflow.ShutdownSet}, true
 	case !s.Workflow.Deadline.IsZero() && !s.Pod.ExitHandler():
-		return trigger{WorkflowDeadline, s.Workflow.Deadline}, !s.now.Before(s.Workflow.Deadline)
+		return trigger{reason: WorkflowDeadline, since: s.Workflow.Deadline}, !s.now.Before(s.Workflow.Deadline)
 	}
 	return trigger{}, false
 }
 
 // blockedSidecar covers a pod that stays Pending after its work is done. Nothing
 // ends such a pod but a delete, and Argo would then run the step a second time.
-func (s situation) blockedSidecar() (Decision, bool) {
+func (s situation) blockedSidecar() (Plan, bool) {
 	blocked := s.containers(func(c argo.Container) bool { return c.Blocked != "" })
 	if s.Workflow == nil || len(blocked) == 0 || !s.mainsExited() {
-		return Decision{}, false
+		return Plan{}, false
 	}
-	d := Decision{Reason: SidecarCannotStart, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}
+	d := Plan{Reason: SidecarCannotStart, Stage: stageBlocked, Containers: argo.ContainerNames(blocked), Detail: blocked[0].Blocked, Stuck: true}
 	if held := s.Pod.HeldBy; held != nil {
 		d.Code, d.Detail = held.Code, held.Cause
 	}
@@ -92,7 +99,7 @@ func (s situation) blockedSidecar() (Decision, bool) {
 func (s situation) termDue(c argo.Container, why trigger) time.Time {
 	gone := lastExit(s.mains())
 	switch {
-	case gone.IsZero() || len(s.demand().Containers) > 0:
+	case gone.IsZero() || len(s.setup.Demand.Containers) > 0:
 		return why.since
 	case c.Role == argo.Wait:
 		return latest(why.since, gone.Add(waitSettle))

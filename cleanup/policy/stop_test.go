@@ -12,6 +12,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -22,7 +23,7 @@ var stopEpoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // scene starts as a step at work, with wait and an injected proxy. Whatever happens in it happens at stopEpoch.
 type scene struct {
 	Facts
-	Settings
+	Setup
 }
 
 type change func(*scene)
@@ -43,7 +44,7 @@ func newScene(changes ...change) *scene {
 			Workflow:     &argo.Workflow{UID: "uid", Phase: wfv1.WorkflowRunning, Nodes: map[string]argo.Node{}},
 			WorkflowRead: stopEpoch, NamespaceRead: stopEpoch,
 		},
-		Settings: Settings{Stop: Enforce, GC: Enforce, KubeletStop: true},
+		Setup: Setup{Policy: settings.Policy{Stop: settings.Enforce, GC: settings.Enforce, KubeletStop: true}},
 	}
 	all(changes...)(s)
 	return s
@@ -116,7 +117,7 @@ func decideEach(t *testing.T, always change, cases map[string]stopCase) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(always, c.given)
 			decide := func(after time.Duration) (want, Decision) {
-				d := Decide(s.Facts, s.Settings, stopEpoch.Add(after))
+				d := Decide(s.Facts, s.Setup, stopEpoch.Add(after))
 				assert.NotEmpty(t, d.Reason.Message())
 				return want{d.Action, d.Reason, d.Containers, d.Stuck}, d
 			}
@@ -139,7 +140,7 @@ func traits(name string, traits sidecar.Traits) change {
 	return on(name, func(c *argo.Container) { c.Traits = traits })
 }
 
-func demand(d Demand) change { return func(s *scene) { s.Demand = &d } }
+func demand(d Demand) change { return func(s *scene) { s.Setup = s.ForDemand(d) } }
 
 func workDone(s *scene) { all(exit("main", 0), exit("wait", 0))(s) }
 
@@ -180,7 +181,7 @@ func TestStop(t *testing.T) {
 		daemon       = change(func(s *scene) { s.Pod.Daemon = true })
 		resourceDone = all(exit("main", 0), func(s *scene) { s.Pod.Containers = s.Pod.Containers[1:] })
 		retryable    = change(func(s *scene) { s.Pod.Retryable = true })
-		argoCollects = change(func(s *scene) { s.GC, s.Workflow.GC.Strategy = Off, wfv1.PodGCOnWorkflowCompletion })
+		argoCollects = change(func(s *scene) { s.GC, s.Workflow.GC.Strategy = settings.Off, wfv1.PodGCOnWorkflowCompletion })
 		terminated   = shutdown(wfv1.ShutdownStrategyTerminate)
 	)
 	ownPolicy := all(on("proxy", func(c *argo.Container) { c.OwnPolicy = true }), func(s *scene) { s.Pod.LastExit = stopEpoch })
@@ -279,7 +280,7 @@ func TestStop(t *testing.T) {
 		"and it is not stuck for want of the kubelet stop": {
 			all(daemonDone, argoCollects, noKubelet, record("main", failed)), wait(AwaitingWorkflowEnd, "main"), 15 * time.Second, act(Term, AwaitingWorkflowEnd, "main")},
 		"nor is one whose delay only Argo knows": {
-			given: all(daemonDone, argoCollects, func(s *scene) { s.GC, s.Workflow.GC.DelayOnPods = Enforce, true }), want: act(Term, NodeEnded, "main")},
+			given: all(daemonDone, argoCollects, func(s *scene) { s.GC, s.Workflow.GC.DelayOnPods = settings.Enforce, true }), want: act(Term, NodeEnded, "main")},
 		"a container that is left to finish does not hide another's grace": {
 			given: all(workDone, letFinish, add("b", argo.Sidecar), record("b", delivered)), want: wait(InGrace, "b")},
 		"until the workflow has ended": {
@@ -370,15 +371,15 @@ func TestStop(t *testing.T) {
 }
 
 func TestAnObservedStopDoesNotHoldUpGC(t *testing.T) {
-	s := newScene(exit("main", 0), exit("wait", 0), func(s *scene) { s.Stop = Observe })
-	d := Decide(s.Facts, s.Settings, stopEpoch)
+	s := newScene(exit("main", 0), exit("wait", 0), func(s *scene) { s.Stop = settings.Observe })
+	d := Decide(s.Facts, s.Setup, stopEpoch)
 	assert.Equal(t, Term, d.Action)
-	assert.True(t, d.Observed)
+	assert.True(t, d.Observed())
 
 	node(argo.Node{Saved: true})(s)
-	d = Decide(s.Facts, s.Settings, stopEpoch)
+	d = Decide(s.Facts, s.Setup, stopEpoch)
 	assert.Equal(t, Label, d.Action)
-	assert.False(t, d.Observed)
+	assert.False(t, d.Observed())
 }
 
 func TestARetryOfTermHoldsUpNoOtherContainer(t *testing.T) {
@@ -388,7 +389,7 @@ func TestARetryOfTermHoldsUpNoOtherContainer(t *testing.T) {
 		Term:        on("other", func(c *argo.Container) { c.Traits.Network = true }),
 	} {
 		s := newScene(exit("main", 0), exit("wait", 0), refused, add("other", argo.Sidecar), other)
-		d := Decide(s.Facts, s.Settings, stopEpoch.Add(20*time.Second))
+		d := Decide(s.Facts, s.Setup, stopEpoch.Add(20*time.Second))
 		assert.Equal(t, want, d.Action)
 		assert.Equal(t, []string{"other"}, d.Containers)
 	}

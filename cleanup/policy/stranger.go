@@ -14,7 +14,7 @@ import (
 // listenerWait is how long a sidecar that listens is given to show that it is no proxy.
 const listenerWait = 10 * time.Minute
 
-func (s situation) habits(c argo.Container) sidecar.Habits { return s.settings.Kinds[s.Pod.KindOf(c)] }
+func (s situation) habits(c argo.Container) sidecar.Habits { return s.setup.Kinds[s.Pod.KindOf(c)] }
 
 // unreached is true for a sidecar that no recipe names, that has had no TERM, and that nobody is in a hurry to end.
 func (s situation) unreached(c argo.Container) bool {
@@ -41,7 +41,7 @@ func (s situation) finishesByHabit(c argo.Container) bool {
 
 // patience is how long the first of a kind is waited for. A grace period that is longer than any usual one is a team's word that its sidecars are slow.
 func (s situation) patience(c argo.Container) time.Duration {
-	wait := *s.settings.UnknownSidecarWait
+	wait := *s.setup.UnknownSidecarWait
 	if c.Stranger.Listens {
 		wait = min(wait, listenerWait)
 	}
@@ -57,10 +57,10 @@ func (s situation) outlivedSince(c argo.Container) time.Time {
 }
 
 // awaitStranger ends in the kubelet stop, if it ends.
-func (s situation) awaitStranger(c argo.Container) Decision {
+func (s situation) awaitStranger(c argo.Container) Plan {
 	recipe := "the recipe {container: " + c.Name + ", stop: kubelet} ends this wait"
-	if s.settings.UnknownSidecarWait == nil {
-		return Decision{Reason: NoShell, Detail: recipe}
+	if s.setup.UnknownSidecarWait == nil {
+		return Plan{Reason: NoShell, Stage: StageStranger, Detail: recipe}
 	}
 	due := c.Stop.Term
 	if !c.Stranger.Listens || !s.habits(c).Outlived(s.patience(c)) {
@@ -68,19 +68,19 @@ func (s situation) awaitStranger(c argo.Container) Decision {
 	}
 	if s.now.Before(due) {
 		detail := fmt.Sprintf("%s may run until %s; %s", c.Name, due.UTC().Format(time.RFC3339), recipe)
-		return Decision{Reason: NoShell, Detail: detail, Then: KubeletStop, Next: due}
+		return Plan{Reason: NoShell, Stage: StageStranger, Detail: detail, Then: KubeletStop, Next: due}
 	}
-	return Decision{Action: KubeletStop, Reason: TermUndeliverable, Detail: c.Stop.Undeliverable, Due: due}
+	return Plan{Action: KubeletStop, Reason: TermUndeliverable, Detail: c.Stop.Undeliverable, Due: due}
 }
 
 // Learn returns what a pod shows of the kinds of its sidecars, where that is news.
-func Learn(facts Facts, settings Settings, now time.Time) (news sidecar.Kinds) {
+func Learn(facts Facts, setup Setup, now time.Time) (news sidecar.Kinds) {
 	// What comes of one pod's own kill command says nothing of the kind.
 	teaches := func(c argo.Container) bool { return c.Stranger != nil && c.Command == nil }
 	if !slices.ContainsFunc(facts.Pod.Containers, teaches) {
 		return nil
 	}
-	s := newSituation(facts, settings, now)
+	s := newSituation(facts, setup, now)
 	for _, c := range s.containers(teaches) {
 		seen := sidecar.Habits{NoShell: c.Stop != nil && c.Stop.NoShell}
 		if s.endedWell() {
@@ -123,5 +123,5 @@ func (s situation) finishedUnasked(c argo.Container) bool {
 
 func (s situation) satOutItsWait(c argo.Container) bool {
 	return c.State == argo.Running && c.Stranger.Listens && s.mayBeWorking(c) && !s.leftToFinish(c) && c.Stop.KubeletStop.IsZero() &&
-		s.settings.UnknownSidecarWait != nil && !s.now.Before(s.outlivedSince(c).Add(s.patience(c)))
+		s.setup.UnknownSidecarWait != nil && !s.now.Before(s.outlivedSince(c).Add(s.patience(c)))
 }

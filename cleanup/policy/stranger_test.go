@@ -93,7 +93,7 @@ func TestWhatIsLearned(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(workDone, stranger(true), c.given)
-			assert.Equal(t, c.want, Learn(s.Facts, s.Settings, stopEpoch.Add(10*time.Minute))[proxyKind])
+			assert.Equal(t, c.want, Learn(s.Facts, s.Setup, stopEpoch.Add(10*time.Minute))[proxyKind])
 		})
 	}
 }

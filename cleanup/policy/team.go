@@ -2,9 +2,9 @@ package policy
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // teams returns the settings of the Namespace, the Workflow and the pod: from the weakest to the strongest. Each may be nil.
@@ -19,12 +19,9 @@ func (s situation) teams() (all [3]*team.Settings) {
 	return all
 }
 
-// teamsCount is false for a demand, which is itself the word of a person or a workflow.
-func (s situation) teamsCount() bool { return s.settings.TeamSettings && s.settings.Demand == nil }
-
 // withTeamModes lets a team make a mode milder than the operator's, and never stronger.
 func (s situation) withTeamModes() situation {
-	if !s.teamsCount() {
+	if !s.setup.TeamSettings {
 		return s
 	}
 	var stop, gc string
@@ -33,16 +30,8 @@ func (s situation) withTeamModes() situation {
 			stop, gc = cmp.Or(asked.Stop, stop), cmp.Or(asked.GC, gc)
 		}
 	}
-	s.settings.Stop, s.settings.GC = s.settings.Stop.softened(Mode(stop)), s.settings.GC.softened(Mode(gc))
+	s.setup.Stop, s.setup.GC = s.setup.Stop.AtMost(settings.Mode(stop)), s.setup.GC.AtMost(settings.Mode(gc))
 	return s
-}
-
-func (m Mode) softened(to Mode) Mode {
-	order := []Mode{Off, Observe, Enforce}
-	if to != "" && slices.Index(order, to) < slices.Index(order, m) {
-		return to
-	}
-	return m
 }
 
 func (s situation) kept() bool {

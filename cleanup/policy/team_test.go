@@ -12,6 +12,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 func after(d time.Duration) team.Period { return team.Period{Given: true, After: d} }
@@ -23,11 +24,11 @@ func onNamespace(asked team.Settings) gcChange {
 }
 func onWorkflow(asked team.Settings) gcChange { return func(s *situation) { s.Workflow.Team = &asked } }
 func onPod(asked team.Settings) gcChange      { return func(s *situation) { s.Pod.Team = &asked } }
-func capped(s *situation)                     { s.settings.Brake.Cap = true }
-func withTeams(s *situation)                  { s.settings.TeamSettings = true }
-func retainFailedNoTime(s *situation)         { s.settings.RetainFailed = ptr.To[time.Duration](0) }
+func capped(s *situation)                     { s.setup.Pause.Cap = true }
+func withTeams(s *situation)                  { s.setup.TeamSettings = true }
+func retainFailedNoTime(s *situation)         { s.setup.RetainFailed = ptr.To[time.Duration](0) }
 
-func retained(due time.Time, detail string) Decision {
+func retained(due time.Time, detail string) Plan {
 	d := gcDelete(Retention, due)
 	d.Detail = "a retention period of " + detail
 	return d
@@ -39,19 +40,19 @@ func TestTheNearestSettingWins(t *testing.T) {
 	}
 	day, minute := team.Settings{RetainFailed: after(24 * time.Hour)}, team.Settings{RetainFailed: after(time.Minute)}
 	atOnce := retained(gcFinished, "0s, set by the operator")
-	observed := atOnce
-	observed.Observed = true
+	observed := gcDecide(failed(onNamespace(team.Settings{GC: "off"}), onWorkflow(team.Settings{GC: "observe"}))...)
+	assert.Equal(t, atOnce, told(observed))
+	assert.True(t, observed.Observed(), "a mode")
 	gcRun(t, []gcCase{
 		{"the operator's, with none", failed(), atOnce},
 		{"the Namespace's", failed(onNamespace(day)), gcLater(retained(gcFinished.Add(24*time.Hour), "1d, set by the Namespace"))},
 		{"the Workflow's", failed(onNamespace(day), onWorkflow(minute)), retained(gcFinished.Add(time.Minute), "1m, set by the Workflow")},
 		{"that of a pod that itself succeeded", failed(onWorkflow(minute), onPod(day)), gcLater(retained(gcFinished.Add(24*time.Hour), "1d, set by the pod"))},
-		{"off", failed(onNamespace(team.Settings{RetainFailed: retainedForEver})), Decision{Reason: Kept}},
+		{"off", failed(onNamespace(team.Settings{RetainFailed: retainedForEver})), Plan{Reason: Kept}},
 		{"not that for the other outcome", failed(onWorkflow(team.Settings{RetainSucceeded: retainedForEver})), atOnce},
-		{"a mode", failed(onNamespace(team.Settings{GC: "off"}), onWorkflow(team.Settings{GC: "observe"})), observed},
-		{"none when they are turned off", failed(onNamespace(day), onPod(team.Settings{GC: "off"}), func(s *situation) { s.settings.TeamSettings = false }), atOnce},
-		{"but keep", failed(onNamespace(team.Settings{Keep: true}), func(s *situation) { s.settings.TeamSettings = false }), Decision{Reason: KeepRequested}},
-		{"none in a namespace that is not selected", failed(func(s *situation) { s.Namespace = &team.Namespace{} }), Decision{Reason: NamespaceNotSelected}},
+		{"none when they are turned off", failed(onNamespace(day), onPod(team.Settings{GC: "off"}), func(s *situation) { s.setup.TeamSettings = false }), atOnce},
+		{"but keep", failed(onNamespace(team.Settings{Keep: true}), func(s *situation) { s.setup.TeamSettings = false }), Plan{Reason: KeepRequested}},
+		{"none in a namespace that is not selected", failed(func(s *situation) { s.Namespace = &team.Namespace{} }), Plan{Reason: NamespaceNotSelected}},
 	})
 }
 
@@ -70,10 +71,10 @@ func TestAPodsOwnPeriodCountsFromItsOwnEnd(t *testing.T) {
 		{"but it does not put podGC off", gcGiven(withTeams, gcOnPodCompletion, onPod(team.Settings{RetainSucceeded: after(24 * time.Hour)})), gcWantAfterPod},
 		{"with a sidecar that was killed", gcGiven(withTeams, soon, gcFailed, exited(137)), early},
 		{"not with one that failed", gcGiven(withTeams, soon, gcFailed, exited(1)), gcWantLabel},
-		{"not before its result is recorded", gcGiven(withTeams, soon, gcUnrecorded, gcAt(early.Due)), Decision{Reason: NotRecorded, Next: gcExit.Add(resultPatience)}},
+		{"not before its result is recorded", gcGiven(withTeams, soon, gcUnrecorded, gcAt(early.Due)), Plan{Reason: NotRecorded, Next: gcExit.Add(resultPatience)}},
 		{"under the cap, it is labelled meanwhile", gcGiven(withTeams, soon, capped), gcWantLabel},
 		{"and podGC still has its time", gcGiven(withTeams, soon, capped, gcOnWorkflowCompletion, gcWorkflowFailed, gcAt(gcFinished)), gcLater(gcWantAfterWorkflow)},
-		{"not if it is kept", gcGiven(withTeams, soon, gcLabelled, onNamespace(team.Settings{Keep: true})), Decision{Reason: KeepRequested}},
+		{"not if it is kept", gcGiven(withTeams, soon, gcLabelled, onNamespace(team.Settings{Keep: true})), Plan{Reason: KeepRequested}},
 	})
 }
 
@@ -91,22 +92,22 @@ func withRandomTeams(w world, seed int) world {
 	if w.Pod.Team = draw(); w.Workflow != nil {
 		w.Workflow.Team = draw()
 	}
-	return w
+	return w.underItsDemand()
 }
 
-func isWrite(d Decision) bool { return slices.Contains(writes, d.Action) && !d.Observed }
+func isWrite(d Decision) bool { return slices.Contains(writes, d.Action) && !d.Observed() }
 
 func TestATeamNeverStrengthensAMode(t *testing.T) {
 	var written, softened int
 	for seed, c := range worlds() {
 		w := withRandomTeams(c.world, seed)
-		d := Decide(w.Facts, w.Settings, w.Now)
+		d := Decide(w.Facts, w.Setup, w.Now)
 		require.True(t, d.Next.IsZero() || d.Next.After(w.Now), "seed %d spins", seed)
 		mode, asked := w.GC, func(s *team.Settings) string { return s.GC }
 		if d.Stopping {
 			mode, asked = w.Stop, func(s *team.Settings) string { return s.Stop }
 		}
-		require.False(t, mode == Off && slices.Contains(writes, d.Action), "seed %d: %+v", seed, d)
+		require.False(t, mode == settings.Off && slices.Contains(writes, d.Action), "seed %d: %+v", seed, d)
 		if !isWrite(d) {
 			if isWrite(c.Decision) {
 				softened++
@@ -114,9 +115,9 @@ func TestATeamNeverStrengthensAMode(t *testing.T) {
 			continue
 		}
 		written++
-		require.Equal(t, Enforce, mode, "seed %d: %+v", seed, d)
+		require.Equal(t, settings.Enforce, mode, "seed %d: %+v", seed, d)
 		for _, s := range []*team.Settings{w.Namespace.Team, ptr.Deref(w.own(), argo.Workflow{}).Team, w.Pod.Team} {
-			require.True(t, s == nil || asked(s) == "" || w.Demand != nil, "seed %d: %+v against the team's wish", seed, d)
+			require.True(t, s == nil || asked(s) == "" || w.demanded, "seed %d: %+v against the team's wish", seed, d)
 		}
 	}
 	assert.Greater(t, min(written, softened), 1000)
@@ -128,9 +129,10 @@ func TestAPodThatAsksToGoAtOnceLosesNoWork(t *testing.T) {
 		w := c.world
 		w.TeamSettings, w.Pod = true, clone(w.Pod)
 		w.Pod.Team = &team.Settings{RetainSucceeded: after(0), RetainFailed: after(0)}
-		if d := Decide(w.Facts, w.Settings, w.Now); d.Action == Delete && d.Reason == Retention {
+		w = w.underItsDemand()
+		if d := Decide(w.Facts, w.Setup, w.Now); d.Action == Delete && d.Reason == Retention {
 			recorded := w.completed() || w.node().Saved || w.Pod.LabelledCompleted()
-			require.True(t, recorded && w.confirmed() && !w.Pod.Keep && w.Paused == "", "seed %d: %+v", seed, d)
+			require.True(t, recorded && w.confirmed() && !w.Pod.Keep && w.Doubt == "", "seed %d: %+v", seed, d)
 			if !w.completed() {
 				require.True(t, w.Pod.Terminal(), "seed %d", seed)
 				early++
@@ -148,16 +150,16 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 			w = withRandomTeams(w, seed)
 		}
 		w.NamespaceRead, w.NamespaceDenied = w.Now, false
-		free := Decide(w.Facts, w.Settings, w.Now)
-		for _, w.Brake = range []Brake{{Stop: true, GC: true}, {Stop: true}, {GC: true}, {Cap: true}} {
-			d := Decide(w.Facts, w.Settings, w.Now)
+		free := Decide(w.Facts, w.Setup, w.Now)
+		for _, w.Pause = range []Pause{{Stop: true, GC: true}, {Stop: true}, {GC: true}, {Cap: true}} {
+			d := Decide(w.Facts, w.Setup, w.Now)
 			beyondArgo := d.Action == ForceDelete || (d.Action == Delete && !d.Stopping && !slices.Contains([]Reason{PodGC, AgentIdle, StepRestarting, Requested}, d.Reason))
-			forbidden := (w.Brake.Stop && d.Stopping) || (w.Brake.GC && (!d.Stopping || d.Action == Delete)) || (w.Brake.Cap && beyondArgo)
-			require.False(t, isWrite(d) && forbidden, "seed %d: %+v under %+v", seed, d, w.Brake)
+			forbidden := (w.Pause.Stop && d.Stopping) || (w.Pause.GC && (!d.Stopping || d.Action == Delete)) || (w.Pause.Cap && beyondArgo)
+			require.False(t, isWrite(d) && forbidden, "seed %d: %+v under %+v", seed, d, w.Pause)
 			if d.Reason == Paused || d.Reason == CapReached {
 				held[d.Then]++
 			}
-			if w.Brake == (Brake{Cap: true}) && !free.Capped() && free.Reason != Retention {
+			if w.Pause == (Pause{Cap: true}) && !free.Capped() && free.Reason != Retention {
 				if free.Reason == ResultRecorded && d.Reason == Kept {
 					// The label removes the finalizer too.
 					continue
@@ -174,13 +176,13 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 func TestNoLabelHidesAPodFromArgoWhileGCIsPaused(t *testing.T) {
 	changed := 0
 	for seed, c := range worlds() {
-		if own := c.own(); own == nil || own.GC.Strategy == "" || own.GC.Selector != nil || c.Stop != Enforce || c.forced() {
+		if own := c.own(); own == nil || own.GC.Strategy == "" || own.GC.Selector != nil || c.Stop != settings.Enforce || c.forced() {
 			continue
 		}
 		w := c.world
-		w.Brake.GC = true
-		d := Decide(w.Facts, w.Settings, w.Now)
-		require.False(t, d.Action == Label && !d.Observed, "seed %d: %+v", seed, d)
+		w.Pause.GC = true
+		d := Decide(w.Facts, w.Setup, w.Now)
+		require.False(t, d.Action == Label && !d.Observed(), "seed %d: %+v", seed, d)
 		if c.Action == Label && c.Stopping {
 			changed++
 		}

@@ -17,40 +17,44 @@ const (
 )
 
 // terminating decides on a pod that has been deleted and is still there.
-func (s situation) terminating() Decision {
+func (s situation) terminating() Plan {
 	pod := s.Pod
-	reason, safe := ResultRecorded, s.recorded()
+	release, safe := Plan{Action: RemoveFinalizer, Reason: ResultRecorded}, s.recorded()
 	// A workflow that is only waiting for this pod to go will never record it.
 	if s.Workflow == nil || (s.Workflow.AwaitsPods && pod.Released && !safe) {
-		reason, safe = WorkflowGone, true
+		release.Reason, release.Stage, safe = WorkflowGone, StageOwnerless, true
 	}
 
 	limit := pod.DeleteBy.Add(terminatingSlack)
 	switch {
 	case s.wouldFailItsHook() && s.now.Before(limit):
-		return Decision{Action: Label, Reason: NodeEnded, Next: limit}
+		return Plan{Action: Label, Reason: NodeEnded, Next: limit}
 	case pod.HasStatusFinalizer() && safe:
-		return Decision{Action: RemoveFinalizer, Reason: reason}
+		return release
 	case pod.Released && pod.HasStatusFinalizer():
 		return s.overdue(limit, NotRecorded, HeldForResult)
 	case pod.Released:
-		d := s.overdue(limit, Terminating, HeldByFinalizer)
+		d := s.overdue(limit, Terminating, HeldByFinalizer).in(StageLeaving)
 		d.Detail = strings.Join(pod.Finalizers, ", ")
 		return d
 	}
 
-	d := s.overdue(limit, Terminating, TerminatingOverdue)
+	d := s.overdue(limit, Terminating, TerminatingOverdue).in(StageLeaving)
 	d.Detail = "on node " + pod.Host
-	after := s.settings.ForceDeleteLostAfter
-	if after == nil || !safe || s.kept() || s.settings.Paused != "" {
+	if s.setup.ForceDeleteLostAfter == nil || !safe || s.kept() {
 		return d
 	}
-	due, age := pod.DeleteBy.Add(*after), s.now.Sub(s.HostRead)
+	return s.forceIfLost(d).unless(HoldArgoUnknown, d)
+}
+
+// forceIfLost adds to the plan of a Terminating pod that may be forced.
+func (s situation) forceIfLost(d Plan) Plan {
+	due, age := s.Pod.DeleteBy.Add(*s.setup.ForceDeleteLostAfter), s.now.Sub(s.HostRead)
 	switch {
 	case s.now.Before(due):
 		d.Next = earliest(d.Next, due)
 	case s.HostLost && age < lostFor:
-		return s.confirmed(Decision{Action: ForceDelete, Reason: HostLost, Detail: d.Detail, Due: due}, latest(due, s.Seen))
+		return s.confirmed(Plan{Action: ForceDelete, Reason: HostLost, Detail: d.Detail, Due: due, capped: true}, latest(due, s.Seen))
 	case !s.HostLost && age < hostRecheck:
 		d.Next = earliest(d.Next, s.HostRead.Add(hostRecheck))
 	default:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // A second TERM cuts many a clean-up short. So where Argo's may have arrived, Argo has the first turn, and podsweep waits.
@@ -32,13 +33,13 @@ const (
 )
 
 // awaitArgo is the decision during Argo's turn.
-func (s situation) awaitArgo(c argo.Container, why trigger) Decision {
-	d := Decision{Reason: ArgoSignals, Then: Term, Next: latest(s.argosTurnEnds(c, why), s.termDue(c, why))}
+func (s situation) awaitArgo(c argo.Container, why trigger) Plan {
+	d := Plan{Reason: ArgoSignals, Stage: stageArgosTurn, Then: Term, Next: latest(s.argosTurnEnds(c, why), s.termDue(c, why))}
 	if s.beginsWithKubelet(c) {
 		d.Then = KubeletStop
 	}
 	uploader := s.running(argo.Wait)
-	if !s.claims() || s.Pod.Uploads || s.mainsEnded() || len(uploader) == 0 || !held(uploader[0]) || s.Claiming.Sent.IsZero() || s.Claiming.Uploader != UploaderUnasked {
+	if !s.claims() || s.Pod.Uploads || s.mainsEnded() || len(uploader) == 0 || !claimed(uploader[0]) || s.Claiming.Sent.IsZero() || s.Claiming.Uploader != UploaderUnasked {
 		return d
 	}
 	if due := s.Claiming.Sent.Add(idleUploaderExits); s.now.Before(due) {
@@ -52,7 +53,7 @@ func (s situation) awaitArgo(c argo.Container, why trigger) Decision {
 // argosTurnEnds is when podsweep may signal a container that Argo may have signalled. It is zero for any other.
 func (s situation) argosTurnEnds(c argo.Container, why trigger) time.Time {
 	switch {
-	case !s.settings.Claims || s.settings.Stop != Enforce || s.demand().AtOnce || !s.managed():
+	case !s.setup.Claims || s.setup.Stop != settings.Enforce || s.setup.Demand.AtOnce || !s.managed():
 		return time.Time{}
 	case c.Role == argo.Wait || c.Stop != nil:
 		// An uploader takes no harm from a second TERM.
@@ -78,7 +79,7 @@ func (s situation) argosTurn() time.Duration {
 	switch uploader := s.running(argo.Wait); {
 	case s.mainsEnded() || len(uploader) == 0 || s.Claiming.Uploader == UploaderGone:
 		return s.Pod.Grace
-	case s.settings.Unclaiming && s.shutDown() && (held(uploader[0]) || s.Claiming.Sent.After(s.Workflow.ShutdownSet)):
+	case s.setup.Unclaiming && s.shutDown() && (claimed(uploader[0]) || s.Claiming.Sent.After(s.Workflow.ShutdownSet)):
 		// podsweep is about to go, and Argo does not come back to a step that it has skipped.
 		return 0
 	case uploader[0].Stop != nil || (s.claimOf(uploader[0]) == sidecar.Unclaimed && !s.Pod.LabelledCompleted()):

@@ -18,14 +18,17 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
 // world is any combination of facts and settings, whether a cluster could produce it or not.
 type world struct {
 	Facts
-	Settings
+	Setup
 	Now time.Time
+	// demanded is true for podsweep stop and the plugin.
+	demanded bool
 	// Begun and Finished are the truth about a step whose status still says Pending. They are zero until it gets there.
 	Begun, Finished time.Time
 }
@@ -54,7 +57,7 @@ func layouts() (pods []*argo.Pod) {
 		{Containers: []corev1.Container{main, run("unknown", "butler", "{}"), injected}},
 	} {
 		running := corev1.ContainerStatus{Name: "unknown", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
-		pods = append(pods, argo.ReadPod(&corev1.Pod{Spec: spec, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{running}}}))
+		pods = append(pods, argo.ReadPod(&corev1.Pod{Spec: spec, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{running}}}, nil))
 	}
 	return pods
 }
@@ -144,13 +147,15 @@ func drawWorld(t *rapid.T) world {
 			}
 		}
 	}
-	w.Settings = Settings{
-		Stop: pick(r, Enforce, Enforce, Enforce, Observe, Off), GC: pick(r, Enforce, Enforce, Enforce, Observe, Off), KubeletStop: !oneIn(4),
-		WaitTimeout: duration(), RetainSucceeded: duration(), RetainFailed: duration(), ForceDeleteLostAfter: duration(),
-		Paused: pick(r, "", "", "", "no ConfigMap"), Argo: argo.Settings{DeleteGrace: duration()},
+	w.Setup = Setup{
+		Policy: settings.Policy{
+			Stop: pick(r, settings.Enforce, settings.Enforce, settings.Enforce, settings.Observe, settings.Off), GC: pick(r, settings.Enforce, settings.Enforce, settings.Enforce, settings.Observe, settings.Off), KubeletStop: !oneIn(4),
+			WaitTimeout: duration(), RetainSucceeded: duration(), RetainFailed: duration(), ForceDeleteLostAfter: duration(),
+		},
+		Doubt: pick(r, "", "", "", "no ConfigMap"), Argo: argo.Settings{DeleteGrace: duration()},
 	}
 	if oneIn(4) {
-		w.Demand = &Demand{StopWorking: oneIn(3), Containers: pick(r, nil, nil, []string{pick(r, pod.Containers...).Name}), Delete: oneIn(3)}
+		w.demanded, w.Demand = true, Demand{StopWorking: oneIn(3), Containers: pick(r, nil, nil, []string{pick(r, pod.Containers...).Name}), Delete: oneIn(3)}
 	}
 
 	w.NamespaceRead, w.NamespaceDenied = pick(r, stopEpoch, stopEpoch, stopEpoch, sometimes(2)), oneIn(10)
@@ -167,6 +172,14 @@ func drawWorld(t *rapid.T) world {
 		drawStaleStatus(r, &w, moment)
 	}
 	drawSidecars(r, &w, moment)
+	return w.underItsDemand()
+}
+
+// underItsDemand comes after any change to the operator's settings, as it does in a command.
+func (w world) underItsDemand() world {
+	if w.demanded {
+		w.Setup = w.ForDemand(w.Demand)
+	}
 	return w
 }
 
@@ -240,9 +253,9 @@ func (w world) node() argo.Node {
 	return w.own().Nodes["node"]
 }
 
-func (w world) forced() bool { return w.Demand != nil && w.Demand.StopWorking }
+func (w world) forced() bool { return w.Demand.StopWorking }
 
-func (w world) named() bool { return w.Demand != nil && len(w.Demand.Containers) > 0 }
+func (w world) named() bool { return len(w.Demand.Containers) > 0 }
 
 func (w world) has(match func(argo.Container) bool) bool {
 	return slices.ContainsFunc(w.Pod.Containers, match)
@@ -271,7 +284,7 @@ var worlds = sync.OnceValue(func() (all []decided) {
 	draw := rapid.Custom(drawWorld)
 	for seed := range 100_000 {
 		w := draw.Example(seed)
-		all = append(all, decided{w, Decide(w.Facts, w.Settings, w.Now)})
+		all = append(all, decided{w, Decide(w.Facts, w.Setup, w.Now)})
 	}
 	return all
 })
@@ -293,7 +306,7 @@ func holdsWhere(t *testing.T, given func(world) bool, property func(*testing.T, 
 		}
 		reached[d.Action]++
 		if property(t, w, d); t.Failed() {
-			t.Fatalf("seed %d: %+v\nfor %+v\nin %+v\nwith %+v and %+v", seed, d, *w.Pod, w.Workflow, w.Settings, w.Demand)
+			t.Fatalf("seed %d: %+v\nfor %+v\nin %+v\nwith %+v and %+v", seed, d, *w.Pod, w.Workflow, w.Setup, w.Demand)
 		}
 	}
 	for _, action := range actions {

@@ -9,28 +9,27 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/command/deletion"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
+	"github.com/podsweep/podsweep/cleanup/text"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
-const (
-	evenIfUnrecorded = "even-if-unrecorded"
-	evenIfKept       = "even-if-kept"
-	// ownGrace is kubectl's value of --grace-period for "as the pod says".
-	ownGrace = -1
-)
+// ownGrace is kubectl's value of --grace-period for "as the pod says".
+const ownGrace = -1
 
 type deleteOptions struct {
 	kubectl kubectlOptions
 	request deletion.Request
-	// config is here for the defaults and flags of exec and pace.
-	config         cleanup.Config
+	// settings are here for the defaults and flags of exec and pace.
+	settings       *settings.Input
 	grace          int
 	ignoreNotFound bool
 }
 
 func newDeleteCommand() *cobra.Command {
-	o := deleteOptions{config: cleanup.DefaultConfig(), grace: ownGrace, request: deletion.Request{DryRun: deletion.NoDryRun}}
+	o := deleteOptions{settings: settings.NewInput(), grace: ownGrace, request: deletion.Request{DryRun: deletion.NoDryRun}}
 	command := &cobra.Command{
 		Use:   "delete (POD... | wf/NAME | -l SELECTOR)",
 		Short: "Delete pods of any kind, and wait until they are gone",
@@ -51,25 +50,24 @@ same name is neither waited for nor deleted. There is no prompt.`,
 		RunE:              o.run,
 	}
 	flags, request := command.Flags(), &o.request
-	flags.VarP(parsed("selector", &request.Selector, parseSelector), "selector", "l", "delete the pods whose labels match")
-	flags.Var(parsed("name", &request.Workflow, parseWorkflowName), "workflow", "delete the pods of this workflow, and not the workflow itself")
+	flags.VarP(value.Selector(&request.Selector), "selector", "l", "delete the pods whose labels match")
+	flags.Var(value.Workflow(&request.Workflow), "workflow", "delete the pods of this workflow, and not the workflow itself")
 	o.kubectl.bindAllNamespaces(command)
-	flags.Var(parsed("seconds", &o.grace, parseGrace), "grace-period", "time that the processes get after TERM; negative for each pod's own, and 0 means 1 without --force")
+	flags.Var(value.Parsed("seconds", &o.grace, parseGrace), "grace-period", "time that the processes get after TERM; negative for each pod's own, and 0 means 1 without --force")
 	flags.BoolVar(&request.Force, "force", false, "end the processes as far as possible, then remove the object whatever still runs")
-	flags.Var(parsed("duration", &request.Timeout, cleanup.ParseDuration), "timeout", "how long to wait; with 0s, until a minute past each pod's deadline")
+	flags.Var(value.Parsed("duration", &request.Timeout, text.ParseDuration), "timeout", "how long to wait; with 0s, until a minute past each pod's deadline")
 	flags.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "treat a pod that does not exist as deleted")
-	flags.Var(oneOf(&request.DryRun, deletion.NoDryRun, deletion.ClientDryRun, deletion.ServerDryRun), "dry-run", "only say what would be deleted; server also asks authorization and admission")
+	flags.Var(value.OneOf(&request.DryRun, deletion.NoDryRun, deletion.ClientDryRun, deletion.ServerDryRun), "dry-run", "only say what would be deleted; server also asks authorization and admission")
 	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ServerDryRun)
-	flags.BoolVar(&request.Unrecorded, evenIfUnrecorded, false, "delete a workflow pod whose result is not recorded: its step fails or runs again")
-	flags.BoolVar(&request.Kept, evenIfKept, false, "delete a pod although podsweep/keep is set on it, its workflow or its namespace, or those cannot be read")
-	bindExec(flags, &o.config.Exec)
-	bindPace(flags, &o.config)
-	o.kubectl.bind(command, asName)
+	flags.BoolVar(&request.Unrecorded, show.EvenIfUnrecorded, false, "delete a workflow pod whose result is not recorded: its step fails or runs again")
+	flags.BoolVar(&request.Kept, show.EvenIfKept, false, "delete a pod although podsweep/keep is set on it, its workflow or its namespace, or those cannot be read")
+	o.settings.Bind(flags, settings.ExecGroup, settings.PaceGroup)
+	o.kubectl.bind(command, show.AsName)
 	return command
 }
 
-func parseGrace(text string) (int, error) {
-	seconds, err := strconv.ParseInt(text, 10, 32)
+func parseGrace(raw string) (int, error) {
+	seconds, err := strconv.ParseInt(raw, 10, 32)
 	if err != nil {
 		return 0, errors.New("want a whole number of seconds, such as 30")
 	}
@@ -84,7 +82,7 @@ func (o *deleteOptions) complete(args []string) (err error) {
 	switch {
 	case len(request.Names) == 0 && request.Selector+request.Workflow == "":
 		return usage(errors.New("give the pods to delete, --workflow, or a --selector that is not empty"))
-	case request.Workflow != "" && (len(request.Names) > 0 || o.kubectl.allNamespaces):
+	case request.Workflow != "" && (len(request.Names) > 0 || o.kubectl.out.AllNamespaces):
 		return usage(errors.New("--workflow takes neither the names of pods nor --all-namespaces"))
 	case request.Force && o.grace > 0:
 		return usage(errors.New("--force leaves no grace period: drop either it or --grace-period"))
@@ -93,7 +91,7 @@ func (o *deleteOptions) complete(args []string) (err error) {
 		grace := time.Duration(o.grace) * time.Second
 		request.Grace = &grace
 	}
-	request.Exec, request.Workers, request.QPS, request.Burst = o.config.Exec, o.config.Workers, o.config.QPS, o.config.Burst
+	request.Exec, request.Workers, request.QPS, request.Burst = o.settings.Exec, o.settings.Workers, o.settings.QPS, o.settings.Burst
 	request.Namespace, err = o.kubectl.namespace()
 	return err
 }
@@ -107,18 +105,17 @@ func (o *deleteOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	// client-go logs through this.
-	o.kubectl.log.logger(command.ErrOrStderr())
-	progress := deleteProgress{newProgress(command, &o.kubectl, "Deleting"), o}
-	results, err := deletion.Run(command.Context(), cluster, o.request, progress)
+	newLogger(command, o.kubectl.logging.Settings)
+	out := o.kubectl.output(command)
+	results, err := deletion.Run(command.Context(), cluster, o.request, show.DeleteProgress(out, o.succeeded))
 	if err != nil && (!o.ignoreNotFound || !errors.Is(err, deletion.ErrNotFound)) {
 		return err
 	}
-	if o.kubectl.output.structured() {
-		if err := encodeList(command.OutOrStdout(), &o.kubectl, results); err != nil {
-			return err
-		}
-	} else if len(results) == 0 {
-		say(command.ErrOrStderr(), "No pods match %s.", cmp.Or(o.request.Selector, "workflow "+o.request.Workflow))
+	if err := show.List(out, results); err != nil {
+		return err
+	}
+	if len(results) == 0 && !out.Format.Structured() {
+		show.Say(out.Stderr, "No pods match %s.", cmp.Or(o.request.Selector, "workflow "+o.request.Workflow))
 	}
 
 	failed, code := 0, exitRefused
@@ -131,51 +128,11 @@ func (o *deleteOptions) run(command *cobra.Command, args []string) error {
 		}
 	}
 	if failed > 0 {
-		return exitError{code: code, err: fmt.Errorf("%d of %s not deleted", failed, count(len(results), "pod"))}
+		return exitError{code: code, err: fmt.Errorf("%d of %s not deleted", failed, show.Count(len(results), "pod"))}
 	}
 	return nil
 }
 
 func (o *deleteOptions) succeeded(result deletion.Result) bool {
 	return result.Outcome == deletion.Deleted || result.Outcome == deletion.WouldDelete || (result.Outcome == deletion.NotFound && o.ignoreNotFound)
-}
-
-type deleteProgress struct {
-	*progress
-	options *deleteOptions
-}
-
-func (p deleteProgress) Done(result deletion.Result) {
-	line := deleteText(result) + p.wideSuffix(result.UID, result.Node)
-	if result.Outcome == deletion.NotFound && p.options.ignoreNotFound {
-		line = ""
-	}
-	p.finish(p.podLabel(result.Namespace, result.Name), line, p.options.succeeded(result))
-}
-
-func deleteText(result deletion.Result) string {
-	processes := map[deletion.Processes]string{
-		deletion.ConfirmedGone: "; processes confirmed gone", deletion.Unconfirmed: "; processes NOT confirmed gone",
-	}[result.Processes]
-	switch result.Outcome {
-	case deletion.WouldDelete:
-		return "deleted (dry run)"
-	case deletion.NotFound:
-		return "not found in namespace " + result.Namespace
-	case deletion.Refused:
-		override := evenIfUnrecorded
-		if result.Kept {
-			override = evenIfKept
-		}
-		return fmt.Sprintf("refused: %s: pass --%s to delete it anyway", result.Detail, override)
-	case deletion.Failed:
-		return "not deleted: " + result.Detail + processes
-	case deletion.Remains:
-		return "is still there: " + result.Detail + processes
-	case deletion.Deleted:
-	}
-	if result.Detail != "" {
-		processes += ": " + result.Detail
-	}
-	return "deleted" + processes
 }

@@ -2,17 +2,18 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/doctor"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 type doctorOptions struct {
 	kubectl  kubectlOptions
-	settings *runSettings
+	settings *settings.Input
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -37,12 +38,9 @@ the account in use: pass --as to check podsweep's own.`,
 	}
 	flags := command.Flags()
 	o.kubectl.bindAllNamespaces(command)
-	o.settings = newRunSettings(flags)
-	config := &o.settings.config
-	bindModes(flags, &config.Policy)
-	bindArgo(flags, &config.Argo)
-	bindExec(flags, &config.Exec)
-	o.settings.borrow(flags, "kubelet-stop", "force-delete-lost-after", "leader-elect", "leader-elect-namespace", "leader-elect-name",
+	o.settings = bindConfig(flags)
+	o.settings.Bind(flags, settings.ModeGroup, settings.ArgoGroup, settings.ExecGroup)
+	o.settings.BindNamed(flags, "kubelet-stop", "force-delete-lost-after", "leader-elect", "leader-elect-namespace", "leader-elect-name",
 		"namespace-selector", "max-deletes", "state-configmap")
 	o.kubectl.bind(command)
 	return command
@@ -53,27 +51,27 @@ func (o *doctorOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	settings := o.settings
-	if err := settings.loadScoped(command.Flags(), &o.kubectl, len(names) > 0); err != nil {
+	sc, err := o.kubectl.scopeOfConfig(o.settings, command.Flags(), len(names) > 0)
+	if err != nil {
 		return err
 	}
-	settings.placeIn(o.ownNamespace())
-	var lease *cleanup.Lease
-	if settings.elect {
-		lease = &settings.lease
-	}
-	controller, err := o.kubectl.controller(command, settings.config)
+	sc.PlaceIn(o.ownNamespace())
+	to, err := o.kubectl.connect(command, sc)
 	if err != nil {
 		return err
 	}
 
-	printer := findingPrinter{out: command.OutOrStdout(), output: o.kubectl.output}
-	controller.Doctor(command.Context(), lease, strings.Join(names, ""), printer.add)
-	if o.kubectl.output.structured() {
-		err = encodeList(printer.out, &o.kubectl, printer.findings)
-	}
-	if err == nil && printer.failed > 0 {
-		err = fmt.Errorf("%s failed", count(printer.failed, "check"))
+	printer := show.Findings{Output: o.kubectl.output(command)}
+	var findings []doctor.Finding
+	failed := 0
+	doctor.Run(command.Context(), to.rest, to.client, sc, strings.Join(names, ""), func(finding doctor.Finding) {
+		if findings = append(findings, finding); finding.Verdict == doctor.Fail {
+			failed++
+		}
+		printer.Add(finding)
+	})
+	if err = show.List(printer.Output, findings); err == nil && failed > 0 {
+		err = fmt.Errorf("%s failed", show.Count(failed, "check"))
 	}
 	return err
 }
@@ -87,41 +85,4 @@ func (o *doctorOptions) ownNamespace() string {
 	// A kubeconfig that cannot be loaded is reported next.
 	namespace, _, _ := o.kubectl.loader().Namespace()
 	return namespace
-}
-
-// findingPrinter prints findings as they come. Unless the output is wide, granted permissions share one line.
-type findingPrinter struct {
-	out    io.Writer
-	output format
-
-	findings        []cleanup.Finding
-	failed, granted int
-}
-
-func (p *findingPrinter) add(finding cleanup.Finding) {
-	p.findings = append(p.findings, finding)
-	if finding.Verdict == cleanup.Fail {
-		p.failed++
-	}
-	permission := finding.Check == cleanup.PermissionCheck
-	switch {
-	case p.output.structured():
-		return
-	case permission && finding.Verdict == cleanup.Pass && p.output != wide:
-		p.granted++
-		return
-	case !permission && p.granted > 0:
-		p.print(cleanup.Finding{Check: cleanup.PermissionCheck, Verdict: cleanup.Pass, Detail: fmt.Sprint(p.granted, " granted")})
-		p.granted = 0
-	}
-	p.print(finding)
-}
-
-func (p *findingPrinter) print(finding cleanup.Finding) {
-	colours := map[cleanup.Verdict]colour{cleanup.Pass: green, cleanup.Warn: yellow, cleanup.Fail: red}
-	fmt.Fprint(p.out, terminalOf(p.out).paint(colours[finding.Verdict], strings.ToUpper(string(finding.Verdict))))
-	say(p.out, "  %-19s  %s", finding.Check, finding.Detail)
-	if finding.Remedy != "" {
-		say(p.out, "      %-19s  %s", "  remedy:", finding.Remedy)
-	}
 }

@@ -3,47 +3,46 @@ package main
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
 )
 
 // inquiryOptions are what status and report share: the pods to look at, and the settings to judge them by.
 type inquiryOptions struct {
 	kubectl  kubectlOptions
-	settings *runSettings
+	settings *settings.Input
+	install  types.NamespacedName
 	workflow string
 	selector string
 }
 
 func (o *inquiryOptions) bindScope(command *cobra.Command) {
 	flags := command.Flags()
-	flags.Var(parsed("name", &o.workflow, parseWorkflowName), "workflow", "only the pods of this workflow")
-	flags.VarP(parsed("selector", &o.selector, parseSelector), "selector", "l", "only the pods whose labels match")
+	flags.Var(value.Workflow(&o.workflow), "workflow", "only the pods of this workflow")
+	flags.VarP(value.Selector(&o.selector), "selector", "l", "only the pods whose labels match")
 	o.kubectl.bindAllNamespaces(command)
 }
 
 func (o *inquiryOptions) bindSettings(flags *pflag.FlagSet) {
-	o.settings = newRunSettings(flags)
-	o.settings.bindInstall(flags)
-	config := &o.settings.config
-	bindModes(flags, &config.Policy)
-	bindStopping(flags, &config.Policy)
-	bindUnstartable(flags, &config.Policy)
-	bindRetention(flags, &config.Policy)
-	bindArgo(flags, &config.Argo)
+	o.settings = bindConfig(flags)
+	bindInstall(flags, &o.install)
+	o.settings.Bind(flags, settings.ModeGroup, settings.StopGroup, settings.DeleteGroup, settings.ArgoGroup)
 }
 
-// inquire calls show as Controller.Status does.
-func (o *inquiryOptions) inquire(command *cobra.Command, names []string, show func(cleanup.Config, cleanup.Status) bool) error {
-	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, o.selector)
+// inquire calls look with the state of the pods, again and again until that returns false.
+func (o *inquiryOptions) inquire(command *cobra.Command, names []string, look func(scope.Scope, status.Status) (again bool)) error {
+	sc, err := o.kubectl.scopeOfFlags(o.settings, command.Flags(), o.workflow, o.selector)
 	if err != nil {
 		return err
 	}
-	controller, err := o.kubectl.controller(command, config)
+	to, err := o.kubectl.connect(command, sc)
 	if err != nil {
 		return err
 	}
-	inquiry := o.settings.inquiry(o.kubectl.loader())
-	inquiry.Names = names
-	return controller.Inquire(command.Context(), inquiry, func(status cleanup.Status) bool { return show(config, status) })
+	inquiry := status.Inquiry{Names: names, Finder: finder(o.settings, o.install, o.kubectl.loader())}
+	return status.Run(command.Context(), to.rest, sc, to.log, inquiry, func(s status.Status) bool { return look(sc, s) })
 }

@@ -4,26 +4,17 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
-// clusterOptions find the cluster for the commands that run as a service.
-type clusterOptions struct {
-	kubeconfig string
-	context    string
-}
-
-func (o *clusterOptions) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else $KUBECONFIG, ~/.kube/config, or the pod's service account")
-	flags.StringVar(&o.context, "context", "", "kubeconfig context to use")
-}
-
-func (o *clusterOptions) loader() clientcmd.ClientConfig {
+// serviceLoader finds the cluster for the commands that run as a service.
+func serviceLoader(s settings.Settings) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context})
+	rules.ExplicitPath = s.Kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.Context})
 }
 
 func restConfig(loader clientcmd.ClientConfig) (*rest.Config, error) {

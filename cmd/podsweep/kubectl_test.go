@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -101,4 +102,29 @@ func TestTheVersionFlagPrintsWhatTheCommandDoes(t *testing.T) {
 	require.Zero(t, execute(t.Context(), []string{"--version"}, &flag, &flag))
 	require.Zero(t, execute(t.Context(), []string{"version"}, &command, &command))
 	assert.Equal(t, command.String(), flag.String())
+}
+
+func TestABadCommandLineGetsOneLine(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	for _, c := range []struct {
+		args string
+		code int
+		want string
+	}{
+		{"run --wrokers=3", exitUsage, "unknown flag: --wrokers: did you mean --workers? (see 'podsweep run --help')"},
+		{"run --stop=\x1b[2J", exitUsage, "want one of enforce, observe, off"},
+		{"run --exec-timeout=0s", exitUsage, "above zero"},
+		{"run --config=/no/such/file", exitUsage, "--config: open /no/such/file"},
+		{"run extra", exitUsage, `"extra"`},
+		{"rn", exitUsage, `unknown command "rn"`},
+		{"run", exitFailure, "no cluster is configured: pass --kubeconfig"},
+	} {
+		var stdout, stderr bytes.Buffer
+		assert.Equal(t, c.code, execute(t.Context(), strings.Fields(c.args), &stdout, &stderr), c.args)
+		assert.Contains(t, stderr.String(), c.want)
+		assert.Equal(t, 1, strings.Count(stderr.String(), "\n"), stderr.String())
+		assert.NotContains(t, stderr.String(), "\x1b")
+		assert.Empty(t, stdout.String())
+	}
 }

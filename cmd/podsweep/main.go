@@ -12,10 +12,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/podsweep/podsweep/cleanup/text"
 	// Like kubectl, accept kubeconfigs that name an auth provider.
 	_ "k8s.io/client-go/plugin/pkg/client/auth"
-
-	"github.com/podsweep/podsweep/cleanup"
 )
 
 const (
@@ -64,7 +64,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if !begun {
 		err = usage(fmt.Errorf("%w (see '%s --help')", withSuggestion(command, err), command.CommandPath()))
 	}
-	fmt.Fprintln(stderr, "podsweep:", cleanup.Printable(err.Error()))
+	fmt.Fprintln(stderr, "podsweep:", text.Printable(err.Error()))
 	exit := exitError{code: exitFailure}
 	errors.As(err, &exit)
 	return exit.code

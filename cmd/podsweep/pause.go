@@ -8,13 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/pause"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 type pauseOptions struct {
 	kubectl kubectlOptions
-	request cleanup.PauseRequest
-	install cleanup.StateConfig
+	request pause.Request
 	timeout time.Duration
 }
 
@@ -39,7 +42,7 @@ It does not cover Argo's own cleanup, the webhook, the node agent or the plugin.
 }
 
 func newResumeCommand() *cobra.Command {
-	o := pauseOptions{request: cleanup.PauseRequest{Resume: true}}
+	o := pauseOptions{request: pause.Request{Resume: true}}
 	command := &cobra.Command{
 		Use:   "resume",
 		Short: "End a pause, and let deletes go on after they have reached the cap",
@@ -55,8 +58,8 @@ func (o *pauseOptions) bind(command *cobra.Command, verb string) {
 	flags := command.Flags()
 	flags.BoolVar(&o.request.GC, "gc", false, verb+" only the labelling and deleting of finished pods")
 	flags.BoolVar(&o.request.Stop, "stop", false, verb+" only the stopping of leftover containers")
-	flags.Var(unshown("[namespace/]name", &o.install, parseConfigMap), "install", "the install's state ConfigMap; needed only if there are several")
-	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to wait for the confirmation")
+	flags.Var(value.ConfigMap(&o.request.Install), "install", "the install's state ConfigMap; needed only if there are several")
+	flags.Var(value.Timeout(&o.timeout), "timeout", "how long to wait for the confirmation")
 	o.kubectl.bind(command)
 }
 
@@ -67,7 +70,7 @@ func (o *pauseOptions) run(command *cobra.Command, _ []string) error {
 	} else if !request.GC && !request.Stop {
 		return usage(errors.New("that leaves nothing to do: give --gc, --stop or neither"))
 	}
-	controller, err := o.kubectl.controller(command, cleanup.DefaultConfig())
+	to, err := o.kubectl.connect(command, scope.Scope{Settings: settings.Default()})
 	if err != nil {
 		return err
 	}
@@ -75,30 +78,13 @@ func (o *pauseOptions) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	request.Namespace, request.Name, request.Anywhere = cmp.Or(o.install.Namespace, namespace), o.install.Name, !flags.Changed("namespace")
+	request.Install.Namespace, request.Anywhere = cmp.Or(request.Install.Namespace, namespace), !flags.Changed("namespace")
 
 	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
 	defer cancel()
-	answer, err := controller.Pause(ctx, request)
+	answer, err := pause.Send(ctx, to.client, request)
 	if err != nil {
 		return err
 	}
-	out := command.OutOrStdout()
-	if o.kubectl.output.structured() {
-		return encodeList(out, &o.kubectl, []cleanup.PauseAnswer{answer})
-	}
-	states := map[bool]string{true: "paused", false: "not paused"}
-	say(out, "%s: stopping is %s, and GC is %s.", answer.Install, states[answer.StopPaused], states[answer.GCPaused])
-	if answer.Reason != "" {
-		say(out, "Reason: %s", answer.Reason)
-	}
-	if answer.CapLifted {
-		say(out, "Deletes had reached the cap. They go on, with a new count.")
-	} else if answer.CapReached {
-		say(out, "Deletes have reached the cap, and wait for podsweep resume --gc.")
-	}
-	if answer.DryRun {
-		say(out, "This install is a dry run, so it confirms nothing. The request holds once it enforces.")
-	}
-	return nil
+	return show.Pause(o.kubectl.output(command), answer)
 }

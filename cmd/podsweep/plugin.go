@@ -9,23 +9,26 @@ import (
 	"os"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup/serve/plugin"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
 )
 
 type pluginOptions struct {
 	plugin    plugin.Options
-	settings  *runSettings
-	cluster   clusterOptions
-	log       logOptions
+	settings  *settings.Input
+	install   types.NamespacedName
 	listen    string
 	tokenFile string
 }
 
 func newPluginCommand() *cobra.Command {
-	o := pluginOptions{settings: defaultRunSettings(), listen: "127.0.0.1:4355"}
+	o := pluginOptions{settings: settings.NewInput(), listen: "127.0.0.1:4355"}
 	command := &cobra.Command{
 		Use:   "plugin",
 		Short: "Serve plugin steps, as a sidecar of Argo's agent pod",
@@ -33,18 +36,21 @@ func newPluginCommand() *cobra.Command {
 Argo starts this command in the workflow's agent pod once the chart value plugin.enabled is set.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return o.run(command.Context(), o.log.logger(command.ErrOrStderr()))
+			if err := load(o.settings, command.Flags()); err != nil {
+				return err
+			}
+			return o.run(command.Context(), newLogger(command, o.settings.Settings))
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(parsed("address", &o.listen, parseLoopback), "listen", "loopback address that the agent calls")
+	flags.Var(value.Parsed("address", &o.listen, parseLoopback), "listen", "loopback address that the agent calls")
 	flags.StringVar(&o.tokenFile, "token-file", "/var/run/argo/token", "`file` with the token that the agent presents")
 	flags.BoolVar(&o.plugin.AllowDelete, "allow-delete", false, "let steps delete pods; the account needs that right too")
-	o.cluster.bind(flags)
-	o.settings.bindInstall(flags)
-	o.settings.borrow(flags, "argo-namespace", "kubelet-stop", "claims", "unknown-sidecar-wait", "wait-container-timeout", "exec-timeout", "exec-protocol", "workers", "qps", "burst")
-	o.log.bind(flags)
+	o.settings.Bind(flags, settings.ClusterGroup)
+	bindInstall(flags, &o.install)
+	o.settings.BindNamed(flags, "argo-namespace")
+	o.settings.Bind(flags, settings.StopGroup, settings.ExecGroup, settings.PaceGroup, settings.LogGroup)
 	return command
 }
 
@@ -63,13 +69,12 @@ func (o *pluginOptions) run(ctx context.Context, log *logrus.Logger) error {
 	if o.plugin.Token = strings.TrimSpace(string(token)); o.plugin.Token == "" {
 		return fmt.Errorf("the token file %s is empty", o.tokenFile)
 	}
-	loader := o.cluster.loader()
+	loader := serviceLoader(o.settings.Settings)
 	cluster, err := restConfig(loader)
 	if err != nil {
 		return err
 	}
-	o.plugin.Config = o.settings.config
-	o.plugin.Inquiry = o.settings.inquiry(loader)
+	o.plugin.Settings, o.plugin.Finder = o.settings.Settings, finder(o.settings, o.install, loader)
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", o.listen)
 	if err != nil {
 		return fmt.Errorf("%w: choose another port with --listen", err)

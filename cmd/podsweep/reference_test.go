@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/manual"
 )
 
@@ -59,7 +60,7 @@ func flagSection(command *cobra.Command, run, kubectl *pflag.FlagSet) string {
 			if flag.Annotations[cobra.BashCompOneRequiredFlag] != nil {
 				preset = "Required"
 			}
-			cells := []string{manual.Code(names...), preset, manual.Capital(usage), manual.Code(configKey(flag))}
+			cells := []string{manual.Code(names...), preset, manual.Capital(usage), manual.Code(settings.Key(flag.Name))}
 			rows += manual.Row(cells[:len(columns)]...)
 		}
 	})

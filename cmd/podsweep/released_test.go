@@ -2,7 +2,6 @@ package main
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/sirupsen/logrus"
@@ -10,18 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/loop"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
-// The fields of the items are in test/compat, with their types.
-func TestReleasedFieldsOfAList(t *testing.T) {
-	var out strings.Builder
-	require.NoError(t, encodeList(&out, &kubectlOptions{output: asJSON}, []string{"item"}, "note"))
-	assert.JSONEq(t, `{"items": ["item"], "notes": ["note"]}`, out.String())
-}
-
 func TestReleasedRoutes(t *testing.T) {
-	controller, err := cleanup.New(&rest.Config{}, cleanup.DefaultConfig(), logrus.New())
+	controller, err := loop.New(&rest.Config{}, settings.Default(), logrus.New())
 	require.NoError(t, err)
 	serve := routes(controller).ServeHTTP
 	assert.HTTPStatusCode(t, serve, http.MethodGet, "/healthz", nil, http.StatusOK)

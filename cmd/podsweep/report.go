@@ -1,12 +1,13 @@
 package main
 
 import (
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 func newReportCommand() *cobra.Command {
@@ -25,30 +26,19 @@ It needs only read rights, and no podsweep in the cluster.`,
   podsweep report -A -o jsonpath={.total.reservedHours.gpu}`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			var summary cleanup.Summary
-			err := o.inquire(command, nil, func(_ cleanup.Config, status cleanup.Status) bool {
-				summary = status.Summary(time.Now())
+			var summary status.Summary
+			err := o.inquire(command, nil, func(_ scope.Scope, s status.Status) bool {
+				summary = s.Summary(time.Now())
 				return false
 			})
 			if err != nil {
 				return err
 			}
-			return printSummary(command.OutOrStdout(), command.ErrOrStderr(), &o.kubectl, summary)
+			return show.Report(o.kubectl.output(command), summary)
 		},
 	}
 	o.bindScope(command)
 	o.bindSettings(command.Flags())
 	o.kubectl.bind(command)
 	return command
-}
-
-func printSummary(stdout, stderr io.Writer, o *kubectlOptions, summary cleanup.Summary) error {
-	if t, columns := o.columnTable(stdout); t != nil {
-		return printColumns(t, columns, summary.Namespaces)
-	}
-	if o.output.structured() {
-		return encode(stdout, o.output, summary)
-	}
-	defer (&statusPrinter{stderr: stderr}).printNotes(summary.Notes)
-	return reportPrinter{out: stdout, terminal: terminalOf(stdout), whole: o.output == wide, headless: o.noHeaders}.print(summary)
 }

@@ -1,36 +1,21 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/podsweep/podsweep/cleanup"
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/loop"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
-type runOptions struct {
-	config  cleanup.Config
-	cluster clusterOptions
-	log     logOptions
-	file    string
-	listen  string
-	dryRun  bool
-	elect   bool
-	lease   cleanup.Lease
-}
-
 func newRunCommand() *cobra.Command {
-	var o runOptions
+	in := settings.NewInput()
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Stop leftover containers and remove finished pods, until interrupted",
@@ -41,65 +26,21 @@ func newRunCommand() *cobra.Command {
   podsweep run --namespace data --namespace ml --gc off`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := o.complete(command.Flags()); err != nil {
+			if err := load(in, command.Flags()); err != nil {
 				return err
 			}
-			return o.run(command.Context(), command.OutOrStdout(), o.log.logger(command.ErrOrStderr()))
+			return run(command, in.Settings)
 		},
 	}
-	o.bind(command.Flags())
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&in.File, "config", "", "YAML `file` with these settings; a flag overrides it")
+	in.Bind(flags)
 	return command
 }
 
-func (o *runOptions) bind(flags *pflag.FlagSet) {
-	o.config = cleanup.DefaultConfig()
-	flags.SortFlags = false
-	flags.StringVar(&o.file, "config", "", "YAML `file` with these settings; a flag overrides it")
-	o.cluster.bind(flags)
-	bindScope(flags, &o.config)
-	flags.BoolVar(&o.dryRun, "dry-run", false, "only log what would be done, and end with a report; needs only read rights")
-	bindModes(flags, &o.config.Policy)
-	bindStopping(flags, &o.config.Policy)
-	bindUnstartable(flags, &o.config.Policy)
-	bindRetention(flags, &o.config.Policy)
-	bindControl(flags, &o.config)
-	bindArgo(flags, &o.config.Argo)
-	bindExec(flags, &o.config.Exec)
-	bindPace(flags, &o.config)
-	flags.BoolVar(&o.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
-	flags.Var(parsed("namespace", &o.lease.Namespace, parseNamespace), "leader-elect-namespace", "namespace of the Lease; by default that of podsweep's pod, or of the context")
-	flags.Var(parsed("name", &o.lease.Name, parseObjectName), "leader-elect-name", "name of the Lease; derived from the scope and the modes by default")
-	bindListen(flags, &o.listen)
-	o.log.bind(flags)
-}
-
-func (o *runOptions) complete(flags *pflag.FlagSet) (err error) {
-	if o.file != "" {
-		if o.config.Recipes, err = loadConfig(o.file, flags); err != nil {
-			return err
-		}
-	}
-	if o.dryRun {
-		o.config.Policy = o.config.Policy.Observing()
-	}
-	// A Lease is a write, and observers cannot get in each other's way.
-	o.elect = o.elect && o.enforces()
-	return nil
-}
-
-// enforces is false for a dry run, however it is spelt.
-func (o *runOptions) enforces() bool {
-	return o.config.Policy.Stop == policy.Enforce || o.config.Policy.GC == policy.Enforce
-}
-
-// placeIn gives the Lease and the ConfigMap podsweep's own namespace, unless they have one.
-func (o *runOptions) placeIn(own string) {
-	o.lease.Namespace = cmp.Or(o.lease.Namespace, own)
-	o.config.State.Namespace = cmp.Or(o.config.State.Namespace, o.lease.Namespace)
-}
-
-func (o *runOptions) run(ctx context.Context, stdout io.Writer, log *logrus.Logger) error {
-	loader := o.cluster.loader()
+func run(command *cobra.Command, s settings.Settings) error {
+	ctx, log, loader := command.Context(), newLogger(command, s), serviceLoader(s)
 	cluster, err := restConfig(loader)
 	if err != nil {
 		return err
@@ -108,82 +49,39 @@ func (o *runOptions) run(ctx context.Context, stdout io.Writer, log *logrus.Logg
 	if err != nil {
 		return fmt.Errorf("find podsweep's own namespace: %w", err)
 	}
-	o.placeIn(own)
-	controller, err := cleanup.New(cluster, o.config, log)
+	s.PlaceIn(own)
+	controller, err := loop.New(cluster, s, log)
 	if err != nil {
 		return usage(err)
 	}
-	var lease *cleanup.Lease
-	if o.elect {
-		// The host's name is only a courtesy to whoever reads the Lease.
-		host, _ := os.Hostname()
-		lease = &cleanup.Lease{Namespace: o.lease.Namespace, Name: o.lease.Name, Identity: host + "_" + string(uuid.NewUUID())}
-	}
 
-	log.WithFields(o.scope()).WithFields(o.deleting()).WithFields(logrus.Fields{"cluster": cluster.Host, "version": version()}).Info("Starting podsweep")
-	o.warnOfZeroRetention(log)
+	logStart(log.WithField("cluster", cluster.Host), s)
+	warnOfZeroRetention(log, s)
 	go boundGarbage(ctx)
-	return serve(ctx, log, o.listen, controller, func(ctx context.Context) error {
-		if err := controller.Await(ctx, lease); err != nil {
+	return serve(ctx, log, s.Listen, controller, func(ctx context.Context) error {
+		facts, err := controller.Run(ctx)
+		if err != nil || s.Writes() {
 			return err
 		}
-		if lease != nil {
-			return controller.Lead(ctx, *lease)
-		}
-		if o.enforces() {
-			controller.Run(ctx)
-			return nil
-		}
-		if last, ok := controller.RunAndTell(ctx); ok {
-			return o.sumUp(stdout, log, last.Summary(time.Now()))
+		// A dry run ends as podsweep report would. In a pod both streams go to one log, which has to stay JSON if it is.
+		switch last, listed := status.Of(facts); {
+		case !listed:
+		case s.LogFormat == "json":
+			log.WithField("report", last.Summary(time.Now())).Info("Summed up the dry run")
+		default:
+			return show.Report(show.Output{Stdout: command.OutOrStdout(), Stderr: command.OutOrStdout()}, last.Summary(time.Now()))
 		}
 		return nil
 	})
 }
 
-// sumUp ends a dry run as podsweep report would. In a pod both streams go to one log, which has to stay JSON if it is.
-func (o *runOptions) sumUp(stdout io.Writer, log logrus.FieldLogger, summary cleanup.Summary) error {
-	if o.log.format == "json" {
-		log.WithField("report", summary).Info("Summed up the dry run")
-		return nil
-	}
-	return printSummary(stdout, stdout, &kubectlOptions{}, summary)
+// logStart names the scope, and every setting that makes podsweep delete or fail a pod, or limits that.
+func logStart(log *logrus.Entry, s settings.Settings) {
+	log = log.WithFields(logrus.Fields{"namespaces": "(all)", "gcDeleteDelay": "(Argo's)", "version": version()})
+	log.WithFields(s.LogFields(settings.ScopeGroup, settings.ModeGroup, settings.DeleteGroup, settings.CapGroup, settings.ArgoGroup)).Info("Starting podsweep")
 }
 
-func (o *runOptions) scope() logrus.Fields {
-	c := &o.config
-	fields := logrus.Fields{"namespaces": cmp.Or(strings.Join(c.Namespaces, ","), "(all)"), "stop": c.Policy.Stop, "gc": c.Policy.GC}
-	if len(c.ExcludeNamespaces) > 0 {
-		fields["excludeNamespaces"] = strings.Join(c.ExcludeNamespaces, ",")
-	}
-	if c.NamespaceSelector != "" {
-		fields["namespaceSelector"] = c.NamespaceSelector
-	}
-	if c.Selector != "" {
-		fields["selector"] = c.Selector
-	}
-	if c.Argo.InstanceID != nil {
-		fields["instanceID"] = *c.Argo.InstanceID
-	}
-	return fields
-}
-
-// deleting is every setting that makes podsweep delete or fail a pod, or limits that.
-func (o *runOptions) deleting() logrus.Fields {
-	c := &o.config
-	fields := logrus.Fields{
-		"retainSucceeded": cleanup.FormatDuration(c.Policy.RetainSucceeded), "retainFailed": cleanup.FormatDuration(c.Policy.RetainFailed),
-		"forceDeleteLostAfter": cleanup.FormatDuration(c.Policy.ForceDeleteLostAfter), "teamSettings": c.Policy.TeamSettings,
-		"failUnstartableAfter": cleanup.FormatDuration(c.Policy.FailUnstartableAfter), "maxDeletes": c.MaxDeletes.String(), "gcDeleteDelay": "(Argo's)",
-	}
-	if c.Argo.DeleteDelay != nil {
-		fields["gcDeleteDelay"] = cleanup.FormatDuration(c.Argo.DeleteDelay)
-	}
-	return fields
-}
-
-func (o *runOptions) warnOfZeroRetention(log logrus.FieldLogger) {
-	s := &o.config.Policy
+func warnOfZeroRetention(log logrus.FieldLogger, s settings.Settings) {
 	for key, period := range map[string]*time.Duration{"retainSucceeded": s.RetainSucceeded, "retainFailed": s.RetainFailed} {
 		if period != nil && *period == 0 && s.GC.On() {
 			log.WithField("setting", key).Warn("A retention period of 0s deletes pods as soon as their workflow ends; off keeps them")

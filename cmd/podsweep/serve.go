@@ -12,23 +12,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/sirupsen/logrus"
-	"github.com/spf13/pflag"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/loop/act"
 )
 
 // shutdownLimit is the backstop for calls that ignore their context, as a hung credential plugin does.
-const shutdownLimit = cleanup.LeavePatience + 4*time.Second
+const shutdownLimit = act.LeavePatience + 4*time.Second
 
 // service is a long-running command's work, as its probes and Prometheus see it.
 type service interface {
 	prometheus.Collector
 	Ready() bool
 	Healthy() error
-}
-
-func bindListen(flags *pflag.FlagSet, address *string) {
-	flags.StringVar(address, "listen", ":9477", "`address` of /metrics, /healthz and /readyz; '' turns them off")
 }
 
 // serve runs work, with the service's routes on address, until it returns or ctx has ended.

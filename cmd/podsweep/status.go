@@ -6,15 +6,17 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 type statusOptions struct {
 	inquiryOptions
-	states []cleanup.Standing
+	states []status.Standing
 	watch  bool
 }
 
@@ -44,23 +46,23 @@ Flags and --config override those.`,
 	flags.Var(states(&o.states), "state", "only the pods in these states, such as stuck,overdue")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "keep watching, and print each pod again when its state changes")
 	o.bindSettings(flags)
-	o.kubectl.bind(command, asName)
+	o.kubectl.bind(command, show.AsName)
 	return command
 }
 
 // states may be given more than once, or with commas, and in any case.
-func states(target *[]cleanup.Standing) pflag.Value {
-	return value{kind: "states", show: func() string { return "" }, set: func(text string) error {
-		all := cleanup.Standings()
-		for word := range strings.SplitSeq(text, ",") {
-			i := slices.IndexFunc(all, func(state cleanup.Standing) bool { return strings.EqualFold(string(state), strings.TrimSpace(word)) })
+func states(target *[]status.Standing) value.Value {
+	return value.Parsed("states", target, func(raw string) ([]status.Standing, error) {
+		all, chosen := status.Standings(), *target
+		for word := range strings.SplitSeq(raw, ",") {
+			i := slices.IndexFunc(all, func(state status.Standing) bool { return strings.EqualFold(string(state), strings.TrimSpace(word)) })
 			if i < 0 {
-				return fmt.Errorf("want some of %v", all)
+				return nil, fmt.Errorf("want some of %v", all)
 			}
-			*target = append(*target, all[i])
+			chosen = append(chosen, all[i])
 		}
-		return nil
-	}}
+		return chosen, nil
+	}).NoDefault()
 }
 
 func (o *statusOptions) run(command *cobra.Command, args []string) error {
@@ -68,20 +70,20 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	printer := &statusPrinter{kubectlOptions: &o.kubectl, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr(), states: o.states}
+	printer := &show.Status{Output: o.kubectl.output(command), States: o.states}
 	var failure error
 	first := true
-	err = o.inquire(command, names, func(config cleanup.Config, status cleanup.Status) bool {
-		if first && len(status.Pods)+len(status.Missing) == 0 && !o.kubectl.output.structured() {
-			say(printer.stderr, "No workflow pods found in %s.", scopeName(config))
+	err = o.inquire(command, names, func(sc scope.Scope, s status.Status) bool {
+		if first && len(s.Pods)+len(s.Missing) == 0 && !o.kubectl.out.Format.Structured() {
+			show.Say(printer.Stderr, "No workflow pods found in %s.", scopeName(sc))
 		}
 		first = false
-		if o.watch && len(status.Missing) == 0 {
-			failure = printer.changes(status)
+		if o.watch && len(s.Missing) == 0 {
+			failure = printer.Changes(s)
 			return failure == nil
 		}
-		if failure = printer.all(status); failure == nil && len(status.Missing) > 0 {
-			failure = fmt.Errorf("%s has no pod %s", scopeName(config), strings.Join(status.Missing, ", "))
+		if failure = printer.All(s); failure == nil && len(s.Missing) > 0 {
+			failure = fmt.Errorf("%s has no pod %s", scopeName(sc), strings.Join(s.Missing, ", "))
 		}
 		return false
 	})
@@ -92,9 +94,9 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	return failure
 }
 
-func scopeName(config cleanup.Config) string {
-	if len(config.Namespaces) == 0 {
+func scopeName(sc scope.Scope) string {
+	if len(sc.Namespaces) == 0 {
 		return "any namespace"
 	}
-	return "namespace " + config.Namespaces[0]
+	return "namespace " + sc.Namespaces[0]
 }

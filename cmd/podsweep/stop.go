@@ -4,22 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup"
 	"github.com/podsweep/podsweep/cleanup/command/deletion"
+	"github.com/podsweep/podsweep/cleanup/command/stop"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 const evenIfWorking = "even-if-working"
 
 type stopOptions struct {
 	kubectl  kubectlOptions
-	settings *runSettings
+	settings *settings.Input
+	install  types.NamespacedName
 	workflow string
 	selector string
 	dryRun   deletion.DryRun
@@ -49,19 +55,18 @@ then by the pod's deadline. Wait until their statuses confirm it, and say which 
 		RunE:              o.run,
 	}
 	flags := command.Flags()
-	flags.Var(parsed("name", &o.workflow, parseWorkflowName), "workflow", "stop the pods of this workflow")
-	flags.VarP(parsed("selector", &o.selector, parseSelector), "selector", "l", "stop the workflow pods whose labels match")
+	flags.Var(value.Workflow(&o.workflow), "workflow", "stop the pods of this workflow")
+	flags.VarP(value.Selector(&o.selector), "selector", "l", "stop the workflow pods whose labels match")
 	flags.StringArrayVarP(&o.demand.Containers, "container", "c", nil, "stop only the container of this `name` (repeatable)")
 	flags.BoolVar(&o.demand.StopWorking, evenIfWorking, false, "stop a step that is still working, saving its outputs or waiting for a sidecar to finish")
-	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to wait for the containers to end")
-	flags.Var(oneOf(&o.dryRun, deletion.NoDryRun, deletion.ClientDryRun), "dry-run", "only say how each stop would begin")
+	flags.Var(value.Timeout(&o.timeout), "timeout", "how long to wait for the containers to end")
+	flags.Var(value.OneOf(&o.dryRun, deletion.NoDryRun, deletion.ClientDryRun), "dry-run", "only say how each stop would begin")
 	flags.Lookup("dry-run").NoOptDefVal = string(deletion.ClientDryRun)
-	o.settings = newRunSettings(flags)
-	o.settings.bindInstall(flags)
-	o.settings.borrow(flags, "argo-namespace")
-	bindStopping(flags, &o.settings.config.Policy)
-	bindExec(flags, &o.settings.config.Exec)
-	o.kubectl.bind(command, asName)
+	o.settings = bindConfig(flags)
+	bindInstall(flags, &o.install)
+	o.settings.BindNamed(flags, "argo-namespace")
+	o.settings.Bind(flags, settings.StopGroup, settings.ExecGroup)
+	o.kubectl.bind(command, show.AsName)
 	return command
 }
 
@@ -73,69 +78,34 @@ func (o *stopOptions) run(command *cobra.Command, args []string) error {
 	if (len(names) == 0) == (o.workflow+o.selector == "") {
 		return usage(errors.New("give either the pods to stop or --workflow, or a --selector that is not empty"))
 	}
-	config, err := o.settings.confined(command.Flags(), &o.kubectl, o.workflow, o.selector)
+	sc, err := o.kubectl.scopeOfFlags(o.settings, command.Flags(), o.workflow, o.selector)
 	if err != nil {
 		return err
 	}
-	controller, err := o.kubectl.controller(command, config)
+	to, err := o.kubectl.connect(command, sc)
 	if err != nil {
 		return err
 	}
-
 	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
 	defer cancel()
-	if err := controller.Adopt(ctx, o.settings.inquiry(o.kubectl.loader())); err != nil {
+	if sc, err = finder(o.settings, o.install, o.kubectl.loader()).Adopted(ctx, to.client, sc); err != nil {
 		return err
 	}
-	progress := &stopProgress{progress: newProgress(command, &o.kubectl, "Stopping")}
-	stop := controller.Stop
+
+	out, carryOut := o.kubectl.output(command), stop.Run
 	if o.dryRun != deletion.NoDryRun {
-		stop = controller.PlanStop
+		carryOut = stop.DryRun
 	}
-	results, err := stop(ctx, names, o.demand, progress)
-	if errors.Is(err, cleanup.ErrStillWorking) {
+	results, err := carryOut(ctx, to.rest, sc, to.log, names, o.demand, show.StopProgress(out))
+	if errors.Is(err, stop.ErrStillWorking) {
 		return exitError{code: exitRefused, err: fmt.Errorf("%w: pass --%s to stop it anyway", err, evenIfWorking)}
 	}
-	if err == nil && o.kubectl.output.structured() {
-		err = encodeList(command.OutOrStdout(), &o.kubectl, results)
+	if err == nil {
+		err = show.List(out, results)
 	}
-	if err == nil && progress.failed > 0 {
-		err = fmt.Errorf("%d of %s not stopped", progress.failed, count(len(results), "pod"))
+	failed := slices.DeleteFunc(slices.Clone(results), func(r stop.Result) bool { return r.Outcome != stop.NotStopped })
+	if err == nil && len(failed) > 0 {
+		err = fmt.Errorf("%d of %s not stopped", len(failed), show.Count(len(results), "pod"))
 	}
 	return err
-}
-
-type stopProgress struct {
-	*progress
-	failed int
-}
-
-func (p *stopProgress) Done(result cleanup.StopResult) {
-	if result.Outcome == cleanup.NotStopped {
-		p.failed++
-	}
-	p.finish(p.podLabel(result.Namespace, result.Name), stopText(result)+p.wideSuffix(result.UID, result.Node), result.Outcome != cleanup.NotStopped)
-}
-
-func stopText(result cleanup.StopResult) string {
-	switch result.Outcome {
-	case cleanup.AlreadyStopped:
-		return "already stopped"
-	case cleanup.PodGone:
-		return "was deleted before its statuses confirmed the stop"
-	case cleanup.NotStopped:
-		return "not stopped: " + result.Detail
-	case cleanup.WouldStop:
-		return "would be stopped (dry run): " + result.Detail
-	case cleanup.Stopped:
-	}
-	steps := map[policy.Action]string{
-		policy.None: "by itself", policy.Term: "by TERM", policy.EphemeralTerm: "by TERM from an ephemeral container",
-		policy.KubeletStop: "by the kubelet stop", policy.Deadline: "by the pod's deadline",
-	}
-	parts := make([]string, len(result.Containers))
-	for i, c := range result.Containers {
-		parts[i] = fmt.Sprintf("%s %s (exit code %d)", c.Name, steps[c.Step], c.ExitCode)
-	}
-	return strings.TrimSuffix("stopped: "+strings.Join(parts, ", "), ": ")
 }

@@ -6,20 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/command/unclaim"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
+	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
 type unclaimOptions struct {
 	kubectl  kubectlOptions
-	settings *runSettings
+	settings *settings.Input
 	timeout  time.Duration
 	// ignoreBadConfig keeps the chart's Job from blocking the very rollback that would mend the config.
 	ignoreBadConfig bool
-}
-
-// unclaimed is the command's answer.
-type unclaimed struct {
-	Pods int `json:"pods"`
 }
 
 func newUnclaimCommand() *cobra.Command {
@@ -38,41 +36,38 @@ A podsweep that runs claims them again, unless its state ConfigMap is named: it 
 	}
 	flags := command.Flags()
 	o.kubectl.bindAllNamespaces(command)
-	o.settings = newRunSettings(flags)
-	o.settings.borrow(flags, "instance-id", "state-configmap")
-	flags.Var(parsed("duration", &o.timeout, parseTimeout), "timeout", "how long to go on for")
+	o.settings = bindConfig(flags)
+	o.settings.BindNamed(flags, "instance-id", "state-configmap")
+	flags.Var(value.Timeout(&o.timeout), "timeout", "how long to go on for")
 	flags.BoolVar(&o.ignoreBadConfig, "ignore-bad-config", false, "do nothing, and exit with 0, if the config file cannot be used")
 	o.kubectl.bind(command)
 	return command
 }
 
 func (o *unclaimOptions) run(command *cobra.Command, _ []string) error {
-	switch err := o.settings.loadScoped(command.Flags(), &o.kubectl, false); {
+	sc, err := o.kubectl.scopeOfConfig(o.settings, command.Flags(), false)
+	switch {
 	case err != nil && o.ignoreBadConfig:
-		say(command.ErrOrStderr(), "Gave nothing back: %s", err)
+		show.Say(command.ErrOrStderr(), "Gave nothing back: %s", err)
 		return nil
 	case err != nil:
 		return err
-	case o.settings.config.Policy.Stop != policy.Enforce:
-		say(command.ErrOrStderr(), "That config does not enforce stops, so it has made no claims. Leave out --config to give back another's.")
+	case sc.Stop != settings.Enforce:
+		show.Say(command.ErrOrStderr(), "That config does not enforce stops, so it has made no claims. Leave out --config to give back another's.")
 		return nil
 	}
 	// A kubeconfig that cannot be loaded is reported next.
 	own, _, _ := o.kubectl.loader().Namespace()
-	o.settings.placeIn(own)
-	controller, err := o.kubectl.controller(command, o.settings.config)
+	sc.PlaceIn(own)
+	to, err := o.kubectl.connect(command, sc)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
 	defer cancel()
-	pods, err := controller.Unclaim(ctx)
+	pods, err := unclaim.Run(ctx, to.client, sc)
 	if err != nil {
 		return err
 	}
-	if o.kubectl.output.structured() {
-		return encode(command.OutOrStdout(), o.kubectl.output, unclaimed{pods})
-	}
-	say(command.OutOrStdout(), "Gave back the claims on %s.", count(pods, "pod"))
-	return nil
+	return show.Unclaimed(o.kubectl.output(command), pods)
 }

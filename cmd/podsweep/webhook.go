@@ -11,19 +11,20 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/serve/webhook"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/settings/value"
 )
 
 type webhookOptions struct {
-	settings          *runSettings
-	mode              policy.Mode
+	settings          *settings.Input
+	mode              settings.Mode
 	address           string
 	certFile, keyFile string
 }
 
 func newWebhookCommand() *cobra.Command {
-	o := webhookOptions{mode: policy.Enforce}
+	o := webhookOptions{mode: settings.Enforce}
 	command := &cobra.Command{
 		Use:   "webhook --tls-cert-file FILE --tls-key-file FILE",
 		Short: "Make injected sidecars native as Argo's pods are created, until interrupted",
@@ -34,10 +35,10 @@ Its configuration calls /move and then /mark, or /mutate alone.
 It never refuses a pod, and needs no access to the cluster. The chart value webhook.enabled installs it.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := o.settings.load(command.Flags()); err != nil {
+			if err := load(o.settings, command.Flags()); err != nil {
 				return err
 			}
-			return o.run(command.Context(), o.settings.log.logger(command.ErrOrStderr()))
+			return o.run(command.Context(), newLogger(command, o.settings.Settings))
 		},
 	}
 	flags := command.Flags()
@@ -45,11 +46,11 @@ It never refuses a pod, and needs no access to the cluster. The chart value webh
 	flags.StringVar(&o.certFile, "tls-cert-file", "", "PEM `file` with the certificate; it is read again when it changes")
 	flags.StringVar(&o.keyFile, "tls-key-file", "", "PEM `file` with its key")
 	flags.StringVar(&o.address, "tls-listen", ":9443", "`address` that the API server calls")
-	flags.Var(oneOf(&o.mode, policy.Enforce, policy.Observe), "mode", "make sidecars native; observe only notes on the pod which ones would be moved")
-	o.settings = newRunSettings(flags)
-	flags.BoolVar(&o.settings.dryRun, "dry-run", false, "the same as --mode observe")
-	flags.Var(optional("id", &o.settings.config.Argo.InstanceID, parseLabelValue), "instance-id", "Argo instance to serve; '' for the one with no ID; all by default")
-	o.settings.borrow(flags, "namespace", "exclude-namespace", "selector", "listen", "log-level", "log-format")
+	flags.Var(value.OneOf(&o.mode, settings.Enforce, settings.Observe), "mode", "make sidecars native; observe only notes on the pod which ones would be moved")
+	o.settings = bindConfig(flags)
+	flags.BoolVar(&o.settings.DryRun, "dry-run", false, "the same as --mode observe")
+	flags.Var(value.InstanceID(&o.settings.Argo.InstanceID), "instance-id", "Argo instance to serve; '' for the one with no ID; all by default")
+	o.settings.BindNamed(flags, "namespace", "exclude-namespace", "selector", "listen", "log-level", "log-format")
 	cobra.CheckErr(command.MarkFlagRequired("tls-cert-file"))
 	cobra.CheckErr(command.MarkFlagRequired("tls-key-file"))
 	command.AddCommand(newCertifyCommand())
@@ -57,11 +58,10 @@ It never refuses a pod, and needs no access to the cluster. The chart value webh
 }
 
 func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
-	config := o.settings.config
-	if !o.settings.enforces() {
-		o.mode = policy.Observe
+	if !o.settings.Writes() {
+		o.mode = settings.Observe
 	}
-	hook, err := webhook.New(webhook.Options{Config: config, Observe: o.mode == policy.Observe}, log)
+	hook, err := webhook.New(webhook.Options{Settings: o.settings.Settings, Observe: o.mode == settings.Observe}, log)
 	if err != nil {
 		return usage(err)
 	}
@@ -72,17 +72,14 @@ func (o *webhookOptions) run(ctx context.Context, log *logrus.Logger) error {
 	defer listener.Close()
 
 	log.WithFields(logrus.Fields{
-		"address": listener.Addr().String(), "mode": o.mode, "namespaces": cmp.Or(strings.Join(config.Namespaces, ","), "(all)"), "version": version(),
+		"address": listener.Addr().String(), "mode": o.mode, "namespaces": cmp.Or(strings.Join(o.settings.Namespaces, ","), "(all)"), "version": version(),
 	}).Info("Starting the webhook")
-	return serve(ctx, log, o.settings.listen, hook, func(ctx context.Context) error { return hook.Serve(ctx, listener, o.certFile, o.keyFile) })
+	return serve(ctx, log, o.settings.Listen, hook, func(ctx context.Context) error { return hook.Serve(ctx, listener, o.certFile, o.keyFile) })
 }
 
 func newCertifyCommand() *cobra.Command {
-	var (
-		cluster clusterOptions
-		log     logOptions
-		target  webhook.Target
-	)
+	var target webhook.Target
+	in := settings.NewInput()
 	command := &cobra.Command{
 		Use:   "certify --configuration NAME --secret NAME",
 		Short: "Give the webhook a certificate that the API server trusts",
@@ -90,21 +87,20 @@ func newCertifyCommand() *cobra.Command {
 each entry of a MutatingWebhookConfiguration. The chart runs this as a Job.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			config, err := restConfig(cluster.loader())
+			config, err := restConfig(serviceLoader(in.Settings))
 			if err != nil {
 				return err
 			}
 			config.Timeout = 30 * time.Second
-			return webhook.Certify(command.Context(), config, target, log.logger(command.ErrOrStderr()))
+			return webhook.Certify(command.Context(), config, target, newLogger(command, in.Settings))
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(parsed("name", &target.Configuration, parseObjectName), "configuration", "name of the MutatingWebhookConfiguration")
-	flags.Var(parsed("name", &target.Secret, parseObjectName), "secret", "name of the Secret, in the namespace of the webhook's Service")
+	flags.Var(value.Name(&target.Configuration), "configuration", "name of the MutatingWebhookConfiguration")
+	flags.Var(value.Name(&target.Secret), "secret", "name of the Secret, in the namespace of the webhook's Service")
 	flags.IntVar(&target.Entries, "entries", 1, "fail unless the configuration has at least this `number` of entries, as an upgrade may not have added one yet")
-	cluster.bind(flags)
-	log.bind(flags)
+	in.Bind(flags, settings.ClusterGroup, settings.LogGroup)
 	cobra.CheckErr(command.MarkFlagRequired("configuration"))
 	cobra.CheckErr(command.MarkFlagRequired("secret"))
 	return command

@@ -8,7 +8,7 @@ import (
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 )
@@ -16,7 +16,7 @@ import (
 // stopsByTheKubelet times the stops that exec does not make, from the uploader's exit to the sidecar's.
 func (b *bench) stopsByTheKubelet() {
 	const each, grace = 5, 30 * time.Second
-	timeout := cleanup.DefaultConfig().Exec.Timeout
+	timeout := settings.Default().Exec.Timeout
 
 	e := b.env()
 	e.StartArgo(noCleanup)

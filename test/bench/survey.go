@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -25,7 +25,7 @@ func (b *bench) survey(e *testenv.Env) {
 		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: []string{"report", "-A", "-o", "json", "--argo-namespace", e.Namespace}})
 		reports = append(reports, time.Since(began))
 		b.must(result.Err())
-		var summary cleanup.Summary
+		var summary status.Summary
 		b.must(json.Unmarshal([]byte(result.Stdout), &summary))
 		if summary.Total.Pods != b.all {
 			b.Fatalf("the report has %d pods, not %d", summary.Total.Pods, b.all)

@@ -190,7 +190,7 @@ func TestChartAdmissionPolicyConfinesTheAccounts(t *testing.T) {
 			cases[i].change(pod)
 		}})
 		for i, c := range cases {
-			require.Equal(t, c.ours, argo.ReadPod(steps.Pods[i]).Kind != argo.Foreign, c.name)
+			require.Equal(t, c.ours, argo.ReadPod(steps.Pods[i], nil).Kind != argo.Foreign, c.name)
 			for _, err := range []error{
 				patch(c.name, `{"metadata": {"annotations": {"stop.podsweep/main": "{}"}}}`),
 				pods.Delete(t.Context(), c.name, metav1.DeleteOptions{}),

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -90,7 +90,7 @@ func TestChartPauseHaltsAPurgeThroughAKillAndAnUpgrade(t *testing.T) {
 	assert.Contains(t, asOperator(t, e, "resume"), "stopping is not paused, and GC is not paused")
 	e.Await("the purge to end", func() bool { return purgeLeft(t, e) == 0 })
 	e.Await("the record to add up", func() bool {
-		return deletesOnRecord(workflowEvents(e, "purge")) >= purge-cleanup.DefaultConfig().Workers
+		return deletesOnRecord(workflowEvents(e, "purge")) >= purge-settings.Default().Workers
 	})
 	assert.LessOrEqual(t, deletesOnRecord(workflowEvents(e, "purge")), purge)
 	assert.LessOrEqual(t, len(workflowEvents(e, "purge")), 9)
@@ -123,7 +123,7 @@ func TestChartCapStopsAPurgeAcrossARestart(t *testing.T) {
 	deleted := settled()
 	t.Logf("a cap of %d stopped at %d", limit, deleted)
 	assert.LessOrEqual(t, deleted, limit)
-	assert.GreaterOrEqual(t, deleted, limit-block-cleanup.DefaultConfig().Workers)
+	assert.GreaterOrEqual(t, deleted, limit-block-settings.Default().Workers)
 
 	leader, _, _ := strings.Cut(awaitLeaseHolder(t, e, chartRelease), "_")
 	require.NoError(t, e.Pods.Delete(t.Context(), leader, metav1.DeleteOptions{}))

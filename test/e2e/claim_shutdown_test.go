@@ -91,7 +91,7 @@ func TestAStoppedStepThatArgoHasYetToReachKeepsItsOutputs(t *testing.T) {
 }
 
 func stepNode(e *testenv.Env, w *wfv1.Workflow, pod string) wfv1.NodeStatus {
-	return w.Status.Nodes[argo.ReadPod(e.Pod(pod)).NodeID]
+	return w.Status.Nodes[argo.ReadPod(e.Pod(pod), nil).NodeID]
 }
 
 func TestAStoppedStepThatArgoSkippedGetsTERMOnItsUploadersWord(t *testing.T) {

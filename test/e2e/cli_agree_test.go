@@ -9,7 +9,7 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -22,7 +22,7 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	e.AwaitPublished()
 	u := newCLIUser(t, team, viewRules())
 	u.argoNamespace = e.Namespace
-	says := func(pod string, state cleanup.Standing, reason policy.Reason, args ...string) cleanup.PodStatus {
+	says := func(pod string, state status.Standing, reason policy.Reason, args ...string) status.Pod {
 		t.Helper()
 		got := u.status(append(args, pod)...)[pod]
 		assert.Equal(t, []string{string(state), string(reason)}, []string{string(got.State), string(got.Reason)}, pod)
@@ -36,10 +36,10 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	failed("observed", map[string]string{"podsweep/gc": "observe"})
 	failedSteps(team, "retained", 1)
 	team.AwaitPod("retained-0", testenv.LabelledCompleted)
-	planned := says("retained-0", cleanup.Planned, policy.Retention)
-	says("retained-0", cleanup.Idle, policy.Kept, "--retain-failed=off")
-	says("kept-0", cleanup.Idle, policy.Kept)
-	says("observed-0", cleanup.Observed, policy.Retention)
+	planned := says("retained-0", status.Planned, policy.Retention)
+	says("retained-0", status.Idle, policy.Kept, "--retain-failed=off")
+	says("kept-0", status.Idle, policy.Kept)
+	says("observed-0", status.Observed, policy.Retention)
 	result := u.run(0, "status")
 	assert.Contains(t, result.Stderr, "Settings are from "+e.Namespace+"/"+chartState)
 	assert.NotContains(t, result.Stderr, "Note:")
@@ -49,11 +49,11 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	team.Kubectl("annotate", "namespace", team.Namespace, "podsweep/retain-succeeded=1h")
 	team.CreateSteps(testenv.StepOptions{Name: "by-namespace", Small: true}).Record(wfv1.WorkflowSucceeded)
 	team.AwaitPod("by-namespace-0", testenv.LabelledCompleted)
-	says("by-namespace-0", cleanup.Planned, policy.Retention)
+	says("by-namespace-0", status.Planned, policy.Retention)
 
 	asOperator(t, e, "pause", "--gc", "--reason", "an audit")
 	failed("paused", nil)
-	says("paused-0", cleanup.Paused, policy.Paused)
+	says("paused-0", status.Paused, policy.Paused)
 	assert.Contains(t, u.run(0, "status").Stderr, "has its GC paused: an audit")
 	asOperator(t, e, "resume")
 	team.AwaitPodGone("paused-0")
@@ -62,7 +62,7 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	installChart(t, e, append(values, "config.dryRun=true")...)
 	e.AwaitPodGone(leader)
 	failed("rehearsed", nil)
-	says("rehearsed-0", cleanup.Observed, policy.Retention)
+	says("rehearsed-0", status.Observed, policy.Retention)
 	assert.Contains(t, u.run(0, "status").Stderr, "is a dry run")
 	e.AwaitLog(chartPod(t, e, "controller"), "podsweep", "Would act", "pod=rehearsed-0")
 	labelled, others := gcPods(t, team)
@@ -74,5 +74,5 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	assert.NotContains(t, result.Stdout+result.Stderr, "Deletion is paused")
 	assert.Contains(t, result.Stderr, "Found no podsweep, so assumed")
 	assert.Contains(t, result.Stderr, "Assumed that podGC's default delay is 5s")
-	says("rehearsed-0", cleanup.Observed, policy.Retention, "--install", e.Namespace+"/"+chartState)
+	says("rehearsed-0", status.Observed, policy.Retention, "--install", e.Namespace+"/"+chartState)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/doctor"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -20,9 +20,9 @@ func TestCLIDoctorNamesEachPermissionThatIsTakenAway(t *testing.T) {
 	denied := func(account *testenv.Account, code int, args ...string) (details []string) {
 		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: append([]string{"doctor", "--argo-namespace", e.Namespace, "-o", "json"}, args...)})
 		assert.Equal(t, code, result.Code, result.Stdout)
-		for _, finding := range cliItems[cleanup.Finding](t, result) {
-			assert.Equal(t, finding.Verdict == cleanup.Pass, finding.Remedy == "", "%v", finding)
-			if finding.Check == cleanup.PermissionCheck && finding.Verdict == cleanup.Fail {
+		for _, finding := range cliItems[doctor.Finding](t, result) {
+			assert.Equal(t, finding.Verdict == doctor.Pass, finding.Remedy == "", "%v", finding)
+			if finding.Check == doctor.PermissionCheck && finding.Verdict == doctor.Fail {
 				details = append(details, finding.Detail)
 			}
 		}

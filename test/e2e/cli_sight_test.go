@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -147,7 +147,7 @@ func checkHangs(t *testing.T, e *testenv.Env, podsweep *testenv.Process, hangs m
 	u := newCLIUser(t, e, viewRules())
 	for name, pod := range u.status() {
 		if _, hung := hangs[name]; hung {
-			assert.NotEqual(t, cleanup.Idle, pod.State, "%s, which need not be stuck yet", name)
+			assert.NotEqual(t, status.Idle, pod.State, "%s, which need not be stuck yet", name)
 		}
 	}
 	counts := map[policy.Reason]int{}
@@ -202,25 +202,25 @@ func freezeArgo(e *testenv.Env) (argo *testenv.Process, daemon string) {
 func checkFrozen(t *testing.T, e *testenv.Env, daemon string, dryRun *testenv.Process) {
 	t.Helper()
 	u := newCLIUser(t, e, viewRules())
-	var summary cleanup.Summary
+	var summary status.Summary
 	e.Await("all to be overdue", func() bool {
 		time.Sleep(5 * time.Second)
 		summary = summaryOf(t, e.PodsweepWith(u.options([]string{"report", "-o", "json"})).Stdout)
-		return summary.ArgoCleanup.Health == cleanup.Frozen && summary.Total.OverduePods == 2 && summary.Total.LeftoverPods == frozenWorkflows+1
+		return summary.ArgoCleanup.Health == status.Frozen && summary.Total.OverduePods == 2 && summary.Total.LeftoverPods == frozenWorkflows+1
 	})
 	total := summary.Total
 	assert.Equal(t, frozenWorkflows, total.HeldWorkflows)
-	assert.Equal(t, []cleanup.Hang{{Reason: policy.MainExited, Pods: frozenWorkflows}}, total.Hangs)
+	assert.Equal(t, []status.Hang{{Reason: policy.MainExited, Pods: frozenWorkflows}}, total.Hangs)
 	assert.Equal(t, map[policy.Action]int{policy.Term: frozenWorkflows + 1, policy.Label: 2}, total.WouldDo)
 	assert.InDelta(t, frozenWorkflows*0.01, total.Reserved.CPU, 1e-9)
 	assert.InDelta(t, frozenWorkflows*8<<20, total.Reserved.MemoryBytes, 0)
 	assert.Less(t, total.ReservedHours.CPU, total.Reserved.CPU*float64(total.LongestHeldSeconds+1)/3600)
 	assert.Greater(t, total.ReservedHours.CPU, total.Reserved.CPU*30/3600)
 
-	status := u.run(0, "status")
-	assert.Regexp(t, `^NAME.*\n(frozen-\d +Overdue +Term .*\n){7}(a-daemon-.*\n){3}\n`, status.Stdout, "what holds up a workflow comes first")
-	assert.Regexp(t, daemon+` +Overdue +Term`, status.Stdout)
-	assert.Contains(t, status.Stderr, "Found no podsweep, so assumed")
+	table := u.run(0, "status")
+	assert.Regexp(t, `^NAME.*\n(frozen-\d +Overdue +Term .*\n){7}(a-daemon-.*\n){3}\n`, table.Stdout, "what holds up a workflow comes first")
+	assert.Regexp(t, daemon+` +Overdue +Term`, table.Stdout)
+	assert.Contains(t, table.Stderr, "Found no podsweep, so assumed")
 	assert.Regexp(t, `WARN +Argo's cleanup +It looks frozen`, newCLIUser(t, e, cliRules()).run(0, "doctor").Stdout)
 
 	report := u.run(0, "report").Stdout
@@ -249,7 +249,7 @@ func makeAlerts(t *testing.T, e *testenv.Env) (leader, standby *testenv.Process)
 	return leader, standby
 }
 
-func summaryOf(t *testing.T, text string) (summary cleanup.Summary) {
+func summaryOf(t *testing.T, text string) (summary status.Summary) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(text), &summary), text)
 	return summary

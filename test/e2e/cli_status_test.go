@@ -73,7 +73,7 @@ func TestCLIStatusExplainsStuckDeletes(t *testing.T) {
 	e.StartPodsweepWith(testenv.Options{Proxy: proxy})
 	watch.AwaitOutput("denied-0", "Stuck", "ActionFailing", "delete pod")
 
-	blind := newCLIUser(t, e, testenv.ReleasedRules())
+	blind := newCLIUser(t, e, testenv.PodsweepRules().Without("events"))
 	result := blind.run(0, "status", "denied-0")
 	assert.Regexp(t, `denied-0 +Overdue +Delete`, result.Stdout)
 	assert.Contains(t, result.Stderr, "Events cannot be read")

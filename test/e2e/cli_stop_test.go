@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/stop"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -53,9 +53,9 @@ func TestCLIStopSaysWhichStepWorked(t *testing.T) {
 	assert.True(t, testenv.Running("main")(e.Pod(train)))
 	stall.Remove()
 
-	results := cliItems[cleanup.StopResult](t, u.run(0, "stop", "pod/"+train, "--even-if-working", "-o", "json"))
+	results := cliItems[stop.Result](t, u.run(0, "stop", "pod/"+train, "--even-if-working", "-o", "json"))
 	require.Len(t, results, 1)
-	assert.Contains(t, results[0].Containers, cleanup.StoppedContainer{Name: "main", Step: policy.Term, ExitCode: 7})
+	assert.Contains(t, results[0].Containers, stop.Container{Name: "main", Step: policy.Term, ExitCode: 7})
 	e.AwaitPhase(train, wfv1.WorkflowFailed)
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -74,10 +74,10 @@ func (u *cliUser) spawn(args ...string) *testenv.Process {
 	return process
 }
 
-func (u *cliUser) status(args ...string) map[string]cleanup.PodStatus {
+func (u *cliUser) status(args ...string) map[string]status.Pod {
 	u.t.Helper()
-	pods := map[string]cleanup.PodStatus{}
-	for _, pod := range cliItems[cleanup.PodStatus](u.t, u.e.PodsweepWith(u.options(append([]string{"status", "-o", "json"}, args...)))) {
+	pods := map[string]status.Pod{}
+	for _, pod := range cliItems[status.Pod](u.t, u.e.PodsweepWith(u.options(append([]string{"status", "-o", "json"}, args...)))) {
 		pods[pod.Name] = pod
 	}
 	return pods

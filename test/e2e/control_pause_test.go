@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/command/pause"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -114,7 +114,7 @@ func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
 	first := e.StartPodsweep("--selector=team=a")
 	e.AwaitPublished()
 	name := e.Namespace + "/" + installs()[0]
-	assert.True(t, cliItems[cleanup.PauseAnswer](t, u.run(0, "pause", "--output=json"))[0].GCPaused)
+	assert.True(t, cliItems[pause.Answer](t, u.run(0, "pause", "--output=json"))[0].GCPaused)
 	assert.Contains(t, u.run(1, "pause", "--reason", strings.Repeat("x", 1025)).Stderr, "longer than 1024 bytes")
 
 	second := e.StartPodsweep("--selector=team=b")
@@ -160,9 +160,10 @@ func TestCapDeletesNothingThatItCannotCount(t *testing.T) {
 	assert.Zero(t, podsweep.Metric("podsweep_paused"))
 }
 
-func TestRunUnderTheReleasedRolesSaysOnceWhatItCannotDo(t *testing.T) {
+func TestRunWithoutItsOptionalRightsSaysOnceWhatItCannotDo(t *testing.T) {
 	e := parallel(t)
-	for name, rules := range map[string]testenv.Rules{"all": testenv.ReleasedRules(), "no-configmaps": testenv.ReleasedRules().Without("configmaps")} {
+	least := testenv.PodsweepRules().Without("namespaces").Without("configmaps", "create", "patch")
+	for name, rules := range map[string]testenv.Rules{"all": least, "no-configmaps": least.Without("configmaps")} {
 		podsweep := e.StartPodsweepWith(testenv.Options{Account: e.NewAccount(rules), Args: []string{"--retain-failed=0s", "--instance-id=", "--gc-delete-delay=0s", "--gc-grace-period=1s"}})
 		e.CreateSteps(testenv.StepOptions{Name: name, Count: 2, Small: true, PodGC: gcAtOnce()}).Record(wfv1.WorkflowFailed)
 		gcAwaitPods(t, e, podsweep, nil, nil)
@@ -173,7 +174,7 @@ func TestRunUnderTheReleasedRolesSaysOnceWhatItCannotDo(t *testing.T) {
 		assert.NotRegexp(t, `podsweep_watch_up{.*} 0`, metrics, "no alert fires")
 		podsweep.Kill()
 	}
-	result := e.PodsweepWith(testenv.Options{Account: e.NewAccount(testenv.ReleasedRules()), Args: []string{"run", "--listen=", "-n", e.Namespace, "--max-deletes=1/1h", "--namespace-selector=a"}})
+	result := e.PodsweepWith(testenv.Options{Account: e.NewAccount(least), Args: []string{"run", "--listen=", "-n", e.Namespace, "--max-deletes=1/1h", "--namespace-selector=a"}})
 	assert.Regexp(t, "missing permission to patch configmaps .* get namespaces", result.Stderr)
 }
 

@@ -12,9 +12,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/loop"
 	"github.com/podsweep/podsweep/cleanup/serve/node"
 	"github.com/podsweep/podsweep/cleanup/serve/webhook"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // A Desc shows its fields only as text.
@@ -30,7 +31,7 @@ type Metric struct {
 var Declared = sync.OnceValues(describe)
 
 func describe() (map[string]Metric, error) {
-	controller, err := cleanup.New(&rest.Config{}, cleanup.DefaultConfig(), logrus.New())
+	controller, err := loop.New(&rest.Config{}, settings.Default(), logrus.New())
 	if err != nil {
 		return nil, err
 	}

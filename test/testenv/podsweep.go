@@ -10,18 +10,14 @@ const podsweepProgram = "podsweep"
 
 // PodsweepRules are what podsweep may do in a namespace. Reading nodes takes a cluster-wide Grant on top.
 func PodsweepRules() Rules {
-	return append(ReleasedRules(), Allow("namespaces", "get", "watch"), Allow("configmaps", "create", "patch"), Allow("events", "list", "watch"),
-		Allow("pods/ephemeralcontainers", "patch"))
-}
-
-// ReleasedRules are those of the first release, under which podsweep has to go on working.
-func ReleasedRules() Rules {
 	return Rules{
 		Allow("pods", "get", "list", "watch", "patch", "delete"),
 		Allow("pods/exec", "get", "create"),
+		Allow("pods/ephemeralcontainers", "patch"),
 		Allow("workflows.argoproj.io", "get", "list", "watch"),
-		Allow("events", "create"),
-		Allow("configmaps", "list", "watch"),
+		Allow("namespaces", "get", "watch"),
+		Allow("events", "create", "list", "watch"),
+		Allow("configmaps", "list", "watch", "create", "patch"),
 		Allow("leases.coordination.k8s.io", "get", "create", "update"),
 	}
 }

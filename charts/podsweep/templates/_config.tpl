@@ -12,12 +12,11 @@
   {{- if not $served }}{{ fail "every namespace to serve is also in config.excludeNamespaces" }}{{ end -}}
   {{- $_ := set $config "namespaces" $served -}}
 {{- end -}}
-{{- /* Helm reads a bare `off` as false. */ -}}
+{{- /* Helm reads a bare `off` as false. These are the settings that roles follow; podsweep reads the others as they are. */ -}}
 {{- range list "stop" "gc" -}}
   {{- $_ := set $config . (get $config . | default "off") -}}
 {{- end -}}
-{{- if eq (toString $config.unknownSidecarWait) "false" }}{{ $_ := set $config "unknownSidecarWait" "off" }}{{ end -}}
-{{- range list "waitContainerTimeout" "failUnstartableAfter" "retainSucceeded" "retainFailed" "forceDeleteLostAfter" "maxDeletes" -}}
+{{- range list "forceDeleteLostAfter" "maxDeletes" -}}
   {{- if has (get $config . | toString) (list "off" "false") }}{{ $_ := unset $config . }}{{ end -}}
 {{- end -}}
 {{- /* podsweep needs the rights to a ConfigMap that is named, and roles that the chart does not make may lack them. */ -}}

@@ -170,11 +170,11 @@ func (b *batch) choose(ctx context.Context) (pods []*pod, missing []string, err 
 	if len(b.Names) > 0 {
 		return kube.FindPods(ctx, b.client, b.Namespace, b.Names, readPod)
 	}
-	scope := kube.Scope{Namespace: b.Namespace, Labels: b.Selector}
+	query := kube.Query{Namespace: b.Namespace, Labels: b.Selector}
 	if b.Workflow != "" {
-		scope.Labels = strings.TrimSuffix(argo.WorkflowLabel+"="+b.Workflow+","+b.Selector, ",")
+		query.Labels = strings.TrimSuffix(argo.WorkflowLabel+"="+b.Workflow+","+b.Selector, ",")
 	}
-	pods, _, err = kube.Pods(b.client, scope, readPod).List(ctx)
+	pods, _, err = kube.Pods(b.client, query, readPod).List(ctx)
 	if err != nil || b.Workflow == "" {
 		return pods, nil, err
 	}
@@ -201,7 +201,7 @@ func (b *batch) deleteAll(ctx context.Context, pods []*pod) []Result {
 	watches := newWatches(pods)
 	if !b.rehearsal() {
 		for _, w := range watches {
-			source := kube.Pods(b.client, w.scope(), w.reduce)
+			source := kube.Pods(b.client, w.query(), w.reduce)
 			background.Go(func() { source.Follow(ctx, w.handlers()) })
 		}
 	}

@@ -26,7 +26,7 @@ type pod struct {
 }
 
 func readPod(object *corev1.Pod) *pod {
-	p := &pod{Pod: argo.ReadPod(object), sharedBy: executor.ProcessesSharedBy(object)}
+	p := &pod{Pod: argo.ReadPod(object, nil), sharedBy: executor.ProcessesSharedBy(object)}
 	status := &object.Status
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
 		if c.State.Running != nil {

@@ -68,14 +68,14 @@ func newWatches(pods []*pod) map[string]*watch {
 	return watches
 }
 
-// scope has no label selector, under which a pod that lost a label would look deleted.
-func (w *watch) scope() kube.Scope {
+// query has no label selector, under which a pod that lost a label would look deleted.
+func (w *watch) query() kube.Query {
 	if len(w.pods) == 1 {
 		for _, only := range w.pods {
 			return kube.Named(w.namespace, only.latest.Load().Name)
 		}
 	}
-	return kube.Scope{Namespace: w.namespace}
+	return kube.Query{Namespace: w.namespace}
 }
 
 // reduce returns nil for a pod that was not chosen.

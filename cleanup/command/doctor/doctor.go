@@ -1,4 +1,4 @@
-// Package doctor is podsweep doctor: it checks whether the cluster lets a Config work, and changes nothing.
+// Package doctor is podsweep doctor: it checks whether the cluster lets a scope work, and changes nothing.
 package doctor
 
 import (
@@ -13,10 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/argoconfig"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/cleanup/text"
 )
 
@@ -51,13 +52,13 @@ type Finding struct {
 // doctor is the state of one call of Run.
 type doctor struct {
 	client *kube.Client
-	config config.Config
+	scope  scope.Scope
 	found  func(Finding)
 }
 
-// Run also checks the permissions that are given. pod names the pod to try exec
+// Run reports each finding as it comes. pod names the pod to try exec
 // and admission on; if it is empty, a workflow pod is picked in each namespace.
-func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, cfg config.Config, also []access.Permission, pod string, found func(Finding)) {
+func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, sc scope.Scope, pod string, found func(Finding)) {
 	served, err := client.ServesWorkflows(ctx)
 	if err != nil {
 		remedy := "check the server's address and certificate authority in the kubeconfig, and the network path to it"
@@ -74,18 +75,18 @@ func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, cfg 
 		found(Finding{"CRD", Fail, workflow.WorkflowFullName + " is not served", "install Argo Workflows, or check that this is the right cluster"})
 	}
 
-	d := doctor{client: client, config: cfg, found: found}
+	d := doctor{client: client, scope: sc, found: found}
 	if !d.checkScope(ctx) {
 		return
 	}
-	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(cfg), access.ToReadSettings(cfg), also))
+	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(sc), access.ToReadSettings(sc), access.ToLead(sc)))
 	d.checkOptional(ctx)
 	found(d.checkSettings(ctx))
 	configurations, listErr := client.MutatingWebhooks(ctx)
-	for _, namespace := range config.NewScope(cfg).Namespaces() {
+	for _, namespace := range sc.Watched() {
 		sample, err := d.samplePod(ctx, namespace, pod)
 		switch {
-		case cfg.Policy.Stop != policy.Enforce:
+		case sc.Stop != settings.Enforce:
 		case err != nil:
 			d.cannotCheckStopping(err, pod != "")
 		default:
@@ -100,9 +101,8 @@ func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, cfg 
 
 // checkScope is false if there is nothing to check. A ClusterRole grants everything in a namespace that is misspelt.
 func (d doctor) checkScope(ctx context.Context) bool {
-	scope := config.NewScope(d.config)
-	absent := scope.AbsentNamespaces(ctx, d.client)
-	someLeft, verdict := len(absent) < len(scope.Namespaces()), Fail
+	absent := d.scope.AbsentNamespaces(ctx, d.client)
+	someLeft, verdict := len(absent) < len(d.scope.Watched()), Fail
 	if someLeft {
 		verdict = Warn
 	}
@@ -120,7 +120,7 @@ func (d doctor) checkArgoCleanup(ctx context.Context, restConfig *rest.Config) F
 	var health status.ArgoCleanup
 	quiet := logrus.New()
 	quiet.SetLevel(logrus.PanicLevel)
-	err := status.Run(ctx, restConfig, d.config, quiet, status.Inquiry{}, func(s status.Status) bool {
+	err := status.Run(ctx, restConfig, d.scope, quiet, status.Inquiry{}, func(s status.Status) bool {
 		health = s.Summary(time.Now()).ArgoCleanup
 		return false
 	})
@@ -162,28 +162,28 @@ func (d doctor) checkOptional(ctx context.Context) {
 		}
 	}
 	// A namespace selector makes these required.
-	if d.config.NamespaceSelector == "" {
-		check(access.ToReadNamespaces(d.config), "podsweep makes none of the deletes that Argo would not make")
+	if d.scope.NamespaceSelector == "" {
+		check(access.ToReadNamespaces(d.scope), "podsweep makes none of the deletes that Argo would not make")
 	}
-	check(access.ToHearKubelets(d.config), "a Pending pod that cannot start may be neither failed nor deleted")
-	check(access.ToAddEphemeral(d.config), "a sidecar with no shell gets no TERM where its image may not be patched, as under Kueue")
+	check(access.ToHearKubelets(d.scope), "a Pending pod that cannot start may be neither failed nor deleted")
+	check(access.ToAddEphemeral(d.scope), "a sidecar with no shell gets no TERM where its image may not be patched, as under Kueue")
 }
 
 func (d doctor) checkSettings(ctx context.Context) Finding {
 	const check = "Argo's settings"
-	settings, name, doubt := config.ReadOnce(ctx, d.client, d.config)
+	known, name, doubt := argoconfig.ReadOnce(ctx, d.client, d.scope)
 	switch {
-	case settings.Paused != "":
-		return Finding{check, Fail, "they are unknown, so deletion is paused", settings.Paused}
+	case known.Doubt != "":
+		return Finding{check, Fail, "they are unknown, so deletion is paused", known.Doubt}
 	case doubt != nil:
 		return Finding{check, Warn, "the ConfigMap cannot be used, so only the flags count", doubt.Error()}
 	}
 	source, grace := "from the flags", "each pod's own"
 	if name != "" {
-		source = "from ConfigMap " + d.config.Argo.Namespace + "/" + name
+		source = "from ConfigMap " + d.scope.Argo.Namespace + "/" + name
 	}
-	if settings.Argo.DeleteGrace != nil {
-		grace = settings.Argo.DeleteGrace.String()
+	if known.Argo.DeleteGrace != nil {
+		grace = known.Argo.DeleteGrace.String()
 	}
-	return Finding{check, Pass, fmt.Sprintf("%s: instance ID %q, delete delay %s, grace %s", source, settings.Argo.InstanceID, settings.Argo.DeleteDelay, grace), ""}
+	return Finding{check, Pass, fmt.Sprintf("%s: instance ID %q, delete delay %s, grace %s", source, known.Argo.InstanceID, known.Argo.DeleteDelay, grace), ""}
 }

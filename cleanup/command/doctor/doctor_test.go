@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/samples"
 )
 
@@ -27,7 +27,7 @@ func doctorOf(t *testing.T, server http.HandlerFunc) doctor {
 	t.Cleanup(api.Close)
 	client, err := kube.New(&rest.Config{Host: api.URL}, 0, 0)
 	require.NoError(t, err)
-	return doctor{client: client, config: config.Default()}
+	return doctor{client: client, scope: scope.Scope{Settings: settings.Default()}}
 }
 
 func answerWith[T any](w http.ResponseWriter, code int, object T) {
@@ -114,8 +114,8 @@ func TestAMissingConfigMapFailsOnlyWhereItPausesDeletion(t *testing.T) {
 	d := doctorOf(t, func(w http.ResponseWriter, _ *http.Request) {
 		answerWith(w, http.StatusOK, corev1.ConfigMapList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}})
 	})
-	for mode, want := range map[policy.Mode]Verdict{policy.Enforce: Fail, policy.Off: Warn} {
-		d.config.Policy.GC = mode
+	for mode, want := range map[settings.Mode]Verdict{settings.Enforce: Fail, settings.Off: Warn} {
+		d.scope.GC = mode
 		finding := d.checkSettings(t.Context())
 		assert.Equal(t, want, finding.Verdict, mode)
 		assert.Contains(t, finding.Remedy, "has no ConfigMap")

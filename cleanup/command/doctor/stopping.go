@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/act"
@@ -49,7 +48,7 @@ func (d doctor) cannotCheckStopping(err error, named bool) {
 
 // checkStopping tries the first two steps of a stop on one pod, without effect.
 func (d doctor) checkStopping(ctx context.Context, pod *corev1.Pod, mayPatch bool) {
-	container := slices.MaxFunc(argo.ReadPod(pod).Containers, byUseAsSample)
+	container := slices.MaxFunc(argo.ReadPod(pod, nil).Containers, byUseAsSample)
 	if container.State == argo.Running {
 		for _, finding := range d.checkExec(ctx, executor.Target{Namespace: pod.Namespace, Pod: pod.Name, Container: container.Name, Node: pod.Spec.NodeName}) {
 			d.found(finding)
@@ -59,7 +58,7 @@ func (d doctor) checkStopping(ctx context.Context, pod *corev1.Pod, mayPatch boo
 	}
 
 	switch {
-	case !d.config.Policy.KubeletStop:
+	case !d.scope.KubeletStop:
 	case !mayPatch:
 		d.found(Finding{kubeletStopCheck, Skip, "the account may not patch pods", "grant that, and run this again"})
 	default:
@@ -71,7 +70,7 @@ func (d doctor) checkStopping(ctx context.Context, pod *corev1.Pod, mayPatch boo
 func (d doctor) samplePod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
 	var picked types.UID
 	if name == "" {
-		pods, _, err := config.NewScope(d.config).Pods(d.client, namespace).List(ctx)
+		pods, _, err := d.scope.Pods(d.client, namespace).List(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +121,7 @@ func (d doctor) checkExec(ctx context.Context, target executor.Target) []Finding
 
 	for i, protocol := range protocols {
 		other := 1 - i
-		if findings[i].Verdict == Fail && findings[other].Verdict == Pass && d.config.Exec.Protocol != protocol {
+		if findings[i].Verdict == Fail && findings[other].Verdict == Pass && d.scope.Exec.Protocol != protocol {
 			findings[i].Verdict = Warn
 		}
 		if findings[i].Verdict != Pass && findings[other].Verdict == Pass {
@@ -134,7 +133,7 @@ func (d doctor) checkExec(ctx context.Context, target executor.Target) []Finding
 
 func (d doctor) tryExec(ctx context.Context, target executor.Target, protocol executor.Protocol) Finding {
 	check := "Exec over " + string(protocol)
-	exec, err := d.client.Executor(executor.Options{Timeout: d.config.Exec.Timeout, Protocol: protocol})
+	exec, err := d.client.Executor(executor.Options{Timeout: d.scope.Exec.Timeout, Protocol: protocol})
 	if err == nil {
 		_, err = exec.Exec(ctx, target, []string{"true"})
 	}
@@ -168,7 +167,7 @@ func (d doctor) checkAdmission(ctx context.Context, pod *corev1.Pod, container s
 	switch {
 	case live == nil && readErr == nil:
 		return Finding{kubeletStopCheck, Skip, podWent, pickAPod}
-	case confined(err) && (argo.ReadPod(pod).Kind == argo.Foreign || strings.Contains(err.Error(), excludedRefusal)):
+	case confined(err) && (argo.ReadPod(pod, nil).Kind == argo.Foreign || strings.Contains(err.Error(), excludedRefusal)):
 		return Finding{kubeletStopCheck, Pass, fmt.Sprintf(keptOut, kube.RefOf(pod)), ""}
 	case errors.Is(err, act.ErrRefused):
 		return Finding{kubeletStopCheck, Fail, err.Error(),

@@ -35,11 +35,11 @@ const (
 // It says nothing to a caller who can neither try the webhook nor see that there is one. listed is false if configurations could not be read.
 func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *corev1.Pod, configurations []registrationv1.MutatingWebhookConfiguration, listed bool) {
 	if sample != nil {
-		if namespace = sample.Namespace; argo.ReadPod(sample).Kind != argo.StepPod {
+		if namespace = sample.Namespace; argo.ReadPod(sample, nil).Kind != argo.StepPod {
 			sample = nil
 		}
 	}
-	namespace = cmp.Or(namespace, d.config.Argo.Namespace)
+	namespace = cmp.Or(namespace, d.scope.Argo.Namespace)
 	ours := d.serving(ctx, configurations, namespace)
 	if listed && ours < 0 {
 		return
@@ -76,7 +76,7 @@ func (d doctor) checkWebhook(ctx context.Context, namespace string, sample *core
 	case slices.Contains(sidecar.Listed(admitted, sidecar.MovedKey), probeSidecar):
 		d.found(Finding{webhookCheck, Fail, "it moved a sidecar, whose restartPolicy was then removed, so such a pod never starts",
 			"turn podsweep's webhook off, and upgrade " + suspects + "; or turn on the feature gate SidecarContainers"})
-	case sample == nil && (d.config.Selector != "" || ptr.Deref(d.config.Argo.InstanceID, "") != ""):
+	case sample == nil && (d.scope.Selector != "" || ptr.Deref(d.scope.Argo.InstanceID, "") != ""):
 		d.found(Finding{webhookCheck, Skip, "there is no workflow pod with the labels that the webhook selects", "run this again while a workflow runs"})
 	case ours < 0:
 		d.found(Finding{webhookCheck, Skip, "none answered in namespace " + namespace, "if podsweep's webhook is installed, run this again as someone who may list mutatingwebhookconfigurations"})

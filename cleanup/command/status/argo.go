@@ -9,6 +9,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -46,24 +47,24 @@ type duty struct {
 	done time.Time
 }
 
-func dutyOf(facts policy.Facts, settings policy.Settings, delayUnknown bool, now time.Time) duty {
+func dutyOf(facts policy.Facts, setup policy.Setup, delayUnknown bool, now time.Time) duty {
 	pod := facts.Pod
 	if pod.LabelledCompleted() {
 		return duty{done: pod.LastExit}
 	}
-	stock := policy.Settings{Stop: policy.Enforce, GC: policy.Enforce, Argo: settings.Argo}
+	stock := policy.Setup{Policy: settings.Policy{Stop: settings.Enforce, GC: settings.Enforce}, Argo: setup.Argo}
 	if delayUnknown && facts.Workflow != nil && facts.Workflow.GC.Delay == nil {
-		stock.Paused = "only Argo knows its delay"
+		stock.Doubt = "only Argo knows its delay"
 	}
 	d := policy.Foresee(facts, stock, now)
 	// A container that podsweep has begun to stop says nothing about Argo.
 	touched := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Stop != nil })
 	switch {
-	case d.Action == policy.None || d.Reason == policy.WorkflowGone:
+	case d.Action == policy.None || d.Stage == policy.StageOwnerless:
 	case !d.Stopping && pod.Terminal():
 		return duty{due: d.Due}
 	case d.Stopping && !touched:
-		return duty{due: policy.Weigh(facts, d, now).Leftover, signal: true}
+		return duty{due: policy.Weigh(facts, d.Plan, now).Leftover, signal: true}
 	}
 	return duty{}
 }

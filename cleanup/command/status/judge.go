@@ -10,20 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/argoconfig"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
 // judge is one podsweep, running or assumed, by whose settings some of the pods are decided on.
 type judge struct {
 	// install has no name for a podsweep that is assumed, or that is the caller itself.
-	install  control.Install
-	config   config.Config
-	settings policy.Settings
+	install state.Install
+	scope   scope.Scope
+	setup   policy.Setup
 	// own is true if the settings and the rights are the caller's, so that a doubt of its is a real pause.
 	own bool
 	// guessed is true if Argo's defaults stand in for its settings.
@@ -34,78 +35,70 @@ type judge struct {
 }
 
 // newJudge fills in Argo's settings.
-func newJudge(ctx context.Context, client *kube.Client, cfg config.Config, install control.Install, own bool) *judge {
-	j := &judge{install: install, own: own, config: cfg, settings: cfg.Policy, pods: selector(cfg.Selector), namespaces: selector(cfg.NamespaceSelector)}
-	given, published := cfg.Argo, install.Name.Name != ""
+func newJudge(ctx context.Context, client *kube.Client, sc scope.Scope, install state.Install, own bool) *judge {
+	j := &judge{install: install, own: own, scope: sc, setup: sc.Setup(), pods: scope.Selector(sc.Selector), namespaces: scope.Selector(sc.NamespaceSelector)}
+	given, published := sc.Argo, install.Name.Name != ""
 	switch {
-	case given.InstanceID != nil && (given.DeleteDelay != nil || !cfg.Policy.GC.On()):
-		j.settings.Argo = argo.Settings{InstanceID: *given.InstanceID, DeleteDelay: ptr.Deref(given.DeleteDelay, 0), DeleteGrace: given.DeleteGrace}
-	case install.DeletionPaused != "":
-		j.settings.Argo.InstanceID, j.settings.Paused = ptr.Deref(given.InstanceID, ""), install.DeletionPaused
+	case given.InstanceID != nil && (given.DeleteDelay != nil || !sc.GC.On()):
+		j.setup.Argo = argo.Settings{InstanceID: *given.InstanceID, DeleteDelay: ptr.Deref(given.DeleteDelay, 0), DeleteGrace: given.DeleteGrace}
+	case install.Doubt != "":
+		j.setup.Argo.InstanceID, j.setup.Doubt = ptr.Deref(given.InstanceID, ""), install.Doubt
 	default:
-		var doubt error
+		answer, _, doubt := argoconfig.ReadOnce(ctx, client, sc)
 		// What this account may not read, a podsweep may.
-		if j.settings, _, doubt = config.ReadOnce(ctx, client, cfg); doubt != nil && !own && (!published || apierrors.IsForbidden(doubt)) {
+		if j.setup.Argo, j.setup.Doubt = answer.Argo, answer.Doubt; doubt != nil && !own && (!published || apierrors.IsForbidden(doubt)) {
 			j.guess(doubt)
 		}
 	}
-	j.settings.Brake, j.settings.Unpatchable, j.settings.Kinds = install.Brake, install.Unpatchable(), install.Kinds()
-	j.noteBrake()
+	j.setup.Pause, j.setup.Learned = install.Pause, install.Learned()
+	j.noteHolds()
 	return j
-}
-
-func selector(text string) labels.Selector {
-	parsed, err := labels.Parse(text)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
 }
 
 func (j *judge) guess(doubt error) {
 	defaults, _ := argo.ReadSettings(&corev1.ConfigMap{})
-	j.guessed, j.settings.Paused, j.settings.Argo.DeleteDelay = true, "", ptr.Deref(j.config.Argo.DeleteDelay, defaults.DeleteDelay)
+	j.guessed, j.setup.Doubt, j.setup.Argo.DeleteDelay = true, "", ptr.Deref(j.scope.Argo.DeleteDelay, defaults.DeleteDelay)
 	cause := doubt.Error()
 	if apierrors.IsForbidden(doubt) {
-		cause = "you may not list ConfigMaps in namespace " + j.config.Argo.Namespace
+		cause = "you may not list ConfigMaps in namespace " + j.scope.Argo.Namespace
 	}
-	j.notes = append(j.notes, fmt.Sprintf("Assumed that podGC's default delay is %s, as Argo's settings cannot be read: %s.", j.settings.Argo.DeleteDelay, cause))
+	j.notes = append(j.notes, fmt.Sprintf("Assumed that podGC's default delay is %s, as Argo's settings cannot be read: %s.", j.setup.Argo.DeleteDelay, cause))
 }
 
-func (j *judge) noteBrake() {
-	who, brake := "The podsweep of "+j.install.Name.String(), j.install.Brake
-	if j.settings.Paused != "" {
-		j.notes = append(j.notes, "Deletion is paused: "+j.settings.Paused+".")
+func (j *judge) noteHolds() {
+	who, pause := "The podsweep of "+j.install.Name.String(), j.install.Pause
+	if j.setup.Doubt != "" {
+		j.notes = append(j.notes, "Deletion is paused: "+j.setup.Doubt+".")
 	}
-	if halves := map[policy.Brake]string{{Stop: true}: "stopping", {GC: true}: "GC", {Stop: true, GC: true}: "stopping and GC"}[policy.Brake{Stop: brake.Stop, GC: brake.GC}]; halves != "" {
+	if halves := map[policy.Pause]string{{Stop: true}: "stopping", {GC: true}: "GC", {Stop: true, GC: true}: "stopping and GC"}[policy.Pause{Stop: pause.Stop, GC: pause.GC}]; halves != "" {
 		j.notes = append(j.notes, strings.TrimSuffix(who+" has its "+halves+" paused: "+j.install.Reason, ": ")+".")
 	}
 	if j.install.IgnoresNamespaces {
 		j.notes = append(j.notes, who+" may not read some Namespaces, and makes none of the deletes there that Argo would not make.")
 	}
-	if brake.Cap {
+	if pause.Cap {
 		j.notes = append(j.notes, who+" has reached its cap on deletes.")
 	}
-	if j.install.DryRun && !config.Writes(j.config) {
+	if j.install.DryRun && !j.scope.Writes() {
 		j.notes = append(j.notes, who+" is a dry run, and changes nothing.")
 	}
 }
 
 // serves takes a Namespace that cannot be read for one that is selected.
 func (j *judge) serves(facts policy.Facts) bool {
-	return servesNamespace(j.config, facts.Pod.Namespace) && j.pods.Matches(facts.Pod.Labels) && (facts.Namespace == nil || j.namespaces.Matches(facts.Namespace.Labels))
+	return j.scope.ServesNamespace(facts.Pod.Namespace) && j.pods.Matches(facts.Pod.Labels) && (facts.Namespace == nil || j.namespaces.Matches(facts.Namespace.Labels))
 }
 
 // owns takes any instance for its own if it cannot know which is.
 func (j *judge) owns(facts policy.Facts) bool {
-	return facts.Instance() == j.settings.Argo.InstanceID || (j.guessed && j.config.Argo.InstanceID == nil)
+	return facts.Instance() == j.setup.Argo.InstanceID || (j.guessed && j.scope.Argo.InstanceID == nil)
 }
 
 // sees returns the facts and the settings that this podsweep would decide on.
-func (j *judge) sees(facts policy.Facts) (policy.Facts, policy.Settings) {
-	settings := j.settings
+func (j *judge) sees(facts policy.Facts) (policy.Facts, policy.Setup) {
+	setup := j.setup
 	if j.owns(facts) {
-		settings.Argo.InstanceID = facts.Instance()
+		setup.Argo.InstanceID = facts.Instance()
 	}
 	if !j.own {
 		// What this account may not read, a podsweep may.
@@ -117,5 +110,5 @@ func (j *judge) sees(facts policy.Facts) (policy.Facts, policy.Settings) {
 	case namespace != nil && j.namespaces != nil && !j.namespaces.Matches(namespace.Labels):
 		facts.Namespace = &team.Namespace{Name: namespace.Name}
 	}
-	return facts, settings
+	return facts, setup
 }

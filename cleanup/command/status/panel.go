@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/text"
 )
@@ -37,7 +37,7 @@ func (p *panel) seat(facts policy.Facts) (_ *judge, served bool) {
 }
 
 // newPanel takes the installs that have been found. cfg has what the caller itself has set.
-func newPanel(ctx context.Context, client *kube.Client, cfg config.Config, inquiry Inquiry, installs []control.Install) *panel {
+func newPanel(ctx context.Context, client *kube.Client, sc scope.Scope, inquiry Inquiry, installs []state.Install) *panel {
 	p := &panel{}
 	for _, install := range installs {
 		if install.Settings == "" {
@@ -45,44 +45,45 @@ func newPanel(ctx context.Context, client *kube.Client, cfg config.Config, inqui
 		} else if adopted, err := inquiry.Adopt(install.Settings); err != nil {
 			p.notes = append(p.notes, fmt.Sprintf("The settings in %s cannot be read: %s.", install.Name, text.Clip(err.Error(), 200)))
 		} else {
-			p.running = append(p.running, newJudge(ctx, client, adopted, install, false))
+			p.running = append(p.running, newJudge(ctx, client, scope.Scope{Settings: adopted}, install, false))
 		}
 	}
 	slices.SortFunc(p.running, byClaim)
-	p.fallback = newJudge(ctx, client, cfg, control.Install{}, inquiry.Adopt == nil)
+	p.fallback = newJudge(ctx, client, sc, state.Install{}, inquiry.Adopt == nil)
 	if len(p.running) > 0 {
-		p.fallback.settings = p.fallback.settings.Observing()
+		p.fallback.setup.Policy = p.fallback.setup.Observing()
 	} else if inquiry.Adopt != nil {
-		s := cfg.Policy
+		s := sc.Policy
 		p.notes = append(p.notes, fmt.Sprintf("Found no podsweep, so assumed one that is not paused, with stop %s, gc %s, and retention %s after success and %s after failure. "+
 			"If one runs, name it with --install.", s.Stop, s.GC, text.Duration(s.RetainSucceeded), text.Duration(s.RetainFailed)))
 	}
 	return p
 }
 
-// observer is the Config of the sweep that gathers the facts. It has the settings of the first judge of its scope, so it makes the live reads which that would.
-func (p *panel) observer(cfg config.Config) config.Config {
+// observer is the scope of the sweep that gathers the facts. It has the settings of the first judge of its scope, so it makes the live reads which that would.
+func (p *panel) observer(sc scope.Scope) scope.Scope {
 	first := p.fallback
 	for _, j := range slices.Backward(p.running) {
-		if len(cfg.Namespaces) == 0 || servesNamespace(j.config, cfg.Namespaces[0]) {
-			first, cfg.Recipes = j, slices.Concat(j.config.Recipes, cfg.Recipes)
-			cfg.OtherSelectors = append(cfg.OtherSelectors, j.config.Selector, j.config.NamespaceSelector)
+		if len(sc.Namespaces) == 0 || j.scope.ServesNamespace(sc.Namespaces[0]) {
+			first, sc.Recipes = j, slices.Concat(j.scope.Recipes, sc.Recipes)
+			sc.OtherSelectors = append(sc.OtherSelectors, j.scope.Selector, j.scope.NamespaceSelector)
 		}
 	}
-	s := first.settings
+	s := first.setup
+	sc.Learned = s.Learned
 	// The judges apply their selectors. With one here, an account that may not read Namespaces would wait for them.
-	cfg.Policy, cfg.NamespaceSelector, cfg.OtherSelectors = s.Observing(), "", append(cfg.OtherSelectors, cfg.NamespaceSelector)
-	cfg.Argo.InstanceID, cfg.Argo.DeleteDelay, cfg.Argo.DeleteGrace = &s.Argo.InstanceID, &s.Argo.DeleteDelay, ptr.To(ptr.Deref(s.Argo.DeleteGrace, 0))
-	return cfg
+	sc.Policy, sc.NamespaceSelector, sc.OtherSelectors = s.Observing(), "", append(sc.OtherSelectors, sc.NamespaceSelector)
+	sc.Argo.InstanceID, sc.Argo.DeleteDelay, sc.Argo.DeleteGrace = &s.Argo.InstanceID, &s.Argo.DeleteDelay, ptr.To(ptr.Deref(s.Argo.DeleteGrace, 0))
+	return sc
 }
 
 // byClaim puts first the podsweep that has most likely the say over a pod that several serve. One that has gone may leave its ConfigMap behind.
 func byClaim(a, b *judge) int {
 	weight := func(j *judge) (weight int) {
-		if config.Writes(j.config) {
+		if j.scope.Writes() {
 			weight += 2
 		}
-		if len(j.config.Namespaces) > 0 {
+		if len(j.scope.Namespaces) > 0 {
 			weight++
 		}
 		return weight

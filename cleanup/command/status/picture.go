@@ -26,9 +26,9 @@ type picture struct {
 
 // Of returns the state of a controller's own pods, once it has listed them.
 func Of(facts *store.Store) (_ Status, listed bool) {
-	settings, _ := facts.Settings()
-	own := &judge{settings: settings, own: true}
-	own.noteBrake()
+	setup, _ := facts.Setup()
+	own := &judge{setup: setup, own: true}
+	own.noteHolds()
 	status, _ := picture{store: facts, panel: &panel{fallback: own}}.take()
 	return status, facts.Listed()
 }
@@ -40,7 +40,7 @@ func (p picture) take() (status Status, reading bool) {
 	status.Pods = make([]Pod, 0, len(views))
 	for _, pod := range p.named {
 		if pod.Kind == argo.Foreign {
-			status.Pods = append(status.Pods, describe(pod, policy.Decision{Reason: policy.NotArgoPod}, policy.Burden{}, nil, now))
+			status.Pods = append(status.Pods, describe(pod, policy.Decision{Plan: policy.Plan{Reason: policy.NotArgoPod}}, policy.Burden{}, nil, now))
 		}
 	}
 
@@ -48,11 +48,11 @@ func (p picture) take() (status Status, reading bool) {
 	for _, known := range views {
 		j, served := p.panel.seat(known.Facts)
 		pod := p.judge(j, known.Facts, now)
-		if pod.Reason == policy.NamespaceNotSelected {
+		if pod.stage == policy.StageUnselected {
 			continue
 		}
-		if pod.Reason == policy.OtherInstance && len(p.named) == 0 {
-			others.Insert(fmt.Sprintf("%q", j.settings.Argo.InstanceID))
+		if pod.stage == policy.StageOtherInstance && len(p.named) == 0 {
+			others.Insert(fmt.Sprintf("%q", j.setup.Argo.InstanceID))
 			continue
 		}
 		if !served {
@@ -96,13 +96,13 @@ func (p picture) judge(j *judge, facts policy.Facts, now time.Time) Pod {
 	if p.events != nil {
 		facts.Complaint = argo.ReadComplaint(events, now)
 	}
-	facts, settings := j.sees(facts)
-	d := policy.Foresee(facts, settings, now)
-	if d.Reason == policy.OtherInstance {
-		d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", facts.Instance(), settings.Argo.InstanceID)
+	facts, setup := j.sees(facts)
+	d := policy.Foresee(facts, setup, now)
+	if d.Stage == policy.StageOtherInstance {
+		d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", facts.Instance(), setup.Argo.InstanceID)
 	}
-	pod := describe(facts.Pod, d, policy.Weigh(facts, d, now), events, now)
+	pod := describe(facts.Pod, d, policy.Weigh(facts, d.Plan, now), events, now)
 	pod.Offloaded = facts.Workflow != nil && facts.Workflow.Offloaded
-	pod.duty = dutyOf(facts, settings, j.guessed || settings.Paused != "" || !settings.GC.On(), now)
+	pod.duty = dutyOf(facts, setup, j.guessed || setup.Doubt != "" || !setup.GC.On(), now)
 	return pod
 }

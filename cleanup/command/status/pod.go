@@ -74,7 +74,11 @@ type Pod struct {
 	LeftoverSince time.Time       `json:"leftoverSince,omitzero"`
 	Reserves      *argo.Resources `json:"reserves,omitempty"`
 
-	duty duty
+	// InDoubt is true if Detail only says why Argo's settings are not known, as one of the Status's notes does.
+	InDoubt bool `json:"-"`
+
+	stage policy.Stage
+	duty  duty
 }
 
 // describe joins what Foresee has decided with the Events that podsweep has recorded about the pod.
@@ -82,7 +86,7 @@ func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*
 	s := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Host, Phase: pod.Phase,
 		Action: cmp.Or(d.Action, d.Then), Containers: d.Containers, Reason: d.Reason, Cause: d.Code, Detail: d.Detail, Remedy: d.Remedy,
-		HoldsUp: burden.HoldsUp, LeftoverSince: burden.Leftover.UTC(),
+		HoldsUp: burden.HoldsUp, LeftoverSince: burden.Leftover.UTC(), InDoubt: d.Hold == policy.HoldArgoUnknown, stage: d.Stage,
 	}
 	if s.Action != policy.None {
 		s.At = d.Due.UTC()
@@ -97,8 +101,9 @@ func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*
 			s.Warnings = append(s.Warnings, e.Message)
 		case policy.ActionFailing:
 			// An Event outlasts its fault. One from before the action fell due is about an earlier action.
-			if d.Action != policy.None && !d.Observed && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
-				s.Reason, s.Detail, d.Stuck = policy.ActionFailing, event.CauseOf(e), true
+			if d.Action != policy.None && !d.Observed() && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
+				d.Plan = d.Failing(event.CauseOf(e))
+				s.Reason, s.Detail, s.stage = d.Reason, d.Detail, d.Stage
 			}
 		}
 	}
@@ -111,9 +116,9 @@ func standing(d policy.Decision, burden policy.Burden, now time.Time) Standing {
 	switch {
 	case d.Stuck:
 		return Stuck
-	case d.Reason == policy.Paused || d.Reason == policy.CapReached:
+	case d.Paused():
 		return Paused
-	case d.Observed:
+	case d.Observed():
 		return Observed
 	case d.Action != policy.None && lasting(d.Due, now):
 		return Overdue
@@ -121,7 +126,7 @@ func standing(d policy.Decision, burden policy.Burden, now time.Time) Standing {
 		return Due
 	case d.Then != policy.None:
 		return Planned
-	case (d.Stopping && !d.HeldBack()) || d.Reason == policy.Terminating:
+	case (d.Stopping && !d.Spares()) || d.Stage == policy.StageLeaving:
 		return Stopping
 	case d.Stopping || burden.HoldsUp:
 		return Waiting

@@ -16,7 +16,7 @@ import (
 func TestAPodsStandingFollowsItsDecisionAndEvents(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	due := func(ago time.Duration) policy.Decision {
-		return policy.Decision{Action: policy.Delete, Due: now.Add(-ago)}
+		return policy.Decision{Plan: policy.Plan{Action: policy.Delete, Due: now.Add(-ago)}}
 	}
 	failing := event.Warning{Reason: string(policy.ActionFailing), Message: "in any words", Cause: "forbidden"}.Event()
 	failing.LastTimestamp = metav1.NewTime(now.Add(-time.Minute))
@@ -28,9 +28,9 @@ func TestAPodsStandingFollowsItsDecisionAndEvents(t *testing.T) {
 		action   policy.Action
 		detail   string
 	}{
-		"a wait for a change is idle":     {policy.Decision{Next: now.Add(time.Hour)}, nil, Idle, policy.None, ""},
-		"a wait for a time is planned":    {policy.Decision{Then: policy.Term, Next: now.Add(time.Hour)}, nil, Planned, policy.Term, ""},
-		"a stop under way says so":        {policy.Decision{Stopping: true, Reason: policy.InGrace}, nil, Stopping, policy.None, ""},
+		"a wait for a change is idle":     {policy.Decision{Plan: policy.Plan{Next: now.Add(time.Hour)}}, nil, Idle, policy.None, ""},
+		"a wait for a time is planned":    {policy.Decision{Plan: policy.Plan{Then: policy.Term, Next: now.Add(time.Hour)}}, nil, Planned, policy.Term, ""},
+		"a stop under way says so":        {policy.Decision{Plan: policy.Plan{Stopping: true, Reason: policy.InGrace}}, nil, Stopping, policy.None, ""},
 		"an action is due up to a limit":  {due(overdueAfter), nil, Due, policy.Delete, ""},
 		"and overdue after it":            {due(overdueAfter + time.Second), nil, Overdue, policy.Delete, ""},
 		"an action that fails is stuck":   {due(time.Hour), []*corev1.Event{failing}, Stuck, policy.Delete, "forbidden"},

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/text"
 )
 
@@ -23,10 +23,10 @@ type Sidecar struct {
 }
 
 // sidecars leaves out the kinds that a recipe has been written for since. Those that hold up their steps come first.
-func (p *panel) sidecars(scope config.Config) (found []Sidecar) {
+func (p *panel) sidecars(sc scope.Scope) (found []Sidecar) {
 	for _, j := range p.running {
-		for kind, habits := range j.settings.Kinds {
-			if habits.NoShell && servesNamespace(scope, kind.Namespace) && !kind.NamedBy(j.config.Recipes) {
+		for kind, habits := range j.setup.Kinds {
+			if habits.NoShell && sc.ServesNamespace(kind.Namespace) && !kind.NamedBy(j.scope.Recipes) {
 				found = append(found, Sidecar{Kind: kind, Habits: habits, Finding: finding(habits), Recipe: kind.Recipe(habits)})
 			}
 		}

@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 )
 
@@ -41,21 +41,18 @@ type Status struct {
 	Sidecars []Sidecar
 }
 
-// Inquiry says which of a Config's pods a Status is about, and whose answer it gives.
+// Inquiry says which of a scope's pods a Status is about, and whose answer it gives.
 type Inquiry struct {
-	// Names are those of pods in the Config's one namespace. None means all.
+	// Names are those of pods in the scope's one namespace. None means all.
 	Names []string
-	// Adopt turns the settings that a podsweep has published, a config file, into a Config.
-	// If it is nil, none is looked for, and the answer is that of the caller's own Config.
-	Adopt func(published string) (config.Config, error)
-	// Install is the state ConfigMap of the one podsweep to go by. Without it, each pod goes by the podsweep that serves it.
-	Install config.State
+	// If the Finder finds none, the answer is that of the caller's own settings. Of several, each pod goes by the one that serves it.
+	state.Finder
 }
 
 // Run calls show with the state of the pods, again and again until show returns false or ctx ends.
-func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
-	observing := cfg
-	observing.Policy = cfg.Policy.Observing()
+func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
+	observing := sc
+	observing.Policy = sc.Policy.Observing()
 	cluster, err := sweep.Connect(restConfig, observing)
 	if err != nil {
 		return err
@@ -63,27 +60,26 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, observing); err != nil {
 		return err
 	}
-	scope := config.NewScope(cfg)
-	v := &survey{client: cluster.Client, config: cfg, inquiry: inquiry, show: show}
-	if v.installs, err = inquiry.installs(ctx, v.client, cfg); err != nil {
+	v := &survey{client: cluster.Client, scope: sc, inquiry: inquiry, show: show}
+	if v.installs, err = inquiry.Installs(ctx, v.client, sc.Settings); err != nil {
 		return err
 	}
-	v.panel, v.events = newPanel(ctx, v.client, cfg, inquiry, v.installs), newEventLog(scope.Namespaces())
-	observing = v.panel.observer(cfg)
+	v.panel, v.events = newPanel(ctx, v.client, sc, inquiry, v.installs), newEventLog(sc.Watched())
+	observing = v.panel.observer(sc)
 	if len(inquiry.Names) > 0 {
-		if v.named, v.missing, err = scope.Find(ctx, cluster.Client, inquiry.Names); err != nil {
+		if v.named, v.missing, err = sc.Find(ctx, cluster.Client, inquiry.Names); err != nil {
 			return err
 		}
 		// By name, so that a watch goes on to the pods of a retry.
 		wanted := sets.New(inquiry.Names...)
-		observing = config.Around(observing, v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
+		observing = observing.Around(v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
 	}
 
 	var events sync.WaitGroup
 	defer events.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	for _, namespace := range scope.Namespaces() {
+	for _, namespace := range sc.Watched() {
 		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
 	}
 	observer := sweep.New(cluster, observing, log)
@@ -98,9 +94,9 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 type survey struct {
 	picture
 	client   *kube.Client
-	config   config.Config
+	scope    scope.Scope
 	inquiry  Inquiry
-	installs []control.Install
+	installs []state.Install
 	show     func(Status) bool
 	missing  []string
 
@@ -127,11 +123,11 @@ func (v *survey) look(ctx context.Context) (done bool) {
 		return false
 	}
 	if first && len(status.Pods) == 0 {
-		if v.failure = config.NewScope(v.config).Absent(ctx, v.client); v.failure != nil {
+		if v.failure = v.scope.Absent(ctx, v.client); v.failure != nil {
 			return true
 		}
 	}
-	if status.Missing, status.Sidecars = v.missing, v.panel.sidecars(v.config); v.outage != nil {
+	if status.Missing, status.Sidecars = v.missing, v.panel.sidecars(v.scope); v.outage != nil {
 		status.Notes = append(status.Notes, "The API server does not answer, so what is shown may be out of date.")
 	}
 	v.shown = time.Now()
@@ -147,11 +143,11 @@ func (v *survey) contact(ctx context.Context) {
 	// Without Adopt, the answer is the caller's own, and follows Argo's settings.
 	changed := v.inquiry.Adopt == nil
 	for i, known := range v.installs {
-		if install, err := control.ReadInstall(ctx, v.client, known.Name); err == nil && install != known {
+		if install, err := state.ReadInstall(ctx, v.client, known.Name); err == nil && install != known {
 			v.installs[i], changed = install, true
 		}
 	}
 	if changed {
-		v.panel = newPanel(ctx, v.client, v.config, v.inquiry, v.installs)
+		v.panel = newPanel(ctx, v.client, v.scope, v.inquiry, v.installs)
 	}
 }

@@ -105,7 +105,7 @@ func lasting(since, now time.Time) bool { return !since.IsZero() && now.Sub(sinc
 // heldSince is zero unless the pod's workflow has long waited for cleanup.
 func (p *Pod) heldSince(now time.Time) time.Time {
 	since := p.LeftoverSince
-	if p.Reason == policy.StepRestarting {
+	if p.stage == policy.StageMakingWay {
 		since = p.At
 	}
 	if !p.HoldsUp || !lasting(since, now) {

@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/text"
@@ -22,12 +22,12 @@ import (
 var ErrStillWorking = errors.New("nothing was stopped")
 
 // choose returns the pods that a stop is about, or why none may be touched.
-func choose(ctx context.Context, client *kube.Client, cfg config.Config, names []string) ([]*argo.Pod, error) {
-	pods, err := find(ctx, client, cfg, names)
+func choose(ctx context.Context, client *kube.Client, sc scope.Scope, names []string) ([]*argo.Pod, error) {
+	pods, err := find(ctx, client, sc, names)
 	if err != nil {
 		return nil, err
 	}
-	demand := cfg.Policy.Demand
+	demand := sc.Demand
 	for _, name := range demand.Containers {
 		lacks := func(pod *argo.Pod) bool { return !slices.Contains(argo.ContainerNames(pod.Containers), name) }
 		if i := slices.IndexFunc(pods, lacks); i >= 0 && len(names) > 0 {
@@ -35,22 +35,21 @@ func choose(ctx context.Context, client *kube.Client, cfg config.Config, names [
 				pods[i].Name, name, strings.Join(argo.ContainerNames(pods[i].Containers), ", "))
 		}
 		if !slices.ContainsFunc(pods, func(pod *argo.Pod) bool { return !lacks(pod) }) {
-			return nil, fmt.Errorf("no pod %s has a container %q", chosenBy(cfg), name)
+			return nil, fmt.Errorf("no pod %s has a container %q", chosenBy(sc), name)
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return len(demand.Covers(pod)) == 0 })
 	if demand.StopWorking {
 		return pods, nil
 	}
-	return pods, refuseWorking(ctx, client, cfg.Policy, pods)
+	return pods, refuseWorking(ctx, client, sc.Setup(), pods)
 }
 
-func find(ctx context.Context, client *kube.Client, cfg config.Config, names []string) ([]*argo.Pod, error) {
-	scope := config.NewScope(cfg)
+func find(ctx context.Context, client *kube.Client, sc scope.Scope, names []string) ([]*argo.Pod, error) {
 	if len(names) > 0 {
-		pods, missing, err := scope.Find(ctx, client, names)
+		pods, missing, err := sc.Find(ctx, client, names)
 		if err == nil && len(missing) > 0 {
-			err = fmt.Errorf("namespace %s has no pod %s", cfg.Namespaces[0], text.Some(missing))
+			err = fmt.Errorf("namespace %s has no pod %s", sc.Namespaces[0], text.Some(missing))
 		}
 		for _, pod := range pods {
 			if why := policy.Unstoppable(pod); why != "" {
@@ -60,26 +59,26 @@ func find(ctx context.Context, client *kube.Client, cfg config.Config, names []s
 		return pods, err
 	}
 
-	if cfg.Workflow+cfg.Selector == "" || len(cfg.Namespaces) != 1 {
+	if sc.Workflow+sc.Selector == "" || len(sc.Namespaces) != 1 {
 		return nil, errors.New("a stop needs pods, a workflow or a selector, in one namespace")
 	}
-	pods, _, err := scope.Pods(client, cfg.Namespaces[0]).List(ctx)
+	pods, _, err := sc.Pods(client, sc.Namespaces[0]).List(ctx)
 	pods = slices.DeleteFunc(pods, func(pod *argo.Pod) bool { return policy.Unstoppable(pod) != "" })
 	if err == nil && len(pods) == 0 {
-		err = fmt.Errorf("namespace %s has no pods %s", cfg.Namespaces[0], chosenBy(cfg))
+		err = fmt.Errorf("namespace %s has no pods %s", sc.Namespaces[0], chosenBy(sc))
 	}
 	return pods, err
 }
 
 // chosenBy completes "pods".
-func chosenBy(cfg config.Config) string {
+func chosenBy(sc scope.Scope) string {
 	switch {
-	case cfg.Selector == "":
-		return "of workflow " + cfg.Workflow
-	case cfg.Workflow == "":
-		return "made by Argo with the labels " + cfg.Selector
+	case sc.Selector == "":
+		return "of workflow " + sc.Workflow
+	case sc.Workflow == "":
+		return "made by Argo with the labels " + sc.Selector
 	}
-	return "of workflow " + cfg.Workflow + " with the labels " + cfg.Selector
+	return "of workflow " + sc.Workflow + " with the labels " + sc.Selector
 }
 
 // liveFacts reads each workflow once.
@@ -106,14 +105,14 @@ func liveFacts(ctx context.Context, client *kube.Client, pods []*argo.Pod) (fact
 	return facts, nil
 }
 
-func refuseWorking(ctx context.Context, client *kube.Client, settings policy.Settings, pods []*argo.Pod) error {
+func refuseWorking(ctx context.Context, client *kube.Client, setup policy.Setup, pods []*argo.Pod) error {
 	facts, err := liveFacts(ctx, client, pods)
 	if err != nil {
 		return err
 	}
 	var working []string
 	for _, f := range facts {
-		if why := policy.StillWorking(f, settings, time.Now()); why != "" {
+		if why := policy.StillWorking(f, setup, time.Now()); why != "" {
 			working = append(working, f.Pod.Name+" "+why)
 		}
 	}

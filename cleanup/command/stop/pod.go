@@ -40,12 +40,12 @@ func (p *podStop) advance(ctx context.Context, s *sweep.Sweep) {
 	if p.demand.Met(p.last) {
 		p.conclude(ctx, s)
 	} else {
-		p.judge(v.Outlook(), present)
+		p.judge(v.Outlook().Plan, present)
 	}
 }
 
 // plan ends a dry run.
-func (p *podStop) plan(d policy.Decision) {
+func (p *podStop) plan(d policy.Plan) {
 	if p.demand.Met(p.last) {
 		p.end(AlreadyStopped, "")
 		return
@@ -59,7 +59,7 @@ func (p *podStop) plan(d policy.Decision) {
 }
 
 // judge ends a stop that no status will confirm, and otherwise tells what it is waiting for.
-func (p *podStop) judge(d policy.Decision, present bool) {
+func (p *podStop) judge(d policy.Plan, present bool) {
 	running := slices.ContainsFunc(p.demand.Covers(p.last), func(c argo.Container) bool { return c.State == argo.Running })
 	switch {
 	case !present:
@@ -68,7 +68,7 @@ func (p *podStop) judge(d policy.Decision, present bool) {
 		p.end(NotStopped, "it is being deleted, so the kubelet is stopping it: podsweep delete --grace-period shortens that")
 	case p.first.Terminal():
 		p.end(NotStopped, "the pod has ended while its statuses show containers running: check the kubelet on node "+p.last.Host)
-	case d.Stuck && (d.Action == policy.None || d.Reason == policy.ActionFailing), d.HeldBack():
+	case d.Stuck && (d.Action == policy.None || d.Stage == policy.StageFailing), d.Spares():
 		p.end(NotStopped, tell.Sentence(d))
 	case !d.Stopping && !running && !p.last.Terminating():
 		p.end(NotStopped, "a container has not started, and only one that runs can be stopped: see podsweep delete")
@@ -89,7 +89,7 @@ func (p *podStop) conclude(ctx context.Context, s *sweep.Sweep) {
 			return
 		}
 		if live, _ := p.client.GetPod(ctx, kube.RefOfFacts(p.last)); live != nil {
-			p.last = argo.ReadPod(live)
+			p.last = argo.ReadPod(live, nil)
 		}
 	}
 	p.end(Stopped, "")

@@ -22,17 +22,17 @@ func (h *heardStops) Done(result Result) { h.results = append(h.results, result)
 func TestAFailedPodIsStoppedOnlyIfItsStatusesSaySo(t *testing.T) {
 	object := samples.PodWithLeftover(0, "lost")
 	object.Status.Phase = corev1.PodFailed
-	pod := argo.ReadPod(&object)
+	pod := argo.ReadPod(&object, nil)
 	require.False(t, policy.Demand{}.Met(pod))
 	assert.True(t, policy.Demand{Containers: []string{"main"}}.Met(pod))
 
 	var heard heardStops
 	stop := podStop{first: pod, last: pod, progress: &heard}
-	stop.judge(policy.Decision{Reason: policy.GCOff}, true)
+	stop.judge(policy.Plan{Reason: policy.GCOff}, true)
 	require.Len(t, heard.results, 1)
 	assert.Equal(t, NotStopped, heard.results[0].Outcome)
 	assert.Contains(t, heard.results[0].Detail, "check the kubelet on node lost")
 
 	object.Status.ContainerStatuses = nil
-	assert.True(t, policy.Demand{}.Met(argo.ReadPod(&object)), "what has not started never will")
+	assert.True(t, policy.Demand{}.Met(argo.ReadPod(&object, nil)), "what has not started never will")
 }

@@ -13,11 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // Outcome is how the stop of a pod ended.
@@ -66,16 +67,17 @@ type Progress interface {
 	Done(Result)
 }
 
-// Run takes the stop steps on the pods that are named, or else on those of the Config's workflow and selector.
-func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
+// Run takes the stop steps on the pods that are named, or else on those of the scope's workflow and selector,
+// until their statuses confirm it or ctx ends. It returns a result for each, by name. With no results, an error means that no pod was touched.
+func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
 	demand.AtOnce = true
-	cfg.Policy.Stop, cfg.Policy.GC, cfg.Policy.Demand = policy.Enforce, policy.Off, &demand
-	cluster, pods, err := prepare(ctx, restConfig, cfg, log, names)
+	sc.Stop, sc.GC, sc.Demand = settings.Enforce, settings.Off, &demand
+	cluster, pods, err := prepare(ctx, restConfig, sc, log, names)
 	if err != nil {
 		return nil, err
 	}
 	// A pod that was chosen stays chosen, whatever becomes of its labels.
-	cfg.Selector = ""
+	sc.Selector = ""
 
 	progress.Begin(len(pods))
 	stops := make([]*podStop, len(pods))
@@ -89,7 +91,7 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 		}
 	}
 	if len(chosen) > 0 {
-		s := sweep.New(cluster, config.Around(cfg, pods, func(pod *argo.Pod) bool { return chosen.Has(pod.UID) }), log)
+		s := sweep.New(cluster, sc.Around(pods, func(pod *argo.Pod) bool { return chosen.Has(pod.UID) }), log)
 		err = s.Until(ctx, sweep.ListPatience, func(ctx context.Context) bool {
 			for _, stop := range stops {
 				stop.advance(ctx, s)
@@ -112,10 +114,10 @@ func Run(ctx context.Context, restConfig *rest.Config, cfg config.Config, log lo
 	return results, nil
 }
 
-// Plan is Run as far as the first decision on each pod.
-func Plan(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
-	cfg.Policy.Stop, cfg.Policy.GC, cfg.Policy.Demand = policy.Observe, policy.Off, &demand
-	cluster, pods, err := prepare(ctx, restConfig, cfg, log, names)
+// DryRun is Run as far as the first decision on each pod. It needs only read rights.
+func DryRun(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
+	sc.Stop, sc.GC, sc.Demand = settings.Observe, settings.Off, &demand
+	cluster, pods, err := prepare(ctx, restConfig, sc, log, names)
 	if err != nil {
 		return nil, err
 	}
@@ -127,20 +129,20 @@ func Plan(ctx context.Context, restConfig *rest.Config, cfg config.Config, log l
 	results := make([]Result, len(pods))
 	for i, pod := range pods {
 		stop := &podStop{first: pod, last: pod, demand: demand, progress: progress}
-		stop.plan(policy.Decide(facts[i], cfg.Policy, time.Now()))
+		stop.plan(policy.Decide(facts[i], sc.Setup(), time.Now()).Plan)
 		results[i] = *stop.result
 	}
 	return results, nil
 }
 
-func prepare(ctx context.Context, restConfig *rest.Config, cfg config.Config, log logrus.FieldLogger, names []string) (sweep.Cluster, []*argo.Pod, error) {
-	cluster, err := sweep.Connect(restConfig, cfg)
+func prepare(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, names []string) (sweep.Cluster, []*argo.Pod, error) {
+	cluster, err := sweep.Connect(restConfig, sc)
 	if err != nil {
 		return cluster, nil, err
 	}
-	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, cfg); err != nil {
+	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, sc); err != nil {
 		return cluster, nil, err
 	}
-	pods, err := choose(ctx, cluster.Client, cfg, names)
+	pods, err := choose(ctx, cluster.Client, sc, names)
 	return cluster, pods, err
 }

@@ -25,7 +25,7 @@ func TestAQueueIsToldFromAPodThatNoNodeCanTake(t *testing.T) {
 		none + "pod has unbound immediate PersistentVolumeClaims.":                 Unplaced,
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Message: message}}}}
-		assert.Equal(t, want, ReadPod(pod).HeldBy.Stage, message)
+		assert.Equal(t, want, ReadPod(pod, nil).HeldBy.Stage, message)
 	}
 }
 
@@ -38,15 +38,15 @@ func TestAHoldupCountsFromThePodsLastProgress(t *testing.T) {
 		InitContainerStatuses: []corev1.ContainerStatus{{Name: "init", State: waiting("PodInitializing")}},
 		ContainerStatuses:     []corev1.ContainerStatus{{Name: "proxy", State: waiting("PodInitializing")}, {Name: "main", State: waiting("PodInitializing")}},
 	}}
-	assert.Equal(t, &Holdup{Stage: Preparing}, ReadPod(pod).HeldBy)
+	assert.Equal(t, &Holdup{Stage: Preparing}, ReadPod(pod, nil).HeldBy)
 
 	pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(started)}}
-	assert.Nil(t, ReadPod(pod).HeldBy, "another init container may follow")
+	assert.Nil(t, ReadPod(pod, nil).HeldBy, "another init container may follow")
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodInitialized, Status: corev1.ConditionTrue}}
-	assert.Equal(t, &Holdup{Stage: Pulling, Since: started}, ReadPod(pod).HeldBy)
+	assert.Equal(t, &Holdup{Stage: Pulling, Since: started}, ReadPod(pod, nil).HeldBy)
 
 	pod.Status.ContainerStatuses[0].State, pod.Status.ContainerStatuses[1].State = waiting("InvalidImageName"), waiting("ImagePullBackOff")
-	assert.Equal(t, &Holdup{Stage: Creating, Container: "main", Code: "ErrImagePull", Cause: "ImagePullBackOff: no such image", Since: started}, ReadPod(pod).HeldBy)
+	assert.Equal(t, &Holdup{Stage: Creating, Container: "main", Code: "ErrImagePull", Cause: "ImagePullBackOff: no such image", Since: started}, ReadPod(pod, nil).HeldBy)
 }
 
 func TestAComplaintLastsOnlyWhileTheKubeletRepeatsIt(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAPodReservesAllOfItsRequestsUntilItEnds(t *testing.T) {
 		asking(map[corev1.ResourceName]string{"cpu": "2", "memory": "1Gi", "nvidia.com/gpu": "2", "nvidia.com/gpumem": "3000"}),
 		asking(map[corev1.ResourceName]string{"cpu": "500m", "amd.com/gpu": "1"}),
 	}}}
-	assert.Equal(t, &Resources{CPU: 2.5, MemoryBytes: 1 << 30, GPU: 3}, ReadPod(pod).Reserved)
+	assert.Equal(t, &Resources{CPU: 2.5, MemoryBytes: 1 << 30, GPU: 3}, ReadPod(pod, nil).Reserved)
 	pod.Status.Phase = corev1.PodSucceeded
-	assert.Nil(t, ReadPod(pod).Reserved)
+	assert.Nil(t, ReadPod(pod, nil).Reserved)
 }

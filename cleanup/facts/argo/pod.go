@@ -97,11 +97,8 @@ type Pod struct {
 	nodeName *string
 }
 
-// ReadPod reduces a pod to its facts, with only the built-in recipes.
-func ReadPod(pod *corev1.Pod) *Pod { return ReadPodWith(pod, nil) }
-
-// ReadPodWith is ReadPod with recipes that come before the built-in ones, and with the labels that the operator selects by.
-func ReadPodWith(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...string) *Pod {
+// ReadPod reduces a pod to its facts. recipes come before the built-in ones, and selectedBy are the labels that the operator selects by.
+func ReadPod(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...string) *Pod {
 	template, nodeName := readTemplate(pod), pod.Annotations[nodeNameAnnotation]
 	p := &Pod{
 		Namespace:        pod.Namespace,

@@ -60,7 +60,7 @@ func TestAPodNeedsAllOfArgosMarks(t *testing.T) {
 	} {
 		pod := stepPod()
 		c.change(pod)
-		assert.Equal(t, c.want, ReadPod(pod).Kind, name)
+		assert.Equal(t, c.want, ReadPod(pod, nil).Kind, name)
 	}
 }
 
@@ -76,11 +76,11 @@ func TestRolesComeFromTheTemplate(t *testing.T) {
 		pod := stepPod()
 		pod.Spec.InitContainers[0].Env[0].Value = template
 		var roles []Role
-		for _, c := range ReadPod(pod).Containers {
+		for _, c := range ReadPod(pod, nil).Containers {
 			roles = append(roles, c.Role)
 		}
 		assert.Equal(t, want, roles, template)
-		assert.Equal(t, strings.Contains(template, "daemon"), ReadPod(pod).Daemon, template)
+		assert.Equal(t, strings.Contains(template, "daemon"), ReadPod(pod, nil).Daemon, template)
 	}
 }
 
@@ -90,7 +90,7 @@ func TestOnlySomeExitsLeaveNoExitCodeFile(t *testing.T) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{
 			Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: reason, FinishedAt: metav1.NewTime(moment)},
 		}}}
-		facts := ReadPod(pod)
+		facts := ReadPod(pod, nil)
 		assert.Equal(t, want, facts.Containers[1].NoExitFile, reason)
 		assert.Equal(t, moment, facts.LastExit)
 	}
@@ -103,21 +103,21 @@ func TestAnExitWithNoTimeIsNoEarlierThanThePodsLastChange(t *testing.T) {
 	}
 	pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = exit(moment.Add(-2*time.Hour)), exit(time.Time{})
 	pod.Status.Conditions = []corev1.PodCondition{{LastTransitionTime: metav1.NewTime(moment)}}
-	assert.Equal(t, moment, ReadPod(pod).LastExit)
+	assert.Equal(t, moment, ReadPod(pod, nil).LastExit)
 }
 
 func TestARetryStrategyShowsInTheNodesName(t *testing.T) {
 	for name, want := range map[string]bool{"flow(0)": true, "flow(1)[0].apply": true, "flow[0].apply(0:red)(2)": true, "flow[0].apply(0:7)": false, "flow": false} {
 		pod := stepPod()
 		pod.Annotations["workflows.argoproj.io/node-name"] = name
-		assert.Equal(t, want, ReadPod(pod).Retryable, name)
+		assert.Equal(t, want, ReadPod(pod, nil).Retryable, name)
 	}
 }
 
 func TestAHugeGraceDoesNotOverflow(t *testing.T) {
 	pod := stepPod()
 	pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](math.MaxInt64)
-	assert.Equal(t, 365*24*time.Hour, ReadPod(pod).Grace)
+	assert.Equal(t, 365*24*time.Hour, ReadPod(pod, nil).Grace)
 }
 
 func TestStoppedImages(t *testing.T) {
@@ -136,7 +136,7 @@ func TestStoppedImages(t *testing.T) {
 func readRecord(text, image string) *StopRecord {
 	pod := stepPod()
 	pod.Annotations["stop.podsweep/injected"], pod.Spec.Containers[3].Image = text, image
-	return ReadPod(pod).Containers[3].Stop
+	return ReadPod(pod, nil).Containers[3].Stop
 }
 
 // Pods keep this text across upgrades, so it must never change.
@@ -195,7 +195,7 @@ func FuzzTemplateAndStrategy(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template, strategy string) {
 		pod := stepPod()
 		pod.Spec.InitContainers[0].Env[0].Value, pod.Annotations["workflows.argoproj.io/pod-gc-strategy"] = template, strategy
-		facts := ReadPod(pod)
+		facts := ReadPod(pod, nil)
 		assert.Len(t, facts.Containers, 4)
 		assert.True(t, facts.GC.Strategy.IsValid())
 		assert.GreaterOrEqual(t, ptr.Deref(facts.GC.Delay, 0), time.Duration(0))
@@ -211,7 +211,7 @@ func FuzzTemplateAndStrategy(f *testing.F) {
 			return
 		}
 		pod.Spec.InitContainers[0].Env[0].Value = string(written)
-		for _, c := range ReadPod(pod).Containers {
+		for _, c := range ReadPod(pod, nil).Containers {
 			assert.Equal(t, typed.IsMainContainerName(c.Name), c.Role == Main, c.Name)
 			assert.NotEqual(t, PossibleMain, c.Role)
 		}

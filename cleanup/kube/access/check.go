@@ -16,8 +16,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 )
 
@@ -35,18 +35,17 @@ type Checker struct {
 	Patient bool
 }
 
-// Check fails unless the cluster has Argo's CRD, and grants what the Config needs and whatever else is given.
+// Check fails unless the cluster has Argo's CRD, and grants what the scope needs.
 // A namespace in which nothing is granted has most likely been deleted. It is reported, and fails the check only if all are like it.
-func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permission) error {
+func (c Checker) Check(ctx context.Context, sc scope.Scope) error {
 	remedy := "grant that to the account"
-	if len(cfg.Namespaces) == 0 {
+	if len(sc.Namespaces) == 0 {
 		remedy += ", or name the namespaces that it may serve with --namespace (Helm: config.namespaces)"
 	}
-	scope := config.NewScope(cfg)
-	namespaces := scope.Namespaces()
+	namespaces := sc.Watched()
 	// A review is a POST, and a controller that only observes sends none.
-	if config.Writes(cfg) {
-		missing, err := c.askAll(ctx, c.reviewMany(append(ToRun(cfg), also...), namespaces[1:]))
+	if sc.Writes() {
+		missing, err := c.askAll(ctx, c.reviewMany(append(ToRun(sc), ToLead(sc)...), namespaces[1:]))
 		if namespaces, missing = c.withoutClosed(namespaces, missing); err != nil || len(missing) > 0 {
 			return cmp.Or(err, refusal(missing, remedy))
 		}
@@ -55,7 +54,7 @@ func (c Checker) Check(ctx context.Context, cfg config.Config, also ...Permissio
 	}
 	var probes []Question
 	for _, namespace := range namespaces {
-		probes = append(probes, ProbeWatch(Pods(namespace), scope.Pods(c.Client, namespace)), c.probeWorkflows(scope, namespace))
+		probes = append(probes, ProbeWatch(Pods(namespace), sc.Pods(c.Client, namespace)), c.probeWorkflows(sc, namespace))
 	}
 	missing, err := c.askAll(ctx, probes)
 	_, missing = c.withoutClosed(namespaces, missing)
@@ -153,9 +152,9 @@ func (c Checker) ProbeGetPod(namespace string) Question {
 	}
 }
 
-func (c Checker) probeWorkflows(scope config.Scope, namespace string) Question {
+func (c Checker) probeWorkflows(sc scope.Scope, namespace string) Question {
 	return func(ctx context.Context) ([]Permission, error) {
-		verb, err := scope.Workflows(c.Client, namespace).Probe(ctx)
+		verb, err := sc.Workflows(c.Client, namespace).Probe(ctx)
 		if apierrors.IsNotFound(err) {
 			return nil, backoff.Permanent(fmt.Errorf("%s has no CRD %s: install Argo Workflows, or check that this is the right cluster",
 				c.Client.Host(), workflow.WorkflowFullName))

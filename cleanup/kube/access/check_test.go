@@ -12,8 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/execserver"
 )
 
@@ -27,6 +28,6 @@ func TestAFailureToSignInIsNotWaitedOut(t *testing.T) {
 	for cause, cluster := range map[string]*rest.Config{"rejects the credentials": server.Config(), "certificate is not trusted": {Host: server.URL}} {
 		client, err := kube.New(cluster, 0, 0)
 		require.NoError(t, err)
-		assert.ErrorContains(t, Checker{Client: client, Log: log, Patient: true}.Check(ctx, config.Default()), cause)
+		assert.ErrorContains(t, Checker{Client: client, Log: log, Patient: true}.Check(ctx, (scope.Scope{Settings: settings.Default()})), cause)
 	}
 }

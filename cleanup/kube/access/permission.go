@@ -7,9 +7,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/podsweep/podsweep/cleanup/config"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -62,35 +61,38 @@ func workflows(namespace string) Permission {
 	return Permission{Namespace: namespace, Group: workflow.Group, Resource: workflow.WorkflowPlural}
 }
 
-// ToLead returns what it takes to hold a Lease.
-func ToLead(namespace, name string) []Permission {
-	leases := Permission{Namespace: namespace, Group: coordinationv1.GroupName, Resource: "leases"}
+// ToLead returns what it takes to hold the Lease, if there is an election.
+func ToLead(sc scope.Scope) []Permission {
+	if !sc.LeaderElect || sc.Demand != nil {
+		return nil
+	}
+	leases := Permission{Namespace: sc.Lease.Namespace, Group: coordinationv1.GroupName, Resource: "leases"}
 	named := leases
-	named.Name = name
+	named.Name = sc.LeaseName().Name
 	return append(named.To("get", "update"), leases.To("create")...)
 }
 
 // ToReadSettings returns what it takes to follow Argo's ConfigMap. Without these deletion pauses, and the rest goes on.
-func ToReadSettings(c config.Config) []Permission {
-	if !config.ReadsConfigMap(c) {
+func ToReadSettings(sc scope.Scope) []Permission {
+	if !sc.ReadsArgoConfig() {
 		return nil
 	}
 	// A ConfigMap that is named is listed by name, which a Role may be confined to.
-	return Permission{Namespace: c.Argo.Namespace, Resource: "configmaps", Name: c.Argo.ConfigMap}.To("list", "watch")
+	return Permission{Namespace: sc.Argo.Namespace, Resource: "configmaps", Name: sc.Argo.ConfigMap}.To("list", "watch")
 }
 
-// toControl returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
-func toControl(c config.Config) []Permission {
-	name := control.Name(c)
-	if name.Name == "" || (c.State.Name == "" && c.MaxDeletes.Deletes == 0) {
+// toPublish returns what it takes to follow the pause and to publish, in a ConfigMap that is named or that a cap needs.
+func toPublish(sc scope.Scope) []Permission {
+	name := sc.OwnState()
+	if name.Name == "" || (sc.State.Name == "" && sc.MaxDeletes.Deletes == 0) {
 		return nil
 	}
 	return Permission{Namespace: name.Namespace, Resource: "configmaps", Name: name.Name}.To("list", "watch", "patch")
 }
 
 // ToReadNamespaces returns what it takes to follow the labels and annotations of Namespaces. Only a namespace selector cannot do without.
-func ToReadNamespaces(c config.Config) (needed []Permission) {
-	for _, namespace := range config.NewScope(c).Namespaces() {
+func ToReadNamespaces(sc scope.Scope) (needed []Permission) {
+	for _, namespace := range sc.Watched() {
 		p := Permission{Namespace: namespace, Resource: "namespaces", Name: namespace}
 		if namespace == "" {
 			needed = append(needed, p.To("get", "list", "watch")...)
@@ -102,58 +104,58 @@ func ToReadNamespaces(c config.Config) (needed []Permission) {
 }
 
 // ToHearKubelets returns what it takes to learn from Events that a Pending pod has started nothing.
-func ToHearKubelets(c config.Config) (needed []Permission) {
-	if !config.Writes(c) {
+func ToHearKubelets(sc scope.Scope) (needed []Permission) {
+	if !sc.Writes() {
 		return nil
 	}
-	for _, namespace := range config.NewScope(c).Namespaces() {
+	for _, namespace := range sc.Watched() {
 		needed = append(needed, Events(namespace).To("list", "watch")...)
 	}
 	return needed
 }
 
 // ToAddEphemeral returns what it takes to send TERM where neither exec nor the kubelet stop can.
-func ToAddEphemeral(c config.Config) (needed []Permission) {
-	if c.Policy.Stop != policy.Enforce {
+func ToAddEphemeral(sc scope.Scope) (needed []Permission) {
+	if sc.Stop != settings.Enforce {
 		return nil
 	}
-	for _, namespace := range config.NewScope(c).Namespaces() {
+	for _, namespace := range sc.Watched() {
 		needed = append(needed, Permission{Namespace: namespace, Resource: "pods", Subresource: "ephemeralcontainers"}.To("patch")...)
 	}
 	return needed
 }
 
 // ToRun returns what the configured features cannot do without.
-func ToRun(c config.Config) []Permission {
-	needed := toControl(c)
-	if c.NamespaceSelector != "" {
-		needed = append(needed, ToReadNamespaces(c)...)
+func ToRun(sc scope.Scope) []Permission {
+	needed := toPublish(sc)
+	if sc.NamespaceSelector != "" {
+		needed = append(needed, ToReadNamespaces(sc)...)
 	}
-	for _, namespace := range config.NewScope(c).Namespaces() {
+	for _, namespace := range sc.Watched() {
 		needed = append(needed, Pods(namespace).To("list", "watch")...)
 		needed = append(needed, workflows(namespace).To("get", "list", "watch")...)
-		if !config.Writes(c) {
+		if !sc.Writes() {
 			continue
 		}
 		needed = append(needed, Pods(namespace).To("get", "patch")...)
 		// On demand, a stop may go without the right to delete, and both without Events.
-		if demand := c.Policy.Demand; demand == nil || demand.Delete {
+		if demand := sc.Demand; demand == nil || demand.Delete {
 			needed = append(needed, Pods(namespace).To("delete")...)
 		}
-		if c.Policy.Demand == nil {
+		if sc.Demand == nil {
 			needed = append(needed, Events(namespace).To("create")...)
 		}
-		if c.Policy.Stop != policy.Enforce {
+		if sc.Stop != settings.Enforce {
 			continue
 		}
 		exec := Permission{Namespace: namespace, Resource: "pods", Subresource: "exec"}
 		// From Kubernetes 1.35 WebSocket needs this too, and a cluster can be upgraded under a running controller.
 		needed = append(needed, exec.To("create")...)
-		if c.Exec.Protocol != executor.SPDY {
+		if sc.Exec.Protocol != executor.SPDY {
 			needed = append(needed, exec.To("get")...)
 		}
 	}
-	if c.Policy.GC.On() && c.Policy.ForceDeleteLostAfter != nil {
+	if sc.GC.On() && sc.ForceDeleteLostAfter != nil {
 		needed = append(needed, Permission{Resource: "nodes"}.To("get")...)
 	}
 	return needed

@@ -5,7 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -13,7 +14,7 @@ func TestEveryExecProtocolNeedsCreate(t *testing.T) {
 	for protocol, want := range map[executor.Protocol][]string{
 		executor.SPDY: {"create"}, executor.WebSocket: {"create", "get"}, executor.Auto: {"create", "get"},
 	} {
-		c := config.Default()
+		c := scope.Scope{Settings: settings.Default()}
 		c.Exec.Protocol = protocol
 		var verbs []string
 		for _, p := range ToRun(c) {

@@ -13,12 +13,14 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/publish"
 	"github.com/podsweep/podsweep/cleanup/loop/stall"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -33,11 +35,14 @@ type Actor struct {
 	BriefExecutor *executor.Executor
 	Stalls        *stall.Paths
 	// Recipes are tried before the built-in ones.
-	Recipes []executor.Recipe
-	Store   *store.Store
-	Jobs    *pool.Jobs
-	Report  *tell.Reporter
-	Control *control.Control
+	Recipes   []executor.Recipe
+	Store     *store.Store
+	Jobs      *pool.Jobs
+	Report    *tell.Reporter
+	Gate      *gate.Gate
+	Publisher *publish.Publisher
+	// OnDemand is true for podsweep stop and the plugin, whose rights may be fewer than the controller's.
+	OnDemand bool
 
 	backlog  backlog
 	suspects suspects
@@ -67,7 +72,7 @@ func (a *Actor) Submit(v store.View) error {
 
 func (a *Actor) submit(v store.View) (failure error) {
 	d := v.Decision.AfterNamespace()
-	if d.Observed {
+	if d.Observed() {
 		return nil
 	}
 	t := task{taskID{v.Pod.UID, d.Action}, d.Due, d.Stopping}
@@ -153,13 +158,13 @@ func (a *Actor) submit(v store.View) (failure error) {
 
 // learn keeps what a pod shows of the kinds of its sidecars.
 func (a *Actor) learn(v store.View) {
-	settings, _ := a.Store.Settings()
-	if settings.Stop != policy.Enforce || v.Decision.OutOfScope() {
+	setup, _ := a.Store.Setup()
+	if setup.Stop != settings.Enforce || v.Decision.OutOfScope() {
 		return
 	}
-	for kind, habits := range policy.Learn(v.Facts, settings, time.Now()) {
+	for kind, habits := range policy.Learn(v.Facts, setup, time.Now()) {
 		if a.Store.Teach(v.Pod.UID, kind, habits) {
-			a.Control.Learn(kind, habits)
+			a.Publisher.Learn(kind, habits)
 		}
 	}
 }
@@ -173,17 +178,17 @@ func (a *Actor) unlessPaused(t task, run func(context.Context, task) error) func
 		return run(ctx, t)
 	}
 	if t.stopping || t.action == policy.Probe {
-		attempt = a.through(control.Stops, attempt)
+		attempt = a.through(gate.Stops, attempt)
 	}
 	if !t.stopping || t.action == policy.Delete {
-		attempt = a.through(control.GC, attempt)
+		attempt = a.through(gate.GC, attempt)
 	}
 	return attempt
 }
 
-func (a *Actor) through(gate control.Work, attempt func(context.Context) error) func(context.Context) error {
+func (a *Actor) through(work gate.Work, attempt func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := a.Control.Pass(ctx, gate, attempt)
+		_, err := a.Gate.Pass(ctx, work, attempt)
 		return err
 	}
 }
@@ -200,7 +205,7 @@ func lasting(status pool.Status) error {
 // wanted decides afresh, since a job may have waited long for its turn.
 func (a *Actor) wanted(t task) (store.View, bool) {
 	v, ok := a.Store.View(t.uid)
-	return v, ok && v.Decision.Action == t.action && v.Decision.Stopping == t.stopping && !v.Decision.Observed
+	return v, ok && v.Decision.Action == t.action && v.Decision.Stopping == t.stopping && !v.Decision.Observed()
 }
 
 // readLive reads the pod and decides on that. It returns no pod if this UID is gone.
@@ -211,10 +216,10 @@ func (a *Actor) readLive(ctx context.Context, t task, v store.View) (*corev1.Pod
 }
 
 // finish tells of one attempt, and returns its error for the pool.
-func (a *Actor) finish(ctx context.Context, t task, pod *argo.Pod, d policy.Decision, outcome tell.Outcome, err error) error {
+func (a *Actor) finish(ctx context.Context, t task, pod *argo.Pod, d policy.Plan, outcome tell.Outcome, err error) error {
 	if outcome == tell.Failed && ctx.Err() == nil && len(pod.Unreported()) > 0 && (t.action == policy.Delete || t.action == policy.Deadline) {
 		a.Store.NoteRefusal(t.uid, err)
 	}
-	a.Report.Attempt(ctx, tell.Attempt{Pod: pod, Decision: d, Due: t.due, Outcome: outcome, Err: err})
+	a.Report.Attempt(ctx, tell.Attempt{Pod: pod, Plan: d, Due: t.due, Outcome: outcome, Err: err})
 	return err
 }

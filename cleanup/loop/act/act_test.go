@@ -15,6 +15,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 	"github.com/podsweep/podsweep/test/samples"
 )
@@ -43,11 +44,11 @@ func TestEachActionIsOneWriteThatIsBoundToThePod(t *testing.T) {
 		policy.Delete:          {finishedPod(), completed + podGC, `DELETE {"kind":"DeleteOptions","apiVersion":"v1","gracePeriodSeconds":7,"preconditions":{` + bound + `}}`},
 	} {
 		t.Run(string(action), func(t *testing.T) {
-			observer := newRig(t, c.pod, c.workflow, policy.Observe)
+			observer := newRig(t, c.pod, c.workflow, settings.Observe)
 			require.NoError(t, observer.Submit(observer.view()))
 			assert.Empty(t, observer.settled(t))
 
-			r := newRig(t, c.pod, c.workflow, policy.Enforce)
+			r := newRig(t, c.pod, c.workflow, settings.Enforce)
 			v := r.view()
 			require.Equal(t, action, v.Decision.Action)
 			// The watch is silent, so the second time the store is known to be behind.
@@ -60,7 +61,7 @@ func TestEachActionIsOneWriteThatIsBoundToThePod(t *testing.T) {
 }
 
 func TestAnActionThatIsUnknownOrNoLongerWantedSendsNothing(t *testing.T) {
-	r := newRig(t, finishedPod(argo.StatusFinalizer), completed, policy.Enforce)
+	r := newRig(t, finishedPod(argo.StatusFinalizer), completed, settings.Enforce)
 	v := r.view()
 	v.Decision.Action = "Evict"
 	require.ErrorContains(t, r.Submit(v), `"Evict" is unknown`)
@@ -70,7 +71,7 @@ func TestAnActionThatIsUnknownOrNoLongerWantedSendsNothing(t *testing.T) {
 }
 
 func TestAWriteThatAdmissionUndoesHasFailed(t *testing.T) {
-	r := newRig(t, finishedPod(), completed, policy.Enforce)
+	r := newRig(t, finishedPod(), completed, settings.Enforce)
 	r.answerWith(func(_ *http.Request, pod *corev1.Pod) *apierrors.StatusError {
 		delete(pod.Labels, argo.CompletedLabel)
 		return nil
@@ -79,7 +80,7 @@ func TestAWriteThatAdmissionUndoesHasFailed(t *testing.T) {
 }
 
 func TestTermIsSentOnceEvenIfItsRecordFailsAtFirst(t *testing.T) {
-	r := newRig(t, samples.PodWithLeftover(0, "node"), "", policy.Off)
+	r := newRig(t, samples.PodWithLeftover(0, "node"), "", settings.Off)
 	patches := 0
 	r.answerWith(func(request *http.Request, _ *corev1.Pod) *apierrors.StatusError {
 		if request.Method == http.MethodPatch {
@@ -106,7 +107,7 @@ func TestOnlyTheRecordOfARetriedTermIsBoundToThePodsVersion(t *testing.T) {
 			require.NoError(t, err)
 			pod.Annotations[key] = value
 		}
-		r := newRig(t, pod, "", policy.Off)
+		r := newRig(t, pod, "", settings.Off)
 		require.NoError(t, r.Submit(r.view()))
 		sent := r.settled(t)
 		require.Len(t, sent, 2)
@@ -115,7 +116,7 @@ func TestOnlyTheRecordOfARetriedTermIsBoundToThePodsVersion(t *testing.T) {
 }
 
 func TestTermSparesASuccessorOfTheSameName(t *testing.T) {
-	r := newRig(t, samples.PodWithLeftover(0, "node"), "", policy.Off)
+	r := newRig(t, samples.PodWithLeftover(0, "node"), "", settings.Off)
 	r.answerWith(func(_ *http.Request, pod *corev1.Pod) *apierrors.StatusError {
 		pod.UID = "successor"
 		return nil
@@ -126,7 +127,7 @@ func TestTermSparesASuccessorOfTheSameName(t *testing.T) {
 }
 
 func TestAnImageThatAdmissionRewritesIsOnlyEverTriedInADryRun(t *testing.T) {
-	r := newRig(t, samples.PodWithLeftover(0, "node"), "", policy.Off)
+	r := newRig(t, samples.PodWithLeftover(0, "node"), "", settings.Off)
 	r.answerWith(func(_ *http.Request, pod *corev1.Pod) *apierrors.StatusError {
 		pod.Spec.Containers[1].Image = "mirror/proxy:1"
 		return nil
@@ -153,7 +154,7 @@ func TestAnImagePatchThatConflictsIsRepeatedWithoutItsDryRun(t *testing.T) {
 	key, value, err := argo.StopRecord{Term: time.Now().Add(-time.Hour), Undeliverable: "timed out"}.Annotation(pod.UID, "proxy")
 	require.NoError(t, err)
 	pod.Annotations[key] = value
-	r := newRig(t, pod, "", policy.Off)
+	r := newRig(t, pod, "", settings.Off)
 	var dryRuns []bool
 	r.answerWith(func(request *http.Request, _ *corev1.Pod) *apierrors.StatusError {
 		if request.Method == http.MethodPatch {
@@ -190,24 +191,24 @@ func TestWorkThatIsQueuedWhenAPauseBeginsSendsNothing(t *testing.T) {
 		policy.RemoveFinalizer: {finishedPod(argo.StatusFinalizer), completed + podGC},
 		policy.Delete:          {finishedPod(), completed + podGC},
 	} {
-		r := newRig(t, c.pod, c.workflow, policy.Enforce)
+		r := newRig(t, c.pod, c.workflow, settings.Enforce)
 		v := r.view()
 		require.Equal(t, action, v.Decision.Action)
-		ownHalf := policy.Brake{Stop: v.Decision.Stopping, GC: !v.Decision.Stopping}
-		r.Control.Set(ownHalf)()
+		ownHalf := policy.Pause{Stop: v.Decision.Stopping, GC: !v.Decision.Stopping}
+		r.pause(ownHalf)()
 		require.NoError(t, r.Submit(v))
 		assert.Empty(t, r.settled(t), action)
 
-		r.Control.Set(policy.Brake{Stop: !ownHalf.Stop, GC: !ownHalf.GC})()
+		r.pause(policy.Pause{Stop: !ownHalf.Stop, GC: !ownHalf.GC})()
 		require.NoError(t, r.Submit(v))
 		assert.NotEmpty(t, r.settled(t), action)
 	}
 }
 
 func TestAPauseInTheMiddleOfAJobLetsNoFurtherRequestOut(t *testing.T) {
-	r := newRig(t, samples.PodWithLeftover(0, "node"), "", policy.Off)
+	r := newRig(t, samples.PodWithLeftover(0, "node"), "", settings.Off)
 	r.answerWith(func(*http.Request, *corev1.Pod) *apierrors.StatusError {
-		r.Control.Set(policy.Brake{Stop: true})
+		r.pause(policy.Pause{Stop: true})
 		return nil
 	})
 	require.NoError(t, r.Submit(r.view()))

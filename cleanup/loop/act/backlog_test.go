@@ -17,6 +17,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/execserver"
 	"github.com/podsweep/podsweep/test/samples"
 )
@@ -31,7 +32,7 @@ func TestABacklogWaitsOutsideThePoolAndPassesWritesThatKeepFailing(t *testing.T)
 	}
 	var mu sync.Mutex
 	deletes := map[int]int{}
-	a := newActor(t, policy.Enforce, samples.API(pods, completed+podGC, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	a := newActor(t, settings.Enforce, samples.API(pods, completed+podGC, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		i, _ := strconv.Atoi(path.Base(r.URL.Path))
 		mu.Lock()
 		defer mu.Unlock()

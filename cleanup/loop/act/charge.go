@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
@@ -20,12 +20,12 @@ type charge struct {
 }
 
 // pay says whether the cap lets the action go ahead.
-func (a *Actor) pay(ctx context.Context, t task, pod *argo.Pod, d policy.Decision, paid *charge) (may bool, err error) {
+func (a *Actor) pay(ctx context.Context, t task, pod *argo.Pod, d policy.Plan, paid *charge) (may bool, err error) {
 	if !d.Capped() || paid.refund != nil {
 		return true, nil
 	}
-	switch paid.refund, err = a.Control.Charge(ctx); {
-	case errors.Is(err, control.ErrCapReached):
+	switch paid.refund, err = a.Gate.Charge(ctx); {
+	case errors.Is(err, gate.ErrCapReached):
 		return false, nil
 	case err != nil:
 		return false, a.finish(ctx, t, pod, d, tell.Failed, err)

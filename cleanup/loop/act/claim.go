@@ -11,7 +11,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
@@ -28,7 +28,7 @@ func (a *Actor) submitClaims(v store.View) (first bool) {
 		run := func(ctx context.Context) error { return a.changeClaims(ctx, t) }
 		// To give a claim back is the one write that no pause holds back.
 		if action == policy.Claim {
-			run = a.through(control.Stops, run)
+			run = a.through(gate.Stops, run)
 		}
 		a.Jobs.Submit(pool.Key{Action: string(action), Urgent: true, Pod: t.uid},
 			pool.Job{Lane: pool.API, Urgent: true, Namespace: v.Pod.Namespace, Run: run, After: func() { a.Store.Touch(t.uid) }})
@@ -54,8 +54,8 @@ func (a *Actor) changeClaims(ctx context.Context, t task) error {
 	plan, found, err := writeClaims(ctx, a.Client, v.Pod, a.Store.Read, func(pod *argo.Pod) policy.Claims {
 		facts := v.Facts
 		facts.Pod = pod
-		settings, _ := a.Store.Settings()
-		plan := policy.DecideClaims(facts, settings, time.Now())
+		setup, _ := a.Store.Setup()
+		plan := policy.DecideClaims(facts, setup, time.Now())
 		if taking {
 			plan.GiveBack = nil
 		} else {
@@ -71,7 +71,7 @@ func (a *Actor) changeClaims(ctx context.Context, t task) error {
 	if !plan.Due() {
 		return nil
 	}
-	d := policy.Decision{Action: t.action, Reason: policy.ArgoMayEndIt, Containers: argo.ContainerNames(slices.Concat(plan.Take, plan.GiveBack)), Stopping: true}
+	d := policy.Plan{Action: t.action, Reason: policy.ArgoMayEndIt, Containers: argo.ContainerNames(slices.Concat(plan.Take, plan.GiveBack)), Stopping: true}
 	if !taking {
 		if err == nil && plan.All {
 			a.Store.NoteGiveBack(t.uid)

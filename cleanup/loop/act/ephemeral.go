@@ -30,16 +30,16 @@ func (a *Actor) ephemeralTerm(ctx context.Context, t task) error {
 		case isRefusal(err):
 			fault = err
 		case patched == nil:
-			return a.finish(ctx, t, v.Pod, d, tell.OutcomeOf(false, err), err)
+			return a.finish(ctx, t, v.Pod, d.Plan, tell.OutcomeOf(false, err), err)
 		default:
 			live = patched
-			_ = a.finish(ctx, t, v.Pod, d, tell.Done, nil)
+			_ = a.finish(ctx, t, v.Pod, d.Plan, tell.Done, nil)
 		}
 	}
 	if fault != nil {
 		record.EphemeralFault = fault.Error()
-		_ = a.finish(ctx, t, v.Pod, d, tell.Refused, fault)
-		if settings, _ := a.Store.Settings(); settings.Demand != nil {
+		_ = a.finish(ctx, t, v.Pod, d.Plan, tell.Refused, fault)
+		if a.OnDemand {
 			a.Store.NoteEphemeralRefused(t.uid, record.EphemeralFault)
 			return nil
 		}

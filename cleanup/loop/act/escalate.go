@@ -82,14 +82,14 @@ func (a *Actor) kubeletStop(ctx context.Context, t task, last *admitted) error {
 	if !apierrors.IsConflict(err) {
 		*last = admitted{}
 	}
-	if err == nil && d.Reason == policy.KubeletStopRefused {
+	if err == nil && !record.Refused.IsZero() {
 		d.Reason, d.Detail = policy.RefusalLifted, ""
 	}
 	if !errors.Is(err, ErrRefused) {
-		return a.finish(ctx, t, v.Pod, d, tell.OutcomeOf(patched != nil, err), err)
+		return a.finish(ctx, t, v.Pod, d.Plan, tell.OutcomeOf(patched != nil, err), err)
 	}
 
-	_ = a.finish(ctx, t, v.Pod, d, tell.Refused, err)
+	_ = a.finish(ctx, t, v.Pod, d.Plan, tell.Refused, err)
 	record.Refused, record.Refusal = time.Now().UTC(), err.Error()
 	if patched != nil {
 		live = patched
@@ -169,7 +169,7 @@ func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
 		}
 		return err
 	}
-	if may, err := a.pay(ctx, t, v.Pod, d, paid); !may {
+	if may, err := a.pay(ctx, t, v.Pod, d.Plan, paid); !may {
 		return err
 	}
 	patch := kube.PodPatch{Annotations: map[string]string{}, ActiveDeadlineSeconds: ptr.To[int64](1)}
@@ -184,5 +184,5 @@ func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
 	}
 	patched, err := a.patch(ctx, v, kube.RefOf(live), patch)
 	paid.settle(patched != nil, err)
-	return a.finish(ctx, t, v.Pod, d, tell.OutcomeOf(patched != nil, err), err)
+	return a.finish(ctx, t, v.Pod, d.Plan, tell.OutcomeOf(patched != nil, err), err)
 }

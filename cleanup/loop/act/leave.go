@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
@@ -71,6 +72,8 @@ func GiveBack(ctx context.Context, client *kube.Client, pods []*argo.Pod) (given
 	}
 	slices.SortStableFunc(pods, func(a, b *argo.Pod) int { return cmp.Compare(waitsForASignal(a), waitsForASignal(b)) })
 
+	// No recipe bears on which claims a pod has.
+	read := func(pod *corev1.Pod) *argo.Pod { return argo.ReadPod(pod, nil) }
 	var count atomic.Int64
 	var writing errgroup.Group
 	writing.SetLimit(leaveAtOnce)
@@ -81,9 +84,9 @@ func GiveBack(ctx context.Context, client *kube.Client, pods []*argo.Pod) (given
 				if live == nil {
 					return err
 				}
-				pod = argo.ReadPod(live)
+				pod = read(live)
 			}
-			plan, found, err := writeClaims(ctx, client, pod, argo.ReadPod, policy.AllClaims)
+			plan, found, err := writeClaims(ctx, client, pod, read, policy.AllClaims)
 			if err == nil && found && plan.Due() {
 				count.Add(1)
 			}

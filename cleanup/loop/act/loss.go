@@ -56,7 +56,7 @@ func (a *Actor) CheckLoss(pod *argo.Pod) {
 		if a.Report.WorkflowRead(ctx, store.WorkflowOf(pod), err); err != nil {
 			return err
 		}
-		if policy.LostToPatch(policy.Facts{Pod: pod, Seen: deleted, Workflow: workflow}, deleted) && a.Control.StopPatching(pod.WorkflowUID) {
+		if policy.LostToPatch(policy.Facts{Pod: pod, Seen: deleted, Workflow: workflow}, deleted) && a.Publisher.StopPatching(pod.WorkflowUID) {
 			a.Report.LostToPatch(pod)
 		}
 		a.suspects.set(pod, false)
@@ -66,9 +66,9 @@ func (a *Actor) CheckLoss(pod *argo.Pod) {
 
 // checkFailure does the same for a step that the TERM of the kubelet, or of an ephemeral container, has failed. Each of its retries would run, and fail, in the same way.
 func (a *Actor) checkFailure(v store.View) {
-	settings, _ := a.Store.Settings()
-	if failure, failed := policy.FailedByStop(v.Facts, settings, time.Now()); failed && policy.RetriedForStop(v.Pod, failure) {
-		a.Control.StopPatching(policy.NoEphemeral(v.Pod.WorkflowUID))
-		a.Control.StopPatching(v.Pod.WorkflowUID)
+	setup, _ := a.Store.Setup()
+	if failure, failed := policy.FailedByStop(v.Facts, setup, time.Now()); failed && policy.RetriedForStop(v.Pod, failure) {
+		a.Publisher.StopPatching(policy.NoEphemeral(v.Pod.WorkflowUID))
+		a.Publisher.StopPatching(v.Pod.WorkflowUID)
 	}
 }

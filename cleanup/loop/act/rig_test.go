@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -18,14 +19,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/publish"
 	"github.com/podsweep/podsweep/cleanup/loop/stall"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/execserver"
 	"github.com/podsweep/podsweep/test/samples"
 )
@@ -41,7 +45,7 @@ type rig struct {
 	answer func(r *http.Request, pod *corev1.Pod) *apierrors.StatusError
 }
 
-func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig {
+func newRig(t *testing.T, pod corev1.Pod, workflow string, gc settings.Mode) *rig {
 	t.Helper()
 	r := &rig{pod: pod, answer: func(*http.Request, *corev1.Pod) *apierrors.StatusError { return nil }}
 	mux := http.NewServeMux()
@@ -59,26 +63,25 @@ func newRig(t *testing.T, pod corev1.Pod, workflow string, gc policy.Mode) *rig 
 }
 
 // newActor returns once the store has its lists. The pool is not running.
-func newActor(t *testing.T, gc policy.Mode, api http.Handler) *Actor {
+func newActor(t *testing.T, gc settings.Mode, api http.Handler) *Actor {
 	t.Helper()
 	server := execserver.Start(t, api)
-	cfg := config.Default()
-	cfg.Policy.GC, cfg.Argo = gc, config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To[time.Duration](0), DeleteGrace: ptr.To(7 * time.Second)}
+	sc := scope.Scope{Settings: settings.Default()}
+	sc.GC, sc.Argo = gc, settings.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To[time.Duration](0), DeleteGrace: ptr.To(7 * time.Second)}
 	// The watch is silent, so a stop would wait in vain to see its claim.
-	cfg.Policy.Claims = false
+	sc.Claims = false
 	client, err := kube.New(server.Config(), 0, 0)
 	require.NoError(t, err)
-	exec, err := client.Executor(cfg.Exec)
+	exec, err := client.Executor(sc.Exec)
 	require.NoError(t, err)
 	log, _ := logtest.NewNullLogger()
-	facts, jobs, metrics := store.New(client, cfg, log, func(types.UID) {}), pool.New[pool.Key](1), tell.NewMetrics()
-	stalls, hold := &stall.Paths{}, control.New(client, cfg, log)
+	facts, jobs, metrics := store.New(client, sc, log, func(types.UID) {}), pool.New[pool.Key](1), tell.NewMetrics()
+	stalls, door := &stall.Paths{}, gate.New(sc.MaxDeletes, log, func(policy.Pause) {})
 	actor := &Actor{
 		Client: client, Executor: exec, BriefExecutor: exec, Stalls: stalls,
-		Store: facts, Jobs: jobs, Control: hold, Report: tell.New(client, facts, jobs, stalls, &hold.Gate, metrics, log),
+		Store: facts, Jobs: jobs, Gate: door, Publisher: publish.New(client, sc, facts, door, nil, log), Report: tell.New(client, facts, jobs, stalls, door, metrics, log),
 	}
 
-	hold.Run(t.Context(), control.Hooks{Kinds: facts.SetKinds})
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { facts.Follow(t.Context(), metrics.Watches) })
@@ -133,4 +136,14 @@ func (r *rig) settled(t *testing.T) []string {
 func (r *rig) view() store.View {
 	v, _ := r.Store.View(r.pod.UID)
 	return v
+}
+
+// pause shuts the gate alone, as if the store had yet to hear of it.
+func (r *rig) pause(pause policy.Pause) (drain func()) {
+	data := map[string]string{}
+	for key, on := range state.Switches(&pause) {
+		data[key] = strconv.FormatBool(*on)
+	}
+	_, _, drain = r.Gate.Obey(data)
+	return drain
 }

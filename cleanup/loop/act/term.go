@@ -81,11 +81,11 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 	pod := v.Pod
 	command, err := sidecar.KillCommand(live, s.container, a.Recipes)
 	if errors.Is(err, executor.ErrBadKillCommand) {
-		a.Report.Event(pod, policy.Decision{Action: policy.Term, Reason: policy.BadKillCommand, Containers: d.Containers, Detail: err.Error()})
+		a.Report.Event(pod, policy.Plan{Action: policy.Term, Reason: policy.BadKillCommand, Containers: d.Containers, Detail: err.Error()})
 	}
-	settings, _ := a.Store.Settings()
+	setup, _ := a.Store.Setup()
 	// A TERM that is due despite a record is one that the kubelet could not replace.
-	replaceable := s.earlier == argo.StopRecord{} && policy.KubeletCanSignal(v.Facts, settings, s.container, time.Now())
+	replaceable := s.earlier == argo.StopRecord{} && policy.KubeletCanSignal(v.Facts, setup, s.container, time.Now())
 	retry := false
 	if unsent := err; err == nil || needsShellProbe(pod, s.container, err) {
 		if unsent != nil {
@@ -101,7 +101,7 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case retry && !early:
-		return a.finish(ctx, t, pod, d, tell.Failed, err)
+		return a.finish(ctx, t, pod, d.Plan, tell.Failed, err)
 	case err != nil:
 		s.result = &argo.StopRecord{Term: time.Now().UTC(), Undeliverable: err.Error(), Permanent: isPermanent(err), Early: early}
 		s.result.NoShell = failsArgoToo(live, s.container, err)
@@ -110,10 +110,10 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 			s.result.Refused, s.result.Refusal = s.earlier.Refused, s.earlier.Refusal
 			s.result.Ephemeral, s.result.EphemeralFault = s.earlier.Ephemeral, s.earlier.EphemeralFault
 		}
-		_ = a.finish(ctx, t, pod, d, tell.Undeliverable, err)
+		_ = a.finish(ctx, t, pod, d.Plan, tell.Undeliverable, err)
 	default:
 		s.result = &argo.StopRecord{Term: time.Now().UTC()}
-		_ = a.finish(ctx, t, pod, d, tell.Done, nil)
+		_ = a.finish(ctx, t, pod, d.Plan, tell.Done, nil)
 	}
 	return nil
 }

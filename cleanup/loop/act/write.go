@@ -44,14 +44,14 @@ func (a *Actor) delete(ctx context.Context, t task, paid *charge) error {
 		paid.giveBackUnlessSent()
 		return nil
 	}
-	if may, err := a.pay(ctx, t, v.Pod, v.Decision, paid); !may {
+	if may, err := a.pay(ctx, t, v.Pod, v.Decision.Plan, paid); !may {
 		return err
 	}
 	found, err := a.Client.DeletePod(ctx, kube.RefOfFacts(v.Pod), kube.Deletion{Grace: v.Decision.Grace, Force: t.action == policy.ForceDelete})
 	if paid.settle(found, err); err == nil {
 		a.Store.MarkOutdated(v)
 	}
-	return a.finish(ctx, t, v.Pod, v.Decision, tell.OutcomeOf(found, err), err)
+	return a.finish(ctx, t, v.Pod, v.Decision.Plan, tell.OutcomeOf(found, err), err)
 }
 
 // release removes Argo's finalizer. It does so with a label too: Argo never looks at a labelled pod again.
@@ -68,7 +68,7 @@ func (a *Actor) release(ctx context.Context, t task) error {
 		patch.RemoveFinalizers = []string{argo.StatusFinalizer}
 	}
 	pod, err := a.patch(ctx, v, kube.RefOfFacts(v.Pod), patch)
-	return a.finish(ctx, t, v.Pod, v.Decision, tell.OutcomeOf(pod != nil, err), err)
+	return a.finish(ctx, t, v.Pod, v.Decision.Plan, tell.OutcomeOf(pod != nil, err), err)
 }
 
 // patch writes, and notes that the store has yet to see the result.

@@ -2,25 +2,23 @@
 package lead
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
 	"github.com/sirupsen/logrus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/utils/ptr"
-
-	"github.com/podsweep/podsweep/cleanup/config"
 )
 
 // These are kube-controller-manager's.
@@ -33,27 +31,6 @@ const (
 // ErrLost is the cause with which work's context ends when another replica may be at work already.
 var ErrLost = errors.New("the Lease is lost")
 
-// Lease names the Lease that replicas compete for.
-type Lease struct {
-	Namespace string
-	// Name defaults to one derived from the Config, so that shards do not shut each other out.
-	Name string
-	// Identity must differ between replicas.
-	Identity string
-}
-
-// Named fills in the Lease's name. Replicas of two releases meet during an upgrade, so the name must never change.
-func Named(lease Lease, c config.Config) Lease {
-	// The instance with no ID is not the instance that the ConfigMap names, and no ID has a space in it.
-	instance := ptr.Deref(c.Argo.InstanceID, "as configured")
-	settings := fmt.Appendf(nil, "%q %q %q %q %q %q %q %q",
-		config.NewScope(c).Namespaces(), sets.List(sets.New(c.ExcludeNamespaces...)), c.Selector,
-		instance, c.Argo.Namespace, c.Argo.ConfigMap, c.Policy.Stop, c.Policy.GC)
-	shard := sha256.Sum256(append(settings, c.NamespaceSelector...))
-	lease.Name = cmp.Or(lease.Name, fmt.Sprintf("podsweep-%x", shard[:5]))
-	return lease
-}
-
 // Work is what the holder of the Lease does.
 type Work struct {
 	Run func(context.Context)
@@ -62,7 +39,7 @@ type Work struct {
 }
 
 // Run runs work whenever it holds the Lease, and stands by in between, until ctx ends.
-func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.FieldLogger, work Work) error {
+func Run(ctx context.Context, cluster *rest.Config, lease types.NamespacedName, log logrus.FieldLogger, work Work) error {
 	// A client of its own, so that a backlog cannot throttle a renewal, nor one hung request use up its deadline.
 	cluster = rest.CopyConfig(cluster)
 	cluster.RateLimiter, cluster.Timeout = nil, renewDeadline/2
@@ -70,10 +47,12 @@ func Run(ctx context.Context, cluster *rest.Config, lease Lease, log logrus.Fiel
 	if err != nil {
 		return fmt.Errorf("set up the Lease client: %w", err)
 	}
+	// The host's name is only a courtesy to whoever reads the Lease.
+	host, _ := os.Hostname()
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
 		Client:     client,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: lease.Identity},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}
 	for ctx.Err() == nil {
 		if err := campaign(ctx, lock, log.WithField("lease", lock.Describe()), work); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // NoteClaim notes that a request for a claim has just ended.
@@ -31,14 +32,14 @@ func (s *Store) NoteGiveBack(uid types.UID) {
 
 // Claimed returns the pods whose claims this sweep has to settle at its end.
 func (s *Store) Claimed() (pods []*argo.Pod) {
-	settings, _ := s.settings.Get()
-	if settings.Stop != policy.Enforce {
+	setup, _ := s.Setup()
+	if setup.Stop != settings.Enforce {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.tracked {
-		if v, known := s.factsOf(t); known && policy.AnswersForClaims(v.Facts, settings) {
+		if v, known := s.factsOf(t); known && policy.AnswersForClaims(v.Facts, setup) {
 			pods = append(pods, t.pod)
 		}
 	}

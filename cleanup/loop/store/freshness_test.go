@@ -9,9 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // The cluster here is the history of one name: created, updated, deleted and created again.
@@ -31,7 +32,7 @@ func TestTheCacheNeverVouchesForMoreThanItKnows(t *testing.T) {
 		at := func(v int, uid types.UID) *argo.Workflow {
 			return &argo.Workflow{Namespace: name.Namespace, Name: name.Name, UID: uid, ResourceVersion: strconv.Itoa(v)}
 		}
-		c := New(nil, config.Default(), nil, func(types.UID) {})
+		c := New(nil, scope.Scope{Settings: settings.Default()}, nil, func(types.UID) {})
 		c.watched[""].namespacesDenied = true
 		c.putPod(&argo.Pod{Namespace: name.Namespace, Workflow: name.Name, UID: "pod"})
 		watched := 0

@@ -30,12 +30,12 @@ func (s *Store) ReadPod(ctx context.Context, v View) (*corev1.Pod, policy.Decisi
 	if facts.Pod = s.Read(live); !s.scope.Serves(facts.Pod) {
 		return nil, policy.Decision{}, nil
 	}
-	settings, _ := s.settings.Get()
-	return live, policy.Decide(facts, settings, time.Now()), nil
+	setup, _ := s.Setup()
+	return live, policy.Decide(facts, setup, time.Now()), nil
 }
 
 // Read reduces a pod to its facts, as the watch does.
-func (s *Store) Read(pod *corev1.Pod) *argo.Pod { return s.scope.Read(pod) }
+func (s *Store) Read(pod *corev1.Pod) *argo.Pod { return s.reader.Pod(pod) }
 
 // ReadHost finds out whether the pod's Kubernetes node is lost.
 func (s *Store) ReadHost(ctx context.Context, pod *argo.Pod) error {

@@ -18,19 +18,19 @@ type namespaceRead struct {
 	found *team.Namespace
 }
 
-// followNamespaces keeps the Namespace objects of one of the scope's Namespaces.
+// followNamespaces keeps the Namespace objects of one namespace that is watched, or of all.
 // An account that has never been allowed to read them goes on without, unless a selector needs their labels.
-func (s *Store) followNamespaces(ctx context.Context, scope string, connected func(error)) {
-	source, optional := kube.Namespaces(s.client, scope, s.scope.ReadNamespace), s.scope.NamespaceSelector().Empty()
+func (s *Store) followNamespaces(ctx context.Context, watched string, connected func(error)) {
+	source, optional := kube.Namespaces(s.client, watched, s.reader.Namespace), s.scope.NamespaceSelector == ""
 	if optional {
 		source = source.Optional()
 	}
 	source.Follow(ctx, kube.Handlers[*team.Namespace]{
-		Replace: func(listing kube.Listing[*team.Namespace]) { s.replaceNamespaces(scope, listing.Objects) },
+		Replace: func(listing kube.Listing[*team.Namespace]) { s.replaceNamespaces(watched, listing.Objects) },
 		Put:     func(namespace *team.Namespace) { s.putNamespace(namespace.Name, namespace) },
 		Remove:  func(namespace *team.Namespace) { s.putNamespace(namespace.Name, nil) },
 		Connected: func(err error) {
-			if !optional || !apierrors.IsForbidden(err) || !s.goWithoutNamespaces(scope) {
+			if !optional || !apierrors.IsForbidden(err) || !s.goWithoutNamespaces(watched) {
 				connected(err)
 			}
 		},
@@ -38,10 +38,10 @@ func (s *Store) followNamespaces(ctx context.Context, scope string, connected fu
 }
 
 // goWithoutNamespaces is false if they were once read. What was read then stays in force, and a new Namespace waits.
-func (s *Store) goWithoutNamespaces(scope string) bool {
+func (s *Store) goWithoutNamespaces(watched string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ws := s.watched[scope]
+	ws := s.watched[watched]
 	if !ws.namespacesListed && !ws.namespacesDenied {
 		ws.namespacesDenied = true
 		s.touchWhere(func(namespace string) bool { return s.watchesOf(namespace) == ws })
@@ -65,7 +65,7 @@ func (s *Store) ReadNamespace(ctx context.Context, name string) error {
 		read := namespaceRead{began: time.Now()}
 		live, err := s.client.GetNamespace(ctx, name)
 		if err == nil {
-			read.found = s.scope.ReadNamespace(live)
+			read.found = s.reader.Namespace(live)
 		} else if !apierrors.IsForbidden(err) {
 			return nil, err
 		}
@@ -96,9 +96,9 @@ func (s *Store) UnreadNamespaces() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unread := sets.New[string]()
-	for scope, ws := range s.watched {
+	for watched, ws := range s.watched {
 		if ws.namespacesDenied {
-			unread.Insert(scope)
+			unread.Insert(watched)
 		}
 	}
 	for name, read := range s.namespaceReads {
@@ -109,10 +109,10 @@ func (s *Store) UnreadNamespaces() []string {
 	return sets.List(unread)
 }
 
-func (s *Store) replaceNamespaces(scope string, listed []*team.Namespace) {
+func (s *Store) replaceNamespaces(watched string, listed []*team.Namespace) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ws := s.watched[scope]
+	ws := s.watched[watched]
 	ws.namespacesListed, ws.namespacesDenied = true, false
 	ws.namespaces = make(map[string]*team.Namespace, len(listed))
 	for _, namespace := range listed {

@@ -26,7 +26,7 @@ func (s *Store) reduce(object *corev1.Pod) *argo.Pod {
 	if held := s.held(object.UID); held != nil && held.ResourceVersion == object.ResourceVersion {
 		return held
 	}
-	pod := s.scope.Read(object)
+	pod := s.reader.Pod(object)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

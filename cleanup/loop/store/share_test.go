@@ -25,7 +25,7 @@ func TestSharingChangesNoFact(t *testing.T) {
 		for _, name := range rapid.SliceOfN(either, 1, 3).Draw(t, "containers") {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name})
 		}
-		assert.Equal(t, argo.ReadPod(pod.DeepCopy()), s.reduce(&pod))
+		assert.Equal(t, argo.ReadPod(pod.DeepCopy(), nil), s.reduce(&pod))
 	})
 }
 

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
-	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/argoconfig"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -26,16 +26,21 @@ type Store struct {
 	// PatchedPodDeleted does the same for a pod that may have been lost to its image patch.
 	PatchedPodDeleted func(*argo.Pod)
 
-	client   *kube.Client
-	scope    config.Scope
-	settings *config.Settings
-	log      logrus.FieldLogger
+	client *kube.Client
+	scope  scope.Scope
+	reader scope.Reader
+	argo   *argoconfig.Follower
+	log    logrus.FieldLogger
 	// touch asks for a new decision on a pod.
 	touch    func(types.UID)
 	toUnpack workqueue.TypedInterface[types.NamespacedName]
 
 	sayEventsDenied sync.Once
 	namespaceCalls  singleflight.Group
+
+	setupMu sync.Mutex
+	// setup lacks what argo has.
+	setup policy.Setup
 
 	mu        sync.Mutex
 	watched   map[string]*watches
@@ -65,7 +70,6 @@ type watches struct {
 type tracked struct {
 	pod  *argo.Pod
 	seen time.Time
-	told Told
 	// notes is nil until there is something to note, which for most of a backlog is never.
 	notes *notes
 }
@@ -82,10 +86,10 @@ type workflowEntry struct {
 	unpacking bool
 }
 
-// New returns an empty store, which calls touch for each pod whose decision may have changed.
-func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch func(types.UID)) *Store {
+// New returns an empty store, which calls touch for each pod whose decision may have changed, or that has gone.
+func New(client *kube.Client, sc scope.Scope, log logrus.FieldLogger, touch func(types.UID)) *Store {
 	s := &Store{
-		client: client, scope: config.NewScope(cfg), log: log, touch: touch,
+		client: client, scope: sc, reader: sc.Reader(), setup: sc.Setup(), log: log, touch: touch,
 		toUnpack:  workqueue.NewTyped[types.NamespacedName](),
 		silences:  map[watchName]silence{},
 		watched:   map[string]*watches{},
@@ -95,40 +99,11 @@ func New(client *kube.Client, cfg config.Config, log logrus.FieldLogger, touch f
 
 		namespaceReads: map[string]namespaceRead{},
 	}
-	s.settings = config.NewSettings(cfg, log, s.touchAll)
-	for _, namespace := range s.scope.Namespaces() {
+	s.argo = argoconfig.New(sc, log, s.touchAll)
+	for _, namespace := range s.scope.Watched() {
 		s.watched[namespace] = &watches{}
 	}
 	return s
-}
-
-// Settings returns those in force, and whether they are known yet.
-func (s *Store) Settings() (policy.Settings, bool) { return s.settings.Get() }
-
-// SetBrake has every pod decided on again, under a pause or after it.
-func (s *Store) SetBrake(brake policy.Brake) { s.settings.SetBrake(brake) }
-
-// SetUnpatchable does the same for the workflows whose pods may get no image patch.
-func (s *Store) SetUnpatchable(workflows sets.Set[types.UID]) { s.settings.SetUnpatchable(workflows) }
-
-// SetUnclaiming does the same while all claims are to be given back.
-func (s *Store) SetUnclaiming(on bool) { s.settings.SetUnclaiming(on) }
-
-// SetKinds has only the pods of the namespaces with news decided on again, since any team can make news.
-func (s *Store) SetKinds(kinds sidecar.Kinds) {
-	before, _ := s.settings.Get()
-	s.settings.SetKinds(kinds)
-	changed := sets.New[string]()
-	for _, side := range []sidecar.Kinds{before.Kinds, kinds} {
-		for kind := range side {
-			if before.Kinds[kind] != kinds[kind] {
-				changed.Insert(kind.Namespace)
-			}
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.touchWhere(changed.Has)
 }
 
 // WorkflowOf returns the name of a pod's workflow.
@@ -145,7 +120,7 @@ func (s *Store) watchesOf(namespace string) *watches {
 
 // Listed is true once the settings are known, every namespace has been listed, and the nodes in those lists have been read.
 func (s *Store) Listed() bool {
-	_, listed := s.settings.Get()
+	_, listed := s.Setup()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ws := range s.watched {
@@ -172,7 +147,7 @@ func (s *Store) refused(namespace string) {
 
 // Settled is true when the settings are known, every namespace has had its answer, and at least one is served.
 func (s *Store) Settled() bool {
-	if _, known := s.settings.Get(); !known {
+	if _, known := s.Setup(); !known {
 		return false
 	}
 	s.mu.Lock()
@@ -204,6 +179,20 @@ func (s *Store) touchWhere(matches func(namespace string) bool) {
 			}
 		}
 	}
+}
+
+// Has reports whether the pod is there, even if there is no View of it yet.
+func (s *Store) Has(uid types.UID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tracked[uid] != nil
+}
+
+// Len counts the pods.
+func (s *Store) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.tracked)
 }
 
 // Touch asks for a new decision on a pod.
@@ -282,6 +271,7 @@ func (s *Store) remove(uid types.UID) {
 		s.noticeDelete(t)
 	}
 	delete(s.tracked, uid)
+	s.touch(uid)
 	name := WorkflowOf(t.pod)
 	entry := s.workflows[name]
 	if entry.pods.Delete(uid); entry.workflow == nil && len(entry.pods) == 0 {

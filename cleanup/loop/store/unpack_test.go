@@ -15,9 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 var flow = types.NamespacedName{Namespace: "ns", Name: "flow"}
@@ -43,7 +44,7 @@ func listing(w *kube.Workflow, began time.Time) kube.Listing[*kube.Workflow] {
 }
 
 func newStore(t *testing.T, nodes ...string) *Store {
-	s := New(nil, config.Default(), nil, func(types.UID) {})
+	s := New(nil, scope.Scope{Settings: settings.Default()}, nil, func(types.UID) {})
 	s.watched[""].namespacesDenied = true
 	t.Cleanup(s.toUnpack.ShutDown)
 	for _, node := range nodes {

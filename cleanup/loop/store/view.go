@@ -26,10 +26,9 @@ type View struct {
 	// News is when the last of what a decision rests on became known, the pod itself aside.
 	News  time.Time
 	notes notes
-	told  Told
 }
 
-// notes spare requests and repeated reports. Losing them loses nothing else.
+// notes spare requests. Losing them loses nothing else.
 type notes struct {
 	// outdated is a version of the pod that is known to have been replaced.
 	outdated      string
@@ -37,9 +36,6 @@ type notes struct {
 	// answers is nil for nearly all pods, and never changed once set.
 	answers *answers
 	failure error
-	// workEnded is when the pod first became a leftover.
-	workEnded     time.Time
-	observedSince time.Time
 	// ahead holds the times that lay in the future at the last look, and aheadSeen when the newest of them first did.
 	ahead     []time.Time
 	aheadSeen time.Time
@@ -73,35 +69,15 @@ func (t *tracked) notesToWrite() *notes {
 	return t.notes
 }
 
-// Told is as much of a decision as has to differ for it to be worth another report.
-type Told struct {
-	Reason   policy.Reason
-	Observed policy.Action
-	// Fault tells apart two faults with the same reason.
-	Fault    uint32
-	Stuck    bool
-	Stopping bool
-	// Leftover and FailedByStop are told by other means, and are no news.
-	Leftover, FailedByStop bool
-}
-
-// Told returns what was last told of the pod, and when its work ended if it has been a leftover.
-func (v View) Told() (told Told, workEnded time.Time) { return v.told, v.notes.workEnded }
-
-// SetWorkEnded notes when a leftover's work ended. The zero time takes that back.
-func (s *Store) SetWorkEnded(uid types.UID, at time.Time) {
-	s.note(uid, func(n *notes) { n.workEnded = at })
-}
-
 // View has nothing for a pod until the settings and its Namespace are known, and the workflows there have been listed.
 func (s *Store) View(uid types.UID) (View, bool) {
-	settings, known := s.settings.Get()
+	setup, known := s.Setup()
 	v, found := s.facts(uid)
 	if !known || !found {
 		return View{}, false
 	}
 	now := time.Now()
-	v.Decision, v.Claims = policy.Decide(v.Facts, settings, now), policy.DecideClaims(v.Facts, settings, now)
+	v.Decision, v.Claims = policy.Decide(v.Facts, setup, now), policy.DecideClaims(v.Facts, setup, now)
 	return v, true
 }
 
@@ -160,7 +136,7 @@ func (s *Store) factsOf(t *tracked) (View, bool) {
 	if n.ahead, facts.AheadSeen = ahead, n.aheadSeen; t.notes != nil || n.answers != nil || len(ahead) > 0 {
 		*t.notesToWrite() = n
 	}
-	v := View{Facts: facts, News: t.seen, notes: n, told: t.told}
+	v := View{Facts: facts, News: t.seen, notes: n}
 	if entry.news.After(v.News) {
 		v.News = entry.news
 	}
@@ -176,38 +152,22 @@ func (v View) Behind() (wait time.Duration, behind bool) {
 	return wait, v.notes.outdated == v.Pod.ResourceVersion && wait > 0
 }
 
-// Failing returns the view with the error of work on the pod that keeps failing, or nil.
-func (v View) Failing(failure error) View {
-	v.notes.failure = failure
-	return v
-}
-
 // Outlook is the decision, unless its action keeps failing.
 func (v View) Outlook() policy.Decision {
 	d := v.Decision.AfterNamespace()
 	if v.notes.failure != nil && d.Action != policy.None {
-		if d.Action == policy.Probe || d.Action == policy.WatchEvents {
-			d.Action, d.Then = d.Then, policy.None
-		}
-		d.Reason, d.Detail, d.Stuck = policy.ActionFailing, v.notes.failure.Error(), true
+		d.Plan = d.Failing(v.notes.failure.Error())
 	}
 	return d
 }
 
-// Tell keeps the view's failure and what is reported of it, and says whether that is news.
-func (s *Store) Tell(v View, told Told) (news bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := s.tracked[v.Pod.UID]; t != nil {
-		if told.Observed != policy.None && t.told.Observed == policy.None {
-			t.notesToWrite().observedSince = time.Now()
-		}
-		if t.told = told; t.notes != nil || v.notes.failure != nil {
-			t.notesToWrite().failure = v.notes.failure
-		}
+// NoteFailure keeps the error of work on the pod that keeps failing, or nil, and returns the view with it.
+func (s *Store) NoteFailure(v View, failure error) View {
+	if failure != nil || v.notes.failure != nil {
+		s.note(v.Pod.UID, func(n *notes) { n.failure = failure })
 	}
-	told.Leftover, told.FailedByStop = v.told.Leftover, v.told.FailedByStop
-	return told != v.told
+	v.notes.failure = failure
+	return v
 }
 
 // NoteEphemeralRefused keeps this sweep from asking for an ephemeral container in the pod again.

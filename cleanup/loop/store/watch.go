@@ -36,8 +36,8 @@ func (s *Store) Follow(ctx context.Context, metrics WatchMetrics) {
 			}
 		})
 	}
-	running.Go(func() { s.settings.Follow(ctx, s.client) })
-	for _, namespace := range s.scope.Namespaces() {
+	running.Go(func() { s.argo.Follow(ctx, s.client) })
+	for _, namespace := range s.scope.Watched() {
 		running.Go(func() { s.follow(ctx, namespace, metrics) })
 	}
 }

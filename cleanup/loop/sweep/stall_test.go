@@ -25,8 +25,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/test/execserver"
 	"github.com/podsweep/podsweep/test/samples"
 )
@@ -47,7 +48,7 @@ type stallRig struct {
 	release chan struct{}
 }
 
-func newStallRig(tb testing.TB, cfg config.Config, pods, late, nodes int, stalls func(i int) bool) *stallRig {
+func newStallRig(tb testing.TB, sc scope.Scope, pods, late, nodes int, stalls func(i int) bool) *stallRig {
 	tb.Helper()
 	rig := &stallRig{delivered: make(chan struct{}), release: make(chan struct{})}
 	var list []corev1.Pod
@@ -104,12 +105,12 @@ func newStallRig(tb testing.TB, cfg config.Config, pods, late, nodes int, stalls
 
 	log := logrus.New()
 	log.SetOutput(io.Discard)
-	cfg.Argo = config.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To(time.Hour), DeleteGrace: ptr.To(time.Hour)}
+	sc.Argo = settings.Argo{InstanceID: ptr.To(""), DeleteDelay: ptr.To(time.Hour), DeleteGrace: ptr.To(time.Hour)}
 	// The watch shows no write, so a stop would wait in vain to see its claim.
-	cfg.Policy.Claims = false
-	cluster, err := Connect(rig.server.Config(), cfg)
+	sc.Claims = false
+	cluster, err := Connect(rig.server.Config(), sc)
 	require.NoError(tb, err)
-	rig.Sweep = New(cluster, cfg, log)
+	rig.Sweep = New(cluster, sc, log)
 	return rig
 }
 
@@ -133,10 +134,10 @@ func TestOneNodeInThreeSwallowsExecs(t *testing.T) {
 			assert.NoError(collect, goleak.Find(before, goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT")))
 		}, time.Minute, 100*time.Millisecond)
 	})
-	cfg := config.Default()
-	cfg.Workers, cfg.Exec.Timeout, cfg.QPS = 2, time.Hour, 0
+	sc := scope.Scope{Settings: settings.Default()}
+	sc.Workers, sc.Exec.Timeout, sc.QPS = 2, time.Hour, 0
 	const share = 16
-	rig := newStallRig(t, cfg, 90, 0, 3, func(i int) bool { return i%3 == 0 })
+	rig := newStallRig(t, sc, 90, 0, 3, func(i int) bool { return i%3 == 0 })
 	stop := rig.start(t.Context())
 	defer stop()
 
@@ -156,10 +157,10 @@ func TestOneNodeInThreeSwallowsExecs(t *testing.T) {
 
 // BenchmarkStalledSignals reports by how much of one exec timeout 250 stalled signals delay the last of 1,000 healthy ones.
 func BenchmarkStalledSignals(b *testing.B) {
-	cfg := config.Default()
-	cfg.QPS = 0
+	sc := scope.Scope{Settings: settings.Default()}
+	sc.QPS = 0
 	lastSignal := func(b *testing.B, pods, nodes int, stalls func(int) bool) time.Duration {
-		rig := newStallRig(b, cfg, pods, 0, nodes, stalls)
+		rig := newStallRig(b, sc, pods, 0, nodes, stalls)
 		began := time.Now()
 		defer rig.start(b.Context())()
 		<-rig.delivered
@@ -173,7 +174,7 @@ func BenchmarkStalledSignals(b *testing.B) {
 				delay += lastSignal(b, 1250, nodes, func(i int) bool { return i%5 == 0 })
 				delay -= lastSignal(b, 1000, nodes, func(int) bool { return false })
 			}
-			b.ReportMetric(float64(delay)/float64(b.N)/float64(cfg.Exec.Timeout), "timeouts-of-delay")
+			b.ReportMetric(float64(delay)/float64(b.N)/float64(sc.Exec.Timeout), "timeouts-of-delay")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -183,12 +184,12 @@ func BenchmarkStalledSignals(b *testing.B) {
 // The time is counted from the healthy one's turn, in exec timeouts.
 func BenchmarkStopAfterABurst(b *testing.B) {
 	const stalled = 1000
-	cfg := config.Default()
-	for _, after := range []time.Duration{0, cfg.Exec.Timeout * 3 / 2} {
+	sc := scope.Scope{Settings: settings.Default()}
+	for _, after := range []time.Duration{0, sc.Exec.Timeout * 3 / 2} {
 		b.Run(fmt.Sprint("after=", after), func(b *testing.B) {
 			var took time.Duration
 			for b.Loop() {
-				rig := newStallRig(b, cfg, stalled+1, 1, 10, func(i int) bool { return i < stalled })
+				rig := newStallRig(b, sc, stalled+1, 1, 10, func(i int) bool { return i < stalled })
 				stop := rig.start(b.Context())
 				due := time.Now()
 				require.Eventually(b, func() bool {
@@ -201,7 +202,7 @@ func BenchmarkStopAfterABurst(b *testing.B) {
 				took += time.Since(due) - after
 				stop()
 			}
-			b.ReportMetric(float64(took)/float64(b.N)/float64(cfg.Exec.Timeout), "timeouts")
+			b.ReportMetric(float64(took)/float64(b.N)/float64(sc.Exec.Timeout), "timeouts")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

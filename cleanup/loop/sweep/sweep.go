@@ -2,7 +2,6 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,22 +9,22 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/act"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/lead"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/publish"
 	"github.com/podsweep/podsweep/cleanup/loop/stall"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
-	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
@@ -48,27 +47,21 @@ type Cluster struct {
 	Metrics                 *tell.Metrics
 }
 
-// Connect sets up the clients for a Config. It makes no request.
-func Connect(restConfig *rest.Config, cfg config.Config) (Cluster, error) {
-	if len(config.NewScope(cfg).Namespaces()) == 0 {
+// Connect sets up the clients for a scope. It makes no request.
+func Connect(restConfig *rest.Config, sc scope.Scope) (Cluster, error) {
+	if len(sc.Watched()) == 0 {
 		return Cluster{}, errors.New("every namespace to serve is also excluded")
 	}
-	if _, err := labels.Parse(cfg.NamespaceSelector); err != nil {
-		return Cluster{}, fmt.Errorf("the namespace selector: %w", err)
-	}
-	if limit := cfg.MaxDeletes; limit != (config.Cap{}) && (limit.Deletes < 1 || limit.Per < time.Second) {
-		return Cluster{}, errors.New("the cap on deletes must allow at least one delete, in a period of at least one second")
-	}
-	client, err := kube.New(restConfig, cfg.QPS, cfg.Burst)
+	client, err := kube.New(restConfig, sc.QPS, sc.Burst)
 	if err != nil {
 		return Cluster{}, err
 	}
-	exec, err := client.Executor(cfg.Exec)
+	exec, err := client.Executor(sc.Exec)
 	if err != nil {
 		return Cluster{}, err
 	}
-	timeout := stall.BriefTimeout(cmp.Or(cfg.Exec.Timeout, config.Default().Exec.Timeout))
-	brief, err := client.Executor(executor.Options{Timeout: timeout, Protocol: cfg.Exec.Protocol})
+	timeout := stall.BriefTimeout(sc.Exec.Timeout)
+	brief, err := client.Executor(executor.Options{Timeout: timeout, Protocol: sc.Exec.Protocol})
 	return Cluster{Client: client, Executor: exec, BriefExecutor: brief, Metrics: tell.NewMetrics()}, err
 }
 
@@ -78,8 +71,8 @@ type Sweep struct {
 	Jobs   *pool.Jobs
 	Report *tell.Reporter
 
-	actor   *act.Actor
-	control *control.Control
+	actor     *act.Actor
+	publisher *publish.Publisher
 	// queue holds the pods to decide on, now or at their next check.
 	queue       workqueue.TypedDelayingInterface[types.UID]
 	watches     store.WatchMetrics
@@ -87,23 +80,25 @@ type Sweep struct {
 }
 
 // New returns a sweep, on which either Run or Until must be called.
-func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
+func New(cluster Cluster, sc scope.Scope, log logrus.FieldLogger) *Sweep {
 	queue := workqueue.NewTypedDelayingQueue[types.UID]()
-	facts := store.New(cluster.Client, cfg, log, queue.Add)
-	jobs := pool.New[pool.Key](cfg.Workers)
+	facts := store.New(cluster.Client, sc, log, queue.Add)
+	jobs := pool.New[pool.Key](sc.Workers)
 	stalls := &stall.Paths{}
-	hold := control.New(cluster.Client, cfg, log)
-	reporter := tell.New(cluster.Client, facts, jobs, stalls, &hold.Gate, cluster.Metrics, log)
+	stateLog := log.WithField("configMap", sc.OwnState().String())
+	door := gate.New(sc.MaxDeletes, stateLog, facts.SetPause)
+	reporter := tell.New(cluster.Client, facts, jobs, stalls, door, cluster.Metrics, log)
+	publisher := publish.New(cluster.Client, sc, facts, door, reporter.Flush, stateLog)
 	actor := &act.Actor{
 		Client: cluster.Client, Executor: cluster.Executor, BriefExecutor: cluster.BriefExecutor, Stalls: stalls,
-		Recipes: cfg.Recipes, Store: facts, Jobs: jobs, Report: reporter, Control: hold,
+		Recipes: sc.Recipes, Store: facts, Jobs: jobs, Report: reporter, Gate: door, Publisher: publisher, OnDemand: sc.Demand != nil,
 	}
-	if cfg.Policy.Stop == policy.Enforce {
+	if sc.Stop == settings.Enforce {
 		facts.Replaced, facts.PatchedPodDeleted = cluster.Metrics.CountStops, actor.CheckLoss
 	}
 	return &Sweep{
 		Store: facts, Jobs: jobs, Report: reporter,
-		actor: actor, control: hold, queue: queue, watches: cluster.Metrics.Watches, execTimeout: cfg.Exec.Timeout,
+		actor: actor, publisher: publisher, queue: queue, watches: cluster.Metrics.Watches, execTimeout: sc.Exec.Timeout,
 	}
 }
 
@@ -111,16 +106,10 @@ func New(cluster Cluster, cfg config.Config, log logrus.FieldLogger) *Sweep {
 func (s *Sweep) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.Jobs.Run(ctx) })
-	running.Go(func() {
-		s.control.Run(ctx, control.Hooks{
-			Settings: s.Store.Settings, UnreadNamespaces: s.Store.UnreadNamespaces, Brake: s.Store.SetBrake, Unpatchable: s.Store.SetUnpatchable,
-			Kinds: s.Store.SetKinds, Unclaiming: s.Store.SetUnclaiming, Flush: s.Report.Flush,
-			Connected: func(namespace string) func(error) { return s.Store.Connected(s.watches, namespace, "configmaps") },
-		})
-	})
+	running.Go(func() { s.publisher.Run(ctx, s.watches) })
 	running.Go(func() {
 		select {
-		case <-s.control.Known():
+		case <-s.publisher.Known():
 		case <-ctx.Done():
 		}
 		s.Store.Follow(ctx, s.watches)
@@ -164,6 +153,9 @@ func (s *Sweep) decideNext() bool {
 
 	v, ok := s.Store.View(uid)
 	if !ok {
+		if !s.Store.Has(uid) {
+			s.Report.Forget(uid)
+		}
 		return true
 	}
 	if lag, behind := v.Behind(); behind {
@@ -176,7 +168,7 @@ func (s *Sweep) decideNext() bool {
 		}
 	}
 	failure := s.actor.Submit(v)
-	s.Report.Decision(v.Failing(failure))
+	s.Report.Decision(s.Store.NoteFailure(v, failure))
 	return true
 }
 

@@ -16,8 +16,8 @@ import (
 const badAnnotation = "BadAnnotation"
 
 // badAnnotations tells of those that bear on a pod. A pod's own are told to its workflow, as all of its pods may have the same.
-func (r *Reporter) badAnnotations(v store.View, settings policy.Settings) {
-	if v.Decision.OutOfScope() || settings.Demand != nil {
+func (r *Reporter) badAnnotations(v store.View, setup policy.Setup) {
+	if v.Decision.OutOfScope() || setup.NoDiagnosis {
 		return
 	}
 	tell := func(about corev1.ObjectReference, whose string, asked *team.Settings) {
@@ -25,11 +25,11 @@ func (r *Reporter) badAnnotations(v store.View, settings policy.Settings) {
 			return
 		}
 		faults := asked.KeepFault
-		if settings.TeamSettings {
+		if setup.TeamSettings {
 			faults = strings.TrimSpace(faults + " " + asked.Fault)
 		}
 		if faults != "" {
-			r.badAnnotation(about, whose, faults, settings.Stop == policy.Enforce || settings.GC == policy.Enforce)
+			r.badAnnotation(about, whose, faults, setup.Writes())
 		}
 	}
 	if n := v.Namespace; n != nil {

@@ -70,8 +70,8 @@ func OutcomeOf(found bool, err error) Outcome {
 
 // Attempt is one try at a decision's action.
 type Attempt struct {
-	Pod      *argo.Pod
-	Decision policy.Decision
+	Pod  *argo.Pod
+	Plan policy.Plan
 	// Due is when the work fell due.
 	Due     time.Time
 	Outcome Outcome
@@ -83,7 +83,7 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 	if a.Err != nil && ctx.Err() != nil {
 		return
 	}
-	d := a.Decision
+	d := a.Plan
 	r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), string(a.Outcome)).Inc()
 	log := r.decisionLog(a.Pod, d).WithField("outcome", a.Outcome)
 	switch a.Outcome {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
 	"github.com/podsweep/podsweep/cleanup/loop/event"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -30,7 +30,7 @@ const (
 )
 
 // Event records an escalation on the pod.
-func (r *Reporter) Event(pod *argo.Pod, d policy.Decision) {
+func (r *Reporter) Event(pod *argo.Pod, d policy.Plan) {
 	e := newWarning(pod, d).Event()
 	r.submit(e, r.podLog(pod), func(ctx context.Context) error {
 		_, err := r.client.CreateEvent(ctx, e)
@@ -38,7 +38,7 @@ func (r *Reporter) Event(pod *argo.Pod, d policy.Decision) {
 	})
 }
 
-func (r *Reporter) stuckEvent(pod *argo.Pod, d policy.Decision) {
+func (r *Reporter) stuckEvent(pod *argo.Pod, d policy.Plan) {
 	which := subject(d)
 	d.Action = policy.None
 	warning := newWarning(pod, d)
@@ -47,7 +47,7 @@ func (r *Reporter) stuckEvent(pod *argo.Pod, d policy.Decision) {
 }
 
 // tell records what is found again at each start, on the pod and on its workflow. The pod's Event shows whether the workflow has heard of it.
-func (r *Reporter) tell(pod *argo.Pod, warning event.Warning, d policy.Decision) {
+func (r *Reporter) tell(pod *argo.Pod, warning event.Warning, d policy.Plan) {
 	e := warning.Event()
 	r.submit(e, r.podLog(pod), func(ctx context.Context) error {
 		created, err := r.client.CreateEvent(ctx, e)
@@ -61,7 +61,7 @@ func (r *Reporter) tell(pod *argo.Pod, warning event.Warning, d policy.Decision)
 // submit has the pool call create, whenever no pause forbids it.
 func (r *Reporter) submit(e *corev1.Event, log logrus.FieldLogger, create func(context.Context) error) {
 	event.Submit(r.jobs, e, func(ctx context.Context) error {
-		passed, err := r.gate.Pass(ctx, control.Events, create)
+		passed, err := r.gate.Pass(ctx, gate.Events, create)
 		if !passed {
 			time.AfterFunc(pausedRetry, func() { r.submit(e, log, create) })
 		}
@@ -76,10 +76,10 @@ func (r *Reporter) submit(e *corev1.Event, log logrus.FieldLogger, create func(c
 var numbered = regexp.MustCompile(`\S*\d\S*`)
 
 // subject tells apart the faults of one pod that share a reason.
-func subject(d policy.Decision) string {
+func subject(d policy.Plan) string {
 	which := strings.Join(d.Containers, ",")
 	switch {
-	case d.Reason == policy.ActionFailing:
+	case d.Stage == policy.StageFailing:
 		return which + "/" + string(d.Action) + "/" + numbered.ReplaceAllString(d.Detail, "")
 	case d.Code != "":
 		return which + "/" + d.Code
@@ -87,7 +87,7 @@ func subject(d policy.Decision) string {
 	return which
 }
 
-func newWarning(pod *argo.Pod, d policy.Decision) event.Warning {
+func newWarning(pod *argo.Pod, d policy.Plan) event.Warning {
 	d.Action = cmp.Or(d.Action, stuck)
 	return event.Warning{
 		Pod: kube.RefOfFacts(pod), Source: corev1.EventSource{Component: EventSource},
@@ -96,7 +96,7 @@ func newWarning(pod *argo.Pod, d policy.Decision) event.Warning {
 	}
 }
 
-func withRemark(d policy.Decision) policy.Decision {
+func withRemark(d policy.Plan) policy.Plan {
 	if d.Action == policy.KubeletStop {
 		d.Remedy = strings.TrimSpace(d.Remedy + " " + kubeletStopRemark)
 	}
@@ -104,7 +104,7 @@ func withRemark(d policy.Decision) policy.Decision {
 }
 
 // Sentence puts a decision in one line, which starts with its action or else its reason. It may hold text from the cluster.
-func Sentence(d policy.Decision) string {
+func Sentence(d policy.Plan) string {
 	line := cmp.Or(string(d.Action), string(d.Reason))
 	if len(d.Containers) > 0 {
 		line += " (" + strings.Join(d.Containers, ", ") + ")"
@@ -112,7 +112,7 @@ func Sentence(d policy.Decision) string {
 	return line + ": " + why(d)
 }
 
-func why(d policy.Decision) string {
+func why(d policy.Plan) string {
 	line := d.Reason.Message()
 	if d.Remedy != "" {
 		line += " " + d.Remedy

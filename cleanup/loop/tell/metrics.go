@@ -10,6 +10,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // Metrics have no label that a workflow's author controls, and a bound on the namespaces, so their number is bounded.
@@ -22,7 +23,7 @@ type Metrics struct {
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
 
-	active, paused, pods, stuck, queued, oldest, calls, stalled, mode, braked, observed *prometheus.Desc
+	active, inDoubt, pods, stuck, queued, oldest, calls, stalled, mode, paused, observed *prometheus.Desc
 }
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -55,14 +56,14 @@ func NewMetrics() *Metrics {
 		},
 
 		active:   gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
-		paused:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
+		inDoubt:  gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
 		pods:     gauge("podsweep_pods", "Workflow pods in the cache."),
 		stuck:    gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
 		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
 		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
 		calls:    gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
 		mode:     gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
-		braked:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
+		paused:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
 		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
 		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
@@ -81,7 +82,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.Watches.Up, m.Watches.Silent} {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.active, m.paused, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.braked, m.observed} {
+	for _, desc := range []*prometheus.Desc{m.active, m.inDoubt, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.paused, m.observed} {
 		out <- desc
 	}
 	m.value.describe(out)
@@ -104,22 +105,22 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 		return
 	}
 	m.Watches.Up.Collect(out)
-	settings, _ := active.store.Settings()
-	set(m.paused, oneIf(settings.Paused != ""))
-	set(m.braked, oneIf(settings.Brake.Stop), "stop")
-	set(m.braked, oneIf(settings.Brake.GC), "gc")
-	set(m.braked, oneIf(settings.Brake.Cap), "cap")
-	census := active.store.Count()
+	setup, _ := active.store.Setup()
+	set(m.inDoubt, oneIf(setup.Doubt != ""))
+	set(m.paused, oneIf(setup.Pause.Stop), "stop")
+	set(m.paused, oneIf(setup.Pause.GC), "gc")
+	set(m.paused, oneIf(setup.Pause.Cap), "cap")
+	c := active.memory.count()
 	// What a team has chosen to observe is not the operator's concern.
-	half := func(name string, mode policy.Mode, observedFor time.Duration) {
+	half := func(name string, mode settings.Mode, observedFor time.Duration) {
 		set(m.mode, 1, name, string(mode))
-		set(m.observed, oneIf(mode == policy.Observe)*observedFor.Seconds(), name)
+		set(m.observed, oneIf(mode == settings.Observe)*observedFor.Seconds(), name)
 	}
-	half("stop", settings.Stop, census.ObservedStop)
-	half("gc", settings.GC, census.ObservedGC)
-	set(m.pods, float64(census.Pods))
-	m.value.collect(set, census)
-	for reason, n := range sum(slices.Collect(maps.Values(census.Troubles))).Stuck {
+	half("stop", setup.Stop, c.observedStop)
+	half("gc", setup.GC, c.observedGC)
+	set(m.pods, float64(active.store.Len()))
+	m.value.collect(set, c)
+	for reason, n := range sum(slices.Collect(maps.Values(c.troubles))).stuck {
 		set(m.stuck, float64(n), string(reason))
 	}
 	for _, node := range active.stalls.Stalled() {

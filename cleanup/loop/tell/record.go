@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -30,7 +30,7 @@ type outbox struct {
 
 // record tells the workflow of an action that goes beyond Argo's routine.
 func (r *Reporter) record(ctx context.Context, a Attempt) {
-	d := a.Decision
+	d := a.Plan
 	deletedWhilePending := d.Action == policy.Delete && d.Stopping
 	if !d.Capped() && !deletedWhilePending && !escalates(d.Action) {
 		return
@@ -89,7 +89,7 @@ func (r *Reporter) Flush(ctx context.Context) {
 
 // Close is the last Flush, unless everything is paused.
 func (r *Reporter) Close(ctx context.Context) {
-	if !r.gate.Shut(control.Events) {
+	if !r.gate.Shut(gate.Events) {
 		r.Flush(context.WithoutCancel(ctx))
 	}
 }

@@ -52,11 +52,11 @@ type pace struct {
 }
 
 type tally struct {
-	first    *argo.Pod
-	decision policy.Decision
-	names    []string
-	count    int32
-	timer    *time.Timer
+	first *argo.Pod
+	plan  policy.Plan
+	names []string
+	count int32
+	timer *time.Timer
 }
 
 func newTallies(due func(*corev1.Event)) *tallies {
@@ -68,15 +68,16 @@ func workflowOf(pod *argo.Pod) corev1.ObjectReference {
 }
 
 // add returns an Event if one is due at once.
-func (t *tallies) add(pod *argo.Pod, d policy.Decision) *corev1.Event {
+func (t *tallies) add(pod *argo.Pod, d policy.Plan) *corev1.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k := kind{workflow: workflowOf(pod), action: cmp.Or(d.Action, stuck), reason: d.Reason, containers: strings.Join(d.Containers, ", ")}
-	if k.detail = d.Code; d.Reason == policy.Retention || d.Reason == policy.Unstartable {
+	if k.detail = d.Code; d.Capped() && d.Action != policy.ForceDelete {
+		// It names the retention period, or what keeps the step from starting.
 		k.detail = d.Detail
 	}
 	if t.open[k] == nil {
-		t.open[k] = &tally{first: pod, decision: d}
+		t.open[k] = &tally{first: pod, plan: d}
 	}
 	open := t.open[k]
 	if open.count++; len(open.names) < namedPods {
@@ -133,11 +134,12 @@ func (t *tallies) close(k kind) *corev1.Event {
 	}
 	e := event.Warning{
 		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: EventSource},
-		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + subject(open.decision),
-		Message: deed(k.action, k.containers, pods) + ". " + why(withRemark(open.decision)), Cause: open.decision.Detail,
+		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + subject(open.plan),
+		Message: deed(k.action, k.containers, pods) + ". " + why(withRemark(open.plan)), Cause: open.plan.Detail,
 	}.Event()
 	e.InvolvedObject, e.Count = k.workflow, open.count
-	if k.reason == policy.Retention {
+	if d := open.plan; d.Capped() && d.Action == policy.Delete && d.Stage != policy.StageOwnerless {
+		// Retention is routine.
 		e.Type = corev1.EventTypeNormal
 	}
 	return e

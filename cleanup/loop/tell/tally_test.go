@@ -27,7 +27,7 @@ func TestAWorkflowOf5000PodsCostsAHandfulOfEventsThatAddUp(t *testing.T) {
 			events := make(chan *corev1.Event, 5000)
 			all := newTallies(func(event *corev1.Event) { events <- event })
 			for i := range 5000 {
-				if event := all.add(stepPod("big", i), policy.Decision{Action: policy.Delete, Reason: policy.Retention}); event != nil {
+				if event := all.add(stepPod("big", i), policy.Plan{Action: policy.Delete, Reason: policy.Retention}); event != nil {
 					events <- event
 				}
 				time.Sleep(gap)
@@ -48,7 +48,7 @@ func TestAWorkflowOf5000PodsCostsAHandfulOfEventsThatAddUp(t *testing.T) {
 
 func TestAnEventOnAWorkflowSaysWhatWasDoneToWhichPods(t *testing.T) {
 	all := newTallies(func(*corev1.Event) {})
-	stop := policy.Decision{Action: policy.KubeletStop, Reason: policy.TermIgnored, Containers: []string{"proxy"}}
+	stop := policy.Plan{Action: policy.KubeletStop, Reason: policy.TermIgnored, Containers: []string{"proxy"}}
 	first := all.add(stepPod("a", 0), stop)
 	assert.Equal(t, corev1.ObjectReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Workflow", Namespace: "ns", Name: "a", UID: "a"}, first.InvolvedObject)
 	assert.Regexp(t, "^Asked the kubelet to stop container proxy of pod a-0. .* InvalidImageName .* expected", first.Message)
@@ -56,7 +56,7 @@ func TestAnEventOnAWorkflowSaysWhatWasDoneToWhichPods(t *testing.T) {
 	stop.Containers = []string{"shipper"}
 	assert.Contains(t, all.add(stepPod("a", 0), stop).Message, "container shipper of pod a-0")
 
-	force := policy.Decision{Action: policy.ForceDelete, Reason: policy.HostLost}
+	force := policy.Plan{Action: policy.ForceDelete, Reason: policy.HostLost}
 	for i := range 6 {
 		all.add(stepPod("b", i), force)
 	}

@@ -2,7 +2,6 @@
 package tell
 
 import (
-	"hash/crc32"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,11 +12,12 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/control"
+	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/loop/stall"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // Reporter serves one sweep.
@@ -29,10 +29,11 @@ type Reporter struct {
 	store   *store.Store
 	jobs    *pool.Jobs
 	stalls  *stall.Paths
-	gate    *control.Gate
+	gate    *gate.Gate
 	metrics *Metrics
 	log     logrus.FieldLogger
 
+	memory  *memory
 	tallies *tallies
 	outbox  outbox
 	// toldBad holds the names of the Events about annotations.
@@ -40,46 +41,43 @@ type Reporter struct {
 }
 
 // New returns a reporter whose Events wait their turn in jobs, and at the gate.
-func New(client *kube.Client, facts *store.Store, jobs *pool.Jobs, stalls *stall.Paths, gate *control.Gate, metrics *Metrics, log logrus.FieldLogger) *Reporter {
+func New(client *kube.Client, facts *store.Store, jobs *pool.Jobs, stalls *stall.Paths, door *gate.Gate, metrics *Metrics, log logrus.FieldLogger) *Reporter {
 	r := &Reporter{
-		client: client, store: facts, jobs: jobs, stalls: stalls, gate: gate, metrics: metrics, log: log,
-		outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
+		client: client, store: facts, jobs: jobs, stalls: stalls, gate: door, metrics: metrics, log: log,
+		memory: newMemory(), outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
 	}
 	r.tallies = newTallies(r.send)
 	return r
 }
 
-// Decision tells of a pod's outlook when it differs from the last.
+// Decision tells of a pod's outlook when it differs from the last. Only one goroutine calls it, and Forget.
 func (r *Reporter) Decision(v store.View) {
-	settings, _ := r.store.Settings()
-	r.badAnnotations(v, settings)
-	d := v.Outlook()
-	told := store.Told{Reason: d.Reason, Stuck: d.Stuck, Leftover: r.leftover(v), FailedByStop: r.failedByStop(v, settings)}
-	if d.Stuck {
-		told.Fault = crc32.ChecksumIEEE([]byte(subject(d)))
-	}
-	if d.Observed {
-		told.Observed, told.Stopping = d.Action, d.Stopping
-	}
-	if !r.store.Tell(v, told) {
+	setup, _ := r.store.Setup()
+	r.badAnnotations(v, setup)
+	decision, noted := v.Outlook(), r.memory.recall(v.Pod.UID)
+	r.leftover(v, &noted)
+	noted.failedByStop = noted.failedByStop || r.failedByStop(v, setup)
+	if !r.memory.keep(v.Pod, decision, noted) {
 		return
 	}
+
+	d := decision.Plan
 	log := r.decisionLog(v.Pod, d)
 	switch {
-	case d.Observed && settings.Demand != nil:
+	case decision.Observed() && setup.NoDiagnosis:
 		// A demand is observed only to plan it.
 		log.Debug(d.Reason.Message())
-	case d.Observed:
+	case decision.Observed():
 		r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), observed).Inc()
 		log.WithField("outcome", observed).Info("Would act, but only observes. " + d.Reason.Message())
 	case d.Stuck:
 		log.Warn("Found a stuck pod. " + d.Reason.Message())
-		if stops, collects := settings.Stop == policy.Enforce, settings.GC == policy.Enforce; (stops && (d.Stopping || d.Hang())) || (collects && (!d.Stopping || d.Hang())) {
+		if stops, collects := setup.Stop == settings.Enforce, setup.GC == settings.Enforce; (stops && (d.Stopping || d.Hang())) || (collects && (!d.Stopping || d.Hang())) {
 			r.stuckEvent(v.Pod, d)
 		}
-	case d.Reason == policy.NoShell:
+	case d.Stage == policy.StageStranger:
 		// Its detail is the recipe that would spare the wait.
-		if log.Info("Left a container running for now. " + d.Reason.Message()); settings.Stop == policy.Enforce {
+		if log.Info("Left a container running for now. " + d.Reason.Message()); setup.Stop == settings.Enforce {
 			d.Action = waits
 			r.tell(v.Pod, newWarning(v.Pod, d), d)
 		}
@@ -88,27 +86,25 @@ func (r *Reporter) Decision(v store.View) {
 	}
 }
 
-// leftover says whether the pod is one, and measures one that has ended.
-func (r *Reporter) leftover(v store.View) bool {
-	_, noted := v.Told()
-	ended := policy.Weigh(v.Facts, v.Decision, time.Now()).Leftover
-	switch {
+// leftover notes whether the pod is one, and measures one that has ended.
+func (r *Reporter) leftover(v store.View, n *note) {
+	ended := policy.Weigh(v.Facts, v.Decision.Plan, time.Now()).Leftover
+	switch n.leftover = !ended.IsZero(); {
 	case v.Pod.Kind != argo.StepPod && v.Pod.Terminal():
-	case noted.IsZero() && !ended.IsZero():
-		r.store.SetWorkEnded(v.Pod.UID, ended)
-	case !noted.IsZero() && v.Pod.Terminal():
-		r.metrics.value.lingered.Observe(max(v.Pod.LastExit.Sub(noted), 0).Seconds())
-		r.store.SetWorkEnded(v.Pod.UID, time.Time{})
+	case n.workEnded.IsZero():
+		n.workEnded = ended
+	case v.Pod.Terminal():
+		r.metrics.value.lingered.Observe(max(v.Pod.LastExit.Sub(n.workEnded), 0).Seconds())
+		n.workEnded = time.Time{}
 	}
-	return !ended.IsZero()
 }
 
-// failedByStop tells, once, of a step that podsweep's own signal has failed.
-func (r *Reporter) failedByStop(v store.View, settings policy.Settings) bool {
-	if told, _ := v.Told(); told.FailedByStop || settings.Stop != policy.Enforce || v.Decision.OutOfScope() {
-		return told.FailedByStop
+// failedByStop tells of a step that podsweep's own signal has failed.
+func (r *Reporter) failedByStop(v store.View, setup policy.Setup) bool {
+	if setup.Stop != settings.Enforce || v.Decision.OutOfScope() {
+		return false
 	}
-	d, failed := policy.FailedByStop(v.Facts, settings, time.Now())
+	d, failed := policy.FailedByStop(v.Facts, setup, time.Now())
 	if failed {
 		r.decisionLog(v.Pod, d).Warn("A sidecar that was stopped has failed its step")
 		r.tell(v.Pod, newWarning(v.Pod, d), d)
@@ -118,7 +114,7 @@ func (r *Reporter) failedByStop(v store.View, settings policy.Settings) bool {
 
 // LostToPatch tells of a pod that was deleted with its image patched and its result not recorded.
 func (r *Reporter) LostToPatch(pod *argo.Pod) {
-	d := policy.Decision{Action: policy.KubeletStop, Reason: policy.PatchedPodDeleted, Containers: pod.Patched(), Stopping: true}
+	d := policy.Plan{Action: policy.KubeletStop, Reason: policy.PatchedPodDeleted, Containers: pod.Patched(), Stopping: true}
 	r.decisionLog(pod, d).Warn("Stopped patching the images of a workflow's pods. " + d.Reason.Message())
 	r.tell(pod, newWarning(pod, d), d)
 }
@@ -127,7 +123,7 @@ func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry {
 	return r.log.WithFields(logrus.Fields{"namespace": pod.Namespace, "pod": pod.Name, "uid": pod.UID, "workflow": pod.Workflow})
 }
 
-func (r *Reporter) decisionLog(pod *argo.Pod, d policy.Decision) *logrus.Entry {
+func (r *Reporter) decisionLog(pod *argo.Pod, d policy.Plan) *logrus.Entry {
 	fields := logrus.Fields{"reason": d.Reason}
 	for key, value := range map[string]string{"action": string(d.Action), "container": strings.Join(d.Containers, ","), "detail": d.Detail, "remedy": d.Remedy} {
 		if value != "" {

@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
-	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -63,36 +62,36 @@ func (m *Metrics) CountStops(before, after *argo.Pod) {
 	}
 }
 
-func (v value) collect(set setGauge, census store.Census) {
-	for namespace, troubles := range worstTeams(census.Troubles) {
-		for reason, n := range troubles.Stuck {
+func (v value) collect(set setGauge, c census) {
+	for namespace, troubles := range worstTeams(c.troubles) {
+		for reason, n := range troubles.stuck {
 			set(v.stuck, float64(n), namespace, string(reason))
 		}
-		if troubles.Leftovers > 0 {
-			set(v.leftovers, float64(troubles.Leftovers), namespace)
+		if troubles.leftovers > 0 {
+			set(v.leftovers, float64(troubles.leftovers), namespace)
 		}
 	}
-	reserved := sum(slices.Collect(maps.Values(census.Troubles))).Reserved
+	reserved := sum(slices.Collect(maps.Values(c.troubles))).reserved
 	set(v.reserved, reserved.CPU, "cpu")
 	set(v.reserved, reserved.MemoryBytes, "memory")
 	set(v.reserved, reserved.GPU, "gpu")
-	set(v.oldest, census.OldestLeftover.Seconds())
+	set(v.oldest, c.oldestLeftover.Seconds())
 }
 
 // worstTeams bounds the values of teamLabel.
-func worstTeams(all map[string]*store.Troubles) map[string]*store.Troubles {
+func worstTeams(all map[string]*troubles) map[string]*troubles {
 	if len(all) <= mostTeams {
 		return all
 	}
 	size := func(name string) int {
-		pods := all[name].Leftovers
-		for _, n := range all[name].Stuck {
+		pods := all[name].leftovers
+		for _, n := range all[name].stuck {
 			pods += n
 		}
 		return pods
 	}
-	worst := map[string]*store.Troubles{}
-	var rest []*store.Troubles
+	worst := map[string]*troubles{}
+	var rest []*troubles
 	for i, name := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(size(b)-size(a), cmp.Compare(a, b)) }) {
 		if i < mostTeams {
 			worst[name] = all[name]
@@ -104,12 +103,12 @@ func worstTeams(all map[string]*store.Troubles) map[string]*store.Troubles {
 	return worst
 }
 
-func sum(parts []*store.Troubles) *store.Troubles {
-	total := &store.Troubles{Stuck: map[policy.Reason]int{}}
+func sum(parts []*troubles) *troubles {
+	total := &troubles{stuck: map[policy.Reason]int{}}
 	for _, part := range parts {
-		total.Leftovers, total.Reserved = total.Leftovers+part.Leftovers, total.Reserved.Plus(&part.Reserved, 1)
-		for reason, n := range part.Stuck {
-			total.Stuck[reason] += n
+		total.leftovers, total.reserved = total.leftovers+part.leftovers, total.reserved.Plus(&part.reserved, 1)
+		for reason, n := range part.stuck {
+			total.stuck[reason] += n
 		}
 	}
 	return total

@@ -155,7 +155,7 @@ func (a *Agent) Healthy() error {
 // pods has no label selector, so that a change of labels never looks like a deletion.
 func (a *Agent) pods(namespace string) kube.Source[*pod] {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", a.config.NodeName)
-	return kube.Pods(a.client, kube.Scope{Namespace: namespace, Fields: onNode.String()}.Without(a.scope.excluded), readPod)
+	return kube.Pods(a.client, kube.Query{Namespace: namespace, Fields: onNode.String()}.Without(a.scope.excluded), readPod)
 }
 
 func (a *Agent) follow(ctx context.Context, namespace string, cache *podCache) {

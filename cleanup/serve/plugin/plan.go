@@ -12,10 +12,10 @@ import (
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
-// state is a pod, and what the policy makes of it under a step's demand.
-type state struct {
+// sighting is a pod, and what the policy makes of it under a step's demand.
+type sighting struct {
 	pod      *argo.Pod
-	decision policy.Decision
+	decision policy.Plan
 	choice   policy.Choice
 }
 
@@ -27,12 +27,12 @@ type plan struct {
 	skipped []string
 }
 
-func newPlan(a action, allowDelete bool, states []state) plan {
+func newPlan(a action, allowDelete bool, sightings []sighting) plan {
 	p := plan{action: a, targets: sets.New[types.UID]()}
-	for _, s := range states {
+	for _, s := range sightings {
 		switch s.choice {
 		case policy.Ignore:
-		case policy.Skip:
+		case policy.Skip, policy.SkipForNow:
 			p.skipped = append(p.skipped, s.describe())
 		case policy.Take:
 			// Only a delete ends a Pending pod. No other can become one, so the rest need no such right.
@@ -47,15 +47,15 @@ func newPlan(a action, allowDelete bool, states []state) plan {
 }
 
 // progress takes the targets that still exist. It goes by their status, not by what was sent.
-func (p plan) progress(states []state) progress {
+func (p plan) progress(sightings []sighting) progress {
 	skipped := slices.Clone(p.skipped)
 	var stuck, moving []string
-	for _, s := range states {
+	for _, s := range sightings {
 		switch {
 		// The phase lags the containers, and a delete in the next step may choose by it.
 		case p.action == stopAction && s.pod.Terminal():
 		// A target whose uploader has started since is waited for.
-		case s.choice == policy.Skip && s.decision.Reason != policy.NotRecorded:
+		case s.choice == policy.Skip:
 			skipped = append(skipped, s.describe())
 		case s.decision.Stuck:
 			stuck = append(stuck, s.describe())
@@ -76,7 +76,7 @@ func (p plan) progress(states []state) progress {
 	return result
 }
 
-func (s state) describe() string {
+func (s sighting) describe() string {
 	// With no action, the sentence starts with the reason's code.
 	d := s.decision
 	d.Action = policy.None

@@ -10,15 +10,17 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/executor"
 )
 
 type change func(*argo.Pod, *argo.Workflow)
 
-func inPhase(phase corev1.PodPhase, state argo.State) change {
+func inPhase(phase corev1.PodPhase, sighting argo.State) change {
 	return func(p *argo.Pod, _ *argo.Workflow) {
-		p.Phase, p.Containers = phase, []argo.Container{{Name: "main", Role: argo.Main, State: state}, {Name: "wait", Role: argo.Wait, State: state}}
+		p.Phase, p.Containers = phase, []argo.Container{{Name: "main", Role: argo.Main, State: sighting}, {Name: "wait", Role: argo.Wait, State: sighting}}
 	}
 }
 
@@ -54,14 +56,14 @@ func collecting(p *argo.Pod, w *argo.Workflow) {
 }
 
 // decided asks the real policy.
-func decided(a action, changes ...change) []state {
+func decided(a action, changes ...change) []sighting {
 	pod := &argo.Pod{Name: "p", UID: "p1", Kind: argo.StepPod, WorkflowUID: "u1", NodeID: "n"}
 	workflow := &argo.Workflow{UID: "u1", Phase: wfv1.WorkflowRunning}
 	for _, apply := range changes {
 		apply(pod, workflow)
 	}
-	facts, settings := policy.Facts{Pod: pod, Workflow: workflow, WorkflowRead: time.Now()}, a.settings(policy.Settings{}, policy.Observe)
-	return []state{{pod: pod, decision: policy.Decide(facts, settings, time.Now()), choice: policy.Choose(facts, settings, time.Now())}}
+	facts, setup := policy.Facts{Pod: pod, Workflow: workflow, WorkflowRead: time.Now()}, a.demand(scope.Scope{Settings: settings.Settings{Policy: settings.Policy{}}}, settings.Observe).Setup()
+	return []sighting{{pod: pod, decision: policy.Decide(facts, setup, time.Now()).Plan, choice: policy.Choose(facts, setup, time.Now())}}
 }
 
 func TestWhatAStepTakesOn(t *testing.T) {

@@ -19,7 +19,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -36,10 +37,10 @@ type Options struct {
 	Token string
 	// AllowDelete lets steps delete pods.
 	AllowDelete bool
-	// Config says how to stop containers, and at what pace. Each step sets the scope and the modes.
-	Config cleanup.Config
-	// Inquiry finds the podsweep whose recipes and other settings for stops each step goes by.
-	Inquiry cleanup.Inquiry
+	// Settings say how to stop containers, and at what pace. Each step sets the scope and the modes.
+	Settings settings.Settings
+	// Finder finds the podsweep whose recipes and other settings for stops each step goes by.
+	Finder state.Finder
 }
 
 // Serve answers Argo's agent on listener until ctx ends, and returns when all of its work has stopped.
@@ -47,7 +48,7 @@ func Serve(ctx context.Context, listener net.Listener, cluster *rest.Config, opt
 	if options.Token == "" {
 		return errors.New("the token is empty, which would let anyone in")
 	}
-	sweeper := &sweeper{cluster: cluster, config: options.Config, inquiry: options.Inquiry, allowDelete: options.AllowDelete, log: log}
+	sweeper := &sweeper{cluster: cluster, settings: options.Settings, finder: options.Finder, allowDelete: options.AllowDelete, log: log}
 	steps := newSteps(sweeper.sweep, log)
 	defer steps.close()
 

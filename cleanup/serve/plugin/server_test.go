@@ -18,7 +18,8 @@ import (
 	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup"
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/text"
 )
 
 const (
@@ -46,8 +47,8 @@ func newAgent(t *testing.T, sweep sweepFunc) *agent {
 	return &agent{t: t, steps: steps, handler: newHandler(Options{Token: token}, steps, quiet())}
 }
 
-func (a *agent) post(ctx context.Context, authorization, text string) *httptest.ResponseRecorder {
-	r := httptest.NewRequestWithContext(ctx, http.MethodPost, executeAt, strings.NewReader(text))
+func (a *agent) post(ctx context.Context, authorization, raw string) *httptest.ResponseRecorder {
+	r := httptest.NewRequestWithContext(ctx, http.MethodPost, executeAt, strings.NewReader(raw))
 	r.Header.Set("Authorization", authorization)
 	w := httptest.NewRecorder()
 	a.handler.ServeHTTP(w, r)
@@ -77,13 +78,13 @@ func TestOnlyTheAgentsTokenIsAccepted(t *testing.T) {
 
 func TestAnotherPluginsStepIsPassedOnUpToTheSizeLimit(t *testing.T) {
 	a := newAgent(t, neverSweeps(t))
-	text := `{"template": {"plugin": {"slack": {"action": "stop"}}}}`
-	text += strings.Repeat(" ", maxRequestBytes-len(text))
-	w := a.post(t.Context(), "Bearer "+token, text)
+	raw := `{"template": {"plugin": {"slack": {"action": "stop"}}}}`
+	raw += strings.Repeat(" ", maxRequestBytes-len(raw))
+	w := a.post(t.Context(), "Bearer "+token, raw)
 	assert.Equal(t, http.StatusOK, w.Code)
 	assert.JSONEq(t, "{}", w.Body.String())
 
-	w = a.post(t.Context(), "Bearer "+token, text+" ")
+	w = a.post(t.Context(), "Bearer "+token, raw+" ")
 	assert.Equal(t, http.StatusRequestEntityTooLarge, w.Code)
 	assert.Contains(t, w.Body.String(), "3 MiB")
 }
@@ -118,7 +119,7 @@ func TestServeLeavesNothingBehindWhenTheAPIServerHangs(t *testing.T) {
 			response.Body.Close()
 		}
 	}()
-	assert.NoError(t, Serve(ctx, listener, &rest.Config{Host: api.URL}, Options{Token: token, AllowDelete: true, Config: cleanup.DefaultConfig()}, quiet()))
+	assert.NoError(t, Serve(ctx, listener, &rest.Config{Host: api.URL}, Options{Token: token, AllowDelete: true, Settings: settings.Default()}, quiet()))
 }
 
 func FuzzRequest(f *testing.F) {
@@ -128,7 +129,7 @@ func FuzzRequest(f *testing.F) {
 	for step := range badSteps {
 		f.Add(body(ourWorkflow, step))
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(func(t *testing.T, raw string) {
 		a := newAgent(t, func(_ context.Context, r request, _ func(progress)) error {
 			assert.Equal(t, stopAction, r.action)
 			assert.NotContains(t, []string{r.workflow.Namespace, r.workflow.Name, r.workflow.UID}, "")
@@ -136,7 +137,7 @@ func FuzzRequest(f *testing.F) {
 			assert.True(t, r.timeout >= shortestTimeout && r.timeout <= longestTimeout)
 			return nil
 		})
-		w := a.post(t.Context(), "Bearer "+token, text)
+		w := a.post(t.Context(), "Bearer "+token, raw)
 		shown := strings.TrimSuffix(w.Body.String(), "\n")
 		if w.Code == http.StatusOK {
 			var reply executorplugins.ExecuteTemplateReply
@@ -149,6 +150,6 @@ func FuzzRequest(f *testing.F) {
 			require.Contains(t, []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge}, w.Code)
 		}
 		assert.LessOrEqual(t, len(shown), maxMessageBytes)
-		assert.Equal(t, cleanup.Printable(shown), shown)
+		assert.Equal(t, text.Printable(shown), shown)
 	})
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
-	"github.com/podsweep/podsweep/cleanup/command/status"
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -29,8 +30,8 @@ const (
 // sweeper does a step's work with the sweep that podsweep run uses.
 type sweeper struct {
 	cluster     *rest.Config
-	config      config.Config
-	inquiry     status.Inquiry
+	settings    settings.Settings
+	finder      state.Finder
 	allowDelete bool
 	log         logrus.FieldLogger
 }
@@ -46,13 +47,13 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 			return ctx.Err()
 		}
 	}
-	cfg, err := s.configFor(ctx, r, report)
+	sc, err := s.scopeFor(ctx, r, report)
 	if err != nil {
 		return err
 	}
 	var found plan
-	err = s.control(ctx, cfg, r, policy.Observe, r.chooses, func(states []state) bool {
-		found = newPlan(r.action, s.allowDelete, states)
+	err = s.control(ctx, sc, r, settings.Observe, r.chooses, func(sightings []sighting) bool {
+		found = newPlan(r.action, s.allowDelete, sightings)
 		return true
 	})
 	if err != nil {
@@ -64,56 +65,57 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 	}
 	report(progress{skipped: len(found.skipped), remaining: len(found.targets)})
 	targeted := func(pod *argo.Pod) bool { return found.targets.Has(pod.UID) }
-	return s.control(ctx, cfg, r, policy.Enforce, targeted, func(states []state) bool {
-		p := found.progress(states)
+	return s.control(ctx, sc, r, settings.Enforce, targeted, func(sightings []sighting) bool {
+		p := found.progress(sightings)
 		report(p)
 		return p.remaining == 0
 	})
 }
 
-// configFor waits for the settings of the running podsweep for as long as they cannot be read, since a recipe may say never.
-func (s *sweeper) configFor(ctx context.Context, r request, report func(progress)) (config.Config, error) {
-	cfg := s.config
-	cfg.Namespaces, cfg.Workflow = []string{r.workflow.Namespace}, r.workflow.Name
-	client, err := kube.New(s.cluster, cfg.QPS, cfg.Burst)
+// scopeFor waits for the settings of the running podsweep for as long as they cannot be read, since a recipe may say never.
+func (s *sweeper) scopeFor(ctx context.Context, r request, report func(progress)) (scope.Scope, error) {
+	sc := scope.Scope{Settings: s.settings, Workflow: r.workflow.Name}
+	sc.Namespaces = []string{r.workflow.Namespace}
+	client, err := kube.New(s.cluster, sc.QPS, sc.Burst)
 	if err != nil {
-		return cfg, err
+		return sc, err
 	}
 	return backoff.RetryNotifyWithData(
-		func() (config.Config, error) { return status.Adopted(ctx, client, cfg, s.inquiry) },
+		func() (scope.Scope, error) { return s.finder.Adopted(ctx, client, sc) },
 		backoff.WithContext(pool.NewBackOff(), ctx),
 		func(err error, _ time.Duration) { report(progress{waiting: "podsweep's settings: " + err.Error()}) })
 }
 
 // control runs a sweep on some of the workflow's pods until enough is true of them.
-func (s *sweeper) control(ctx context.Context, cfg config.Config, r request, mode policy.Mode, filter func(*argo.Pod) bool, enough func([]state) bool) error {
-	cfg.Filter, cfg.Policy = filter, r.action.settings(cfg.Policy, mode)
+func (s *sweeper) control(ctx context.Context, sc scope.Scope, r request, mode settings.Mode, filter func(*argo.Pod) bool, enough func([]sighting) bool) error {
+	sc = r.action.demand(sc, mode)
+	sc.Filter = filter
 	log := s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode})
-	cluster, err := sweep.Connect(s.cluster, cfg)
+	cluster, err := sweep.Connect(s.cluster, sc)
 	if err != nil {
 		return err
 	}
-	if err := (access.Checker{Client: cluster.Client, Log: log, Patient: true}).Check(ctx, cfg); err != nil {
+	if err := (access.Checker{Client: cluster.Client, Log: log, Patient: true}).Check(ctx, sc); err != nil {
 		return err
 	}
 
-	run := sweep.New(cluster, cfg, log)
+	run := sweep.New(cluster, sc, log)
 	return run.Until(ctx, r.timeout, func(context.Context) bool {
-		settings, _ := run.Store.Settings()
+		setup, _ := run.Store.Setup()
 		views, _ := run.Store.Views()
-		states := make([]state, len(views))
+		sightings := make([]sighting, len(views))
 		for i, v := range views {
-			states[i] = state{pod: v.Pod, decision: v.Outlook(), choice: policy.Choose(v.Facts, settings, time.Now())}
+			sightings[i] = sighting{pod: v.Pod, decision: v.Outlook().Plan, choice: policy.Choose(v.Facts, setup, time.Now())}
 		}
-		return enough(states)
+		return enough(sightings)
 	})
 }
 
-// settings turn on only the action's half of the policy.
-func (a action) settings(s policy.Settings, mode policy.Mode) policy.Settings {
-	s.Demand, s.Stop, s.GC = &policy.Demand{}, mode, policy.Off
+// demand turns on only the action's half of the policy.
+func (a action) demand(sc scope.Scope, mode settings.Mode) scope.Scope {
+	sc.Demand, sc.Stop, sc.GC = &policy.Demand{}, mode, settings.Off
 	if a == deleteAction {
-		s.Demand.Delete, s.Stop, s.GC = true, policy.Off, mode
+		sc.Demand.Delete, sc.Stop, sc.GC = true, settings.Off, mode
 	}
-	return s
+	return sc
 }

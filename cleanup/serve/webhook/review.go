@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -85,9 +85,9 @@ func (w *Webhook) decide(called entry, m mark, request *podRequest) (outcome, pa
 	if (called == moveEntry && !secondPass) || (called == markEntry && secondPass) {
 		return unchanged, nil
 	}
-	draft := argo.ReadDraft(pod, w.options.Config.Recipes)
-	mode := policy.NativeMode(draft, w.options.Config.Policy, w.options.Observe)
-	if mode == policy.Off || !w.serves(request.Namespace, pod, draft) {
+	draft := argo.ReadDraft(pod, w.options.Settings.Recipes)
+	mode := policy.NativeMode(draft, w.options.Settings.TeamSettings, w.options.Observe)
+	if mode == settings.Off || !w.serves(request.Namespace, pod, draft) {
 		return unchanged, nil
 	}
 	if !secondPass {
@@ -100,7 +100,7 @@ func (w *Webhook) decide(called entry, m mark, request *podRequest) (outcome, pa
 		return unchanged, nil
 	}
 	change, result, done := noting, observed, "Would make sidecars native"
-	if mode == policy.Enforce {
+	if mode == settings.Enforce {
 		change, result, done = moving, moved, "Made sidecars native"
 	}
 	w.log.WithFields(logrus.Fields{
@@ -139,9 +139,7 @@ func readRequest(body io.Reader) (podRequest, error) {
 }
 
 func (w *Webhook) serves(namespace string, pod *corev1.Pod, draft argo.Draft) bool {
-	config := &w.options.Config
-	return (len(config.Namespaces) == 0 || slices.Contains(config.Namespaces, namespace)) &&
-		!slices.Contains(config.ExcludeNamespaces, namespace) &&
+	return w.options.Settings.ServesNamespace(namespace) &&
 		w.selector.Matches(labels.Set(pod.Labels)) &&
-		ptr.Deref(config.Argo.InstanceID, draft.Instance) == draft.Instance
+		ptr.Deref(w.options.Settings.Argo.InstanceID, draft.Instance) == draft.Instance
 }

@@ -20,8 +20,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/config"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -132,16 +132,16 @@ func TestObservingOnlyNotes(t *testing.T) {
 
 func TestOnlyTheCreationOfAPodInScopeIsChanged(t *testing.T) {
 	for name, c := range map[string]struct {
-		config config.Config
+		config settings.Settings
 		want   bool
 	}{
-		"in scope":          {config.Config{Namespaces: []string{"data"}, Selector: "team=data", Argo: config.Argo{InstanceID: ptr.To("")}}, true},
-		"another namespace": {config.Config{Namespaces: []string{"ml"}}, false},
-		"excluded":          {config.Config{ExcludeNamespaces: []string{"data"}}, false},
-		"not selected":      {config.Config{Selector: "team=ml"}, false},
-		"another instance":  {config.Config{Argo: config.Argo{InstanceID: ptr.To("blue")}}, false},
+		"in scope":          {settings.Settings{Namespaces: []string{"data"}, Selector: "team=data", Argo: settings.Argo{InstanceID: ptr.To("")}}, true},
+		"another namespace": {settings.Settings{Namespaces: []string{"ml"}}, false},
+		"excluded":          {settings.Settings{ExcludeNamespaces: []string{"data"}}, false},
+		"not selected":      {settings.Settings{Selector: "team=ml"}, false},
+		"another instance":  {settings.Settings{Argo: settings.Argo{InstanceID: ptr.To("blue")}}, false},
 	} {
-		w, _ := newWebhook(t, Options{Config: c.config})
+		w, _ := newWebhook(t, Options{Settings: c.config})
 		assert.Equal(t, c.want, call(t, w, markEntry, meshedStep) != meshedStep, name)
 		assert.Equal(t, c.want, admit(t, w, meshedStep) != meshedStep, name)
 	}

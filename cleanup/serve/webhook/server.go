@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 
-	"github.com/podsweep/podsweep/cleanup/config"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 
 // Options configure the webhook.
 type Options struct {
-	// Config is a cleanup.Config. It gives the recipes, which pods are served, and whether teams have a say. Argo's ConfigMap is not read, so without an instance ID all instances are.
-	Config config.Config
+	// Settings give the recipes, which pods are served, and whether teams have a say. Argo's ConfigMap is not read, so without an instance ID all instances are.
+	Settings settings.Settings
 	// Observe makes it only note on each pod what it would move.
 	Observe bool
 }
@@ -46,7 +46,7 @@ type Webhook struct {
 
 // New returns a webhook.
 func New(options Options, log *logrus.Logger) (*Webhook, error) {
-	selector, err := labels.Parse(options.Config.Selector)
+	selector, err := labels.Parse(options.Settings.Selector)
 	if err != nil {
 		return nil, fmt.Errorf("read the selector: %w", err)
 	}

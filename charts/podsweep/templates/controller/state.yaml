@@ -12,12 +12,9 @@ data:
   about: podsweep pause and podsweep resume change this ConfigMap.
 {{- if not (include "podsweep.writes" $config) }}
 {{- $published := omit $config "stateConfigMap" "leaderElect" "leaderElectName" "leaderElectNamespace" | deepCopy }}
+{{- /* Anyone may read this, and a command's arguments may hold a secret. podsweep tells from the program what the command means. */}}
 {{- range $published.recipes }}
-  {{- if .command }}
-    {{- /* podsweep knows more commands that do nothing. These are the usual ones. */}}
-    {{- $idle := has (first .command | toString | base) (list "true" "false" "echo" "sleep") }}
-    {{- $_ := set (unset . "command") "stop" (ternary "never" (.stop | default "exec") $idle) }}
-  {{- end }}
+  {{- if .command }}{{ $_ := set . "program" (first .command | toString | base) }}{{ $_ := unset . "command" }}{{ end }}
 {{- end }}
   dryRunSettings: | {{- toYaml $published | nindent 4 }}
 {{- end }}

@@ -1,0 +1,194 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// standingGone is the last state that a watch shows of a pod.
+const standingGone status.Standing = "Gone"
+
+// Status prints the state of pods, once or as it changes.
+type Status struct {
+	Output
+	// States are those to print. None means all.
+	States []status.Standing
+	// table is nil until the first row.
+	table *table
+
+	// What a watch has printed so far.
+	shown map[types.UID]status.Pod
+	notes []string
+}
+
+func (p *Status) wants(pod status.Pod) bool {
+	return len(p.States) == 0 || slices.Contains(p.States, pod.State)
+}
+
+// All prints a table, below it each of its reasons once in words, and last the totals.
+func (p *Status) All(s status.Status) error {
+	pods := slices.DeleteFunc(slices.Clone(s.Pods), func(pod status.Pod) bool { return !p.wants(pod) })
+	if p.Format == asJSON || p.Format == asYAML {
+		return List(p.Output, pods, s.Notes...)
+	}
+	defer p.printTotals(s)
+	defer p.printNotes(s.Notes)
+	if strings.HasPrefix(string(p.Format), jsonPath) {
+		return List(p.Output, pods, s.Notes...)
+	}
+	if err := p.rows(pods, p.Format == wide, false); err != nil || len(pods) == 0 || p.Format != "" || p.NoHeaders {
+		return err
+	}
+	_, err := io.WriteString(p.Stdout, "\n"+p.explanations(pods))
+	return err
+}
+
+func (p *Status) explanations(pods []status.Pod) string {
+	type finding struct {
+		reason policy.Reason
+		detail string
+	}
+	var reasons []policy.Reason
+	findings, names, overdue := map[policy.Reason][]string{}, map[finding][]string{}, false
+	for _, pod := range pods {
+		if overdue = overdue || pod.State == status.Overdue; !slices.Contains(reasons, pod.Reason) {
+			reasons = append(reasons, pod.Reason)
+		}
+		// The cause of the doubt is the same for all, and is a note.
+		if pod.InDoubt {
+			continue
+		}
+		for _, detail := range details(pod) {
+			f := finding{pod.Reason, detail}
+			if names[f] = append(names[f], p.podLabel(pod.Namespace, pod.Name)); len(names[f]) == 1 {
+				findings[pod.Reason] = append(findings[pod.Reason], detail)
+			}
+		}
+	}
+
+	var text strings.Builder
+	screen := terminalOf(p.Stdout)
+	for _, reason := range reasons {
+		text.WriteString(screen.wrap("", 4, string(reason)+": "+reason.Message()))
+		for _, detail := range findings[reason] {
+			who := names[finding{reason, detail}]
+			if more := len(who) - 1; more > 0 {
+				who[0] += fmt.Sprintf(" and %d more", more)
+			}
+			// The terminal's own wrapping leaves a command fit to be copied.
+			on := screen
+			if strings.Contains(detail, ": kubectl ") {
+				on = terminal{}
+			}
+			text.WriteString(on.wrap("  ", 4, who[0]+": "+detail))
+		}
+	}
+	if overdue {
+		text.WriteString(screen.wrap("", 4, "Overdue: The action has long been due: check that podsweep is running, serves the pod and has no backlog."))
+	}
+	return text.String()
+}
+
+// Changes prints the pods that look different from when they were last printed.
+func (p *Status) Changes(s status.Status) error {
+	var changed, gone []status.Pod
+	present := sets.New[types.UID]()
+	if p.shown == nil {
+		p.shown = map[types.UID]status.Pod{}
+	}
+	for _, pod := range s.Pods {
+		present.Insert(pod.UID)
+		// A pod that leaves the states asked for is printed once more, so that its last row is not left to stand.
+		if before, seen := p.shown[pod.UID]; (!seen && p.wants(pod)) || (seen && p.look(before) != p.look(pod)) {
+			changed, p.shown[pod.UID] = append(changed, pod), pod
+		}
+		if !p.wants(pod) {
+			delete(p.shown, pod.UID)
+		}
+	}
+	for _, pod := range slices.SortedFunc(maps.Values(p.shown), func(a, b status.Pod) int { return cmp.Compare(a.Name, b.Name) }) {
+		if !present.Has(pod.UID) {
+			delete(p.shown, pod.UID)
+			gone = append(gone, status.Pod{
+				Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Node, Phase: pod.Phase, State: standingGone,
+			})
+		}
+	}
+	// Among the rows, notes would break up the table.
+	p.printNotes(s.Notes)
+	// A pod goes before its successor of the same name comes.
+	return p.rows(append(gone, changed...), true, true)
+}
+
+// rows prints pods one by one, in any format.
+func (p *Status) rows(pods []status.Pod, withMessage, watching bool) error {
+	if t, columns := p.columnTable(); t != nil {
+		p.table = cmp.Or(p.table, t)
+		return printColumns(p.table, columns, pods)
+	}
+	var rows [][]string
+	for _, pod := range pods {
+		if p.Format == asYAML {
+			fmt.Fprintln(p.Stdout, "---")
+		}
+		switch {
+		case p.Format == AsName:
+			Say(p.Stdout, "%s", p.podLabel(pod.Namespace, pod.Name))
+		case p.Format.Structured():
+			if err := encode(p.Stdout, p.Format, pod); err != nil {
+				return err
+			}
+		default:
+			columns, cells := p.row(pod, withMessage, watching, time.Now())
+			if p.table == nil {
+				p.table = p.newTable(columns)
+			}
+			rows = append(rows, cells)
+		}
+	}
+	return p.table.print(rows)
+}
+
+func (p *Status) printNotes(notes []string) {
+	for _, note := range notes {
+		if !slices.Contains(p.notes, note) {
+			fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("Note: ", len("Note: "), note))
+		}
+	}
+	p.notes = notes
+}
+
+// printTotals counts every pod, whichever states were printed.
+func (p *Status) printTotals(s status.Status) {
+	if len(s.Pods) == 0 {
+		return
+	}
+	byState, held := map[status.Standing]int{}, sets.New[types.NamespacedName]()
+	for _, pod := range s.Pods {
+		if byState[pod.State]++; pod.HoldsUp {
+			held.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow})
+		}
+	}
+	var parts []string
+	for _, state := range status.Standings() {
+		if byState[state] > 0 {
+			parts = append(parts, fmt.Sprint(byState[state], " ", state))
+		}
+	}
+	line := fmt.Sprintf("%s: %s. Waiting on them: %s.", Count(len(s.Pods), "pod"), strings.Join(parts, ", "), Count(len(held), "workflow"))
+	if len(s.Installs) > 0 {
+		line += " Settings are from " + strings.Join(s.Installs, ", ") + "."
+	}
+	fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("", 0, line))
+}

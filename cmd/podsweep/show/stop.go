@@ -1,0 +1,41 @@
+package show
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/podsweep/podsweep/cleanup/command/stop"
+	"github.com/podsweep/podsweep/cleanup/policy"
+)
+
+// StopProgress returns what hears of a stop.
+func StopProgress(o Output) stop.Progress { return stopProgress{newProgress(o, "Stopping")} }
+
+type stopProgress struct{ *progress }
+
+func (p stopProgress) Done(result stop.Result) {
+	p.finish(p.podLabel(result.Namespace, result.Name), stopText(result)+p.wideSuffix(result.UID, result.Node), result.Outcome != stop.NotStopped)
+}
+
+func stopText(result stop.Result) string {
+	switch result.Outcome {
+	case stop.AlreadyStopped:
+		return "already stopped"
+	case stop.PodGone:
+		return "was deleted before its statuses confirmed the stop"
+	case stop.NotStopped:
+		return "not stopped: " + result.Detail
+	case stop.WouldStop:
+		return "would be stopped (dry run): " + result.Detail
+	case stop.Stopped:
+	}
+	steps := map[policy.Action]string{
+		policy.None: "by itself", policy.Term: "by TERM", policy.EphemeralTerm: "by TERM from an ephemeral container",
+		policy.KubeletStop: "by the kubelet stop", policy.Deadline: "by the pod's deadline",
+	}
+	parts := make([]string, len(result.Containers))
+	for i, c := range result.Containers {
+		parts[i] = fmt.Sprintf("%s %s (exit code %d)", c.Name, steps[c.Step], c.ExitCode)
+	}
+	return strings.TrimSuffix("stopped: "+strings.Join(parts, ", "), ": ")
+}
