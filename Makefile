@@ -75,7 +75,7 @@ docs:
 
 # What has been released still works. It needs no history: test/compat/testdata holds the record.
 compat:
-	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/podsweep ./cleanup/facts/argo ./cleanup/serve/plugin ./cleanup/loop/lead ./cleanup/loop/control
+	go test -tags compat -run '^Test(Released|Version1)' ./test/compat ./cmd/... ./cleanup/...
 
 # Each version is required in a copy of go.mod. Go raises it silently if another module needs a later one, hence the check.
 test-client-go:

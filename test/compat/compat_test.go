@@ -1,12 +1,13 @@
 //go:build compat
 
-// Package compat checks that whatever a release offered is still there. It lists what the
+// Package compat checks that whatever the manual of a release offered is still there. It lists what the
 // checkout offers, one fact to a line, and wants each line of testdata/released.txt among them.
 package compat
 
 import (
 	"flag"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +22,7 @@ const releasedFile = "testdata/released.txt"
 var release = flag.Bool("release", false, "if nothing is broken, record what the checkout offers as released")
 
 func TestReleasedInterfacesAreStillThere(t *testing.T) {
-	offered := slices.Concat(goAPI(t), commandLine(t), chartValues(t), metricLabels(t))
+	offered := slices.Concat(library(t), commandLine(t), jsonOutput(t), annotations(t), chartValues(t), metricLabels(t))
 	released, err := os.ReadFile(releasedFile)
 	require.NoError(t, err)
 	for line := range strings.Lines(string(released)) {
@@ -43,6 +44,18 @@ func metricLabels(t *testing.T) (lines []string) {
 	require.NoError(t, err)
 	for name, metric := range declared {
 		lines = append(lines, "metric "+name+"{"+strings.Join(slices.Sorted(slices.Values(metric.Labels)), ",")+"}")
+	}
+	return lines
+}
+
+var annotationRow = regexp.MustCompile("(?m)^\\| `([^`]+)`")
+
+// annotations reads the table that make test holds to the source.
+func annotations(t *testing.T) (lines []string) {
+	page, err := os.ReadFile("../../docs/reference/annotations.md")
+	require.NoError(t, err)
+	for _, row := range annotationRow.FindAllSubmatch(page, -1) {
+		lines = append(lines, "annotation "+string(row[1]))
 	}
 	return lines
 }

@@ -5,7 +5,6 @@ package compat
 import (
 	"fmt"
 	"go/types"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,39 +14,22 @@ import (
 
 const module = "github.com/podsweep/podsweep/"
 
-var ownName = regexp.MustCompile(regexp.QuoteMeta(module) + `[\w/]+\.\w+`)
-
-// goAPI lists the exports of each importable package. The fields' tags stand for the output of -o json.
-func goAPI(t *testing.T) (lines []string) {
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, module+"cleanup/...", module+"executor/...")
+func load(t *testing.T, path string) *types.Package {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, module+path)
 	require.NoError(t, err)
-	// A type may move, if an alias keeps its name.
-	aliases := map[string]string{}
-	for _, p := range loaded {
-		require.Empty(t, p.Errors)
-		if strings.Contains(p.PkgPath, "/internal/") {
-			continue
-		}
-		for _, name := range p.Types.Scope().Names() {
-			object := p.Types.Scope().Lookup(name)
-			if !object.Exported() {
-				continue
-			}
-			if typeName, ok := object.(*types.TypeName); ok && typeName.IsAlias() {
-				aliases[types.Unalias(object.Type()).String()] = p.PkgPath + "." + name
-			}
+	require.Empty(t, loaded[0].Errors)
+	return loaded[0].Types
+}
+
+// library lists the exports of executor, the only package that is promised to other programs.
+func library(t *testing.T) (lines []string) {
+	exports := load(t, "executor").Scope()
+	for _, name := range exports.Names() {
+		if object := exports.Lookup(name); object.Exported() {
 			for _, fact := range factsOf(object) {
-				lines = append(lines, "go "+p.PkgPath+"."+name+fact)
+				lines = append(lines, "go executor."+name+strings.ReplaceAll(fact, module, ""))
 			}
 		}
-	}
-	for i, line := range lines {
-		lines[i] = ownName.ReplaceAllStringFunc(line, func(name string) string {
-			if alias, moved := aliases[name]; moved {
-				name = alias
-			}
-			return strings.TrimPrefix(name, module)
-		})
 	}
 	return lines
 }
