@@ -2,7 +2,7 @@ package policy
 
 // Reason is a stable code for why podsweep acts or waits. It appears in logs, Events and metrics, and no code branches on it.
 //
-// docs/reasons.md is generated from this file.
+// docs/reference/reasons.md is generated from this file.
 type Reason string
 
 // Why a stop is due.

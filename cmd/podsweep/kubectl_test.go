@@ -82,7 +82,7 @@ func TestAKubeconfigIsReadOnceSinceItMayBeAPipe(t *testing.T) {
 }
 
 func TestOperatorExamplesUseFlagsThatExist(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cli.md")
+	page, err := os.ReadFile("../../docs/reference/cli.md")
 	require.NoError(t, err)
 	text := string(page)
 	for _, command := range newRootCommand().Commands() {

@@ -26,7 +26,7 @@ func TestReferenceOfFlagsIsCurrent(t *testing.T) {
 			}
 		}
 	}
-	manual.Check(t, "../../docs/flags.md", first+rest)
+	manual.Check(t, "../../docs/reference/flags.md", first+rest)
 }
 
 // flagSection describes each flag once: those that a command shares with run are only named, and kubectl's are left out.

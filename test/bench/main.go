@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Command bench measures podsweep on a real cluster, beside stock Argo and a bare client. docs/performance.md has the method.
+// Command bench measures podsweep on a real cluster, beside stock Argo and a bare client. docs/reference/performance.md has the method.
 package main
 
 import (

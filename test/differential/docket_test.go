@@ -78,7 +78,7 @@ func (w world) simulate() (power, reruns float64) {
 	return power, reruns
 }
 
-// These are the figures in docs/testing.md.
+// These are the figures in docs/development/testing.md.
 func TestPower(t *testing.T) {
 	for _, c := range []struct {
 		world

@@ -28,7 +28,7 @@ func gated(w *wfv1.Workflow) {
 	w.Spec.Templates[0].Container.Command = []string{"sh", "-c", "echo working; printf 42 > /tmp/answer; until [ -e /tmp/go ]; do sleep 0.1; done"}
 }
 
-// awaitLook returns just after Argo has looked at the running step. A step that ends in the very moment of a look is Argo's to signal, as docs/claims.md says.
+// awaitLook returns just after Argo has looked at the running step. A step that ends in the very moment of a look is Argo's to signal, as docs/reference/claims.md says.
 func awaitLook(e *testenv.Env, name string) {
 	e.AwaitWorkflow(name, func(w *wfv1.Workflow) bool { return w.Status.Nodes[name].Phase == wfv1.NodeRunning })
 }

@@ -17,7 +17,7 @@ import (
 
 func TestNodeAgentDocumentedExampleWorks(t *testing.T) {
 	e := parallel(t)
-	page := readFile(t, "../../docs/node-agent.md")
+	page := readFile(t, "../../docs/reference/node-agent.md")
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(string(page), -1)
 	require.Len(t, blocks, 2)
 	variables := []string{"NODE=" + cluster.Node, "BUSYBOX_IMAGE=" + cluster.BusyboxImage}

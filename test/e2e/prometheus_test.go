@@ -78,7 +78,9 @@ func shippedQueries(t *testing.T) []string {
 	charted := len(queries)
 	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
-	for _, page := range append(pages, "../../README.md") {
+	nested, err := filepath.Glob("../../docs/*/*.md")
+	require.NoError(t, err)
+	for _, page := range append(append(pages, nested...), "../../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```promql\n(.*?)```").FindAllSubmatch(readFile(t, page), -1) {
 			queries = append(queries, string(block[1]))
 		}

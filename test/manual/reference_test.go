@@ -65,7 +65,7 @@ func TestReferenceOfReasonsIsCurrent(t *testing.T) {
 		require.NotEmpty(t, message, reason.name)
 		page += Row(Code(reason.value), message)
 	}
-	Check(t, root+"docs/reasons.md", page)
+	Check(t, root+"docs/reference/reasons.md", page)
 }
 
 // A key's row is the comment on its constant.
@@ -93,7 +93,7 @@ func TestReferenceOfAnnotationsIsCurrent(t *testing.T) {
 	for _, key := range slices.Sorted(maps.Keys(rows)) {
 		page += rows[key]
 	}
-	Check(t, root+"docs/annotations.md", page)
+	Check(t, root+"docs/reference/annotations.md", page)
 }
 
 func TestReferenceOfMetricsIsCurrent(t *testing.T) {
@@ -103,7 +103,7 @@ func TestReferenceOfMetricsIsCurrent(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		page += Row(Code(name), Code(declared[name].Labels...), declared[name].Help)
 	}
-	Check(t, root+"docs/metrics.md", page)
+	Check(t, root+"docs/reference/metrics.md", page)
 }
 
 func TestReferenceOfChartValuesIsCurrent(t *testing.T) {

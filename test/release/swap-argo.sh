@@ -1,10 +1,10 @@
 #!/bin/sh
 # Builds DIR/argo/workflow-controller: Argo's controller, with podsweep's SignalContainer in place of its own.
-# The change and the commands are read from docs/library.md, so that the page is what gets tested.
+# The change and the commands are read from docs/reference/library.md, so that the page is what gets tested.
 set -eu
 dir=${1:?usage: swap-argo.sh DIR}
 cd "$(dirname "$0")/../.."
-page=$PWD/docs/library.md
+page=$PWD/docs/reference/library.md
 module=github.com/argoproj/argo-workflows/v3
 file=workflow/controller/pod/queue.go
 
