@@ -176,7 +176,7 @@ func TestChartKeepsAPauseWhenItsManifestsAreAppliedAgain(t *testing.T) {
 	}
 	e.Consistently("the pod stays", time.Second, func() bool { return len(e.WorkflowPods("doomed")) == 1 })
 
-	// As docs/operations.md has it.
+	// As docs/emergency.md has it.
 	e.Kubectl("patch", "configmap", chartState, "--field-manager=podsweep", "--patch", `{"data": {"pauseStop": "false", "pauseGC": "false", "capReached": "false"}}`)
 	e.AwaitPodGone("doomed-0")
 }
@@ -191,7 +191,7 @@ func TestChartServesTheRestWhenANamespaceIsDeleted(t *testing.T) {
 	failedSteps(e, "served", 1)
 	e.AwaitPod("served-0", testenv.LabelledCompleted)
 
-	// The way out that docs/rollout.md gives. The test's pod must not get the controller's sidecar.
+	// The way out that docs/operations.md gives. The test's pod must not get the controller's sidecar.
 	e.Helm("upgrade", chartRelease, chartDir, "--wait", "--reset-then-reuse-values", "--set", "config.namespaces={"+e.Namespace+"}",
 		"--set-json", `podAnnotations={"podsweep.test/inject": "{name: proxy, image: podsweep.test/busybox:1, command: [/sidecar], securityContext: {runAsUser: 1}}"}`)
 	assert.Len(t, e.Pod(chartPod(t, e, "controller")).Spec.Containers, 2)
