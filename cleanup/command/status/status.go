@@ -52,7 +52,7 @@ type Inquiry struct {
 // Run calls show with the state of the pods, again and again until show returns false or ctx ends.
 func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
 	observing := sc
-	observing.Policy = sc.Policy.Observing()
+	observing.Policy = sc.Observing()
 	cluster, err := sweep.Connect(restConfig, observing)
 	if err != nil {
 		return err

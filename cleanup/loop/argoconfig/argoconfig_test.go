@@ -142,7 +142,7 @@ func TestSettingsStandThroughAnOutage(t *testing.T) {
 func TestOnlyADeletionThatIsOnIsPaused(t *testing.T) {
 	for mode, paused := range map[settings.Mode]bool{settings.Enforce: true, settings.Observe: true, settings.Off: false} {
 		sc := scope.Scope{Settings: settings.Default()}
-		sc.Policy.GC = mode
+		sc.GC = mode
 		log, _ := test.NewNullLogger()
 		s := New(sc, log, func() {})
 		unread, _ := s.Get()
