@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -114,8 +115,14 @@ func New(restConfig *rest.Config, config Config, log logrus.FieldLogger) (*Agent
 
 // Run works until ctx ends, and returns when all of its work has stopped. It is called once.
 // It fails only on a wrong endpoint, node name or cluster, or on permissions that are missing at the start.
-func (a *Agent) Run(ctx context.Context) (err error) {
-	if a.runtime, err = newRuntime(a.socket, a.config.RuntimeTimeout, a.metrics.runtimeCalls); err != nil {
+func (a *Agent) Run(ctx context.Context) error {
+	return a.run(ctx, func(ctx context.Context, _ string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, "unix", a.socket)
+	})
+}
+
+func (a *Agent) run(ctx context.Context, dial dialer) (err error) {
+	if a.runtime, err = newRuntime(dial, a.config.RuntimeTimeout, a.metrics.runtimeCalls); err != nil {
 		return err
 	}
 	defer a.runtime.connection.Close()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -17,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	kubelet "k8s.io/kubelet/pkg/types"
 	"k8s.io/utils/ptr"
@@ -32,7 +32,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func newAgent(t *testing.T, runtime *fakeRuntime, api *fakeAPI, timeout time.Duration) *Agent {
 	runtime.serve(t)
 	log, _ := logtest.NewNullLogger()
-	agent, err := New(&rest.Config{Host: api.serve(t)}, Config{NodeName: "here", RuntimeEndpoint: "unix://" + runtime.socket, RuntimeTimeout: timeout}, log)
+	agent, err := New(api.serve(t), Config{NodeName: "here", RuntimeEndpoint: "unix:///in/memory", RuntimeTimeout: timeout}, log)
 	require.NoError(t, err)
 	return agent
 }
@@ -41,7 +41,7 @@ func newAgent(t *testing.T, runtime *fakeRuntime, api *fakeAPI, timeout time.Dur
 func start(t *testing.T, runtime *fakeRuntime, api *fakeAPI, timeout time.Duration) *Agent {
 	agent := newAgent(t, runtime, api, timeout)
 	done := make(chan error)
-	go func() { done <- agent.Run(t.Context()) }()
+	go func() { done <- agent.run(t.Context(), runtime.dial) }()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	return agent
 }
@@ -66,100 +66,111 @@ func objectOf(name string) corev1.Pod {
 
 func TestStopsThatHangHoldUpNoOtherPod(t *testing.T) {
 	t.Parallel()
-	runtime := newFakeRuntime(t)
-	for i := range workers + 10 {
-		runtime.boxes = append(runtime.boxes, sandboxOf(fmt.Sprint("hung-", i)))
-	}
-	runtime.boxes = append(runtime.boxes, sandboxOf("healthy"))
-	runtime.fault = func(ctx context.Context, method, id string) error {
-		if method == "StopContainer" && id != "healthy" {
-			return hang(ctx)
+	synctest.Test(t, func(t *testing.T) {
+		runtime := newFakeRuntime()
+		for i := range workers + 10 {
+			runtime.boxes = append(runtime.boxes, sandboxOf(fmt.Sprint("hung-", i)))
 		}
-		return nil
-	}
-	start(t, runtime, &fakeAPI{}, time.Hour)
-	await(t, "the healthy pod's stop", func() bool { return runtime.hasExited("healthy") })
+		runtime.boxes = append(runtime.boxes, sandboxOf("healthy"))
+		runtime.fault = func(ctx context.Context, method, id string) error {
+			if method == "StopContainer" && id != "healthy" {
+				return hang(ctx)
+			}
+			return nil
+		}
+		start(t, runtime, &fakeAPI{}, time.Hour)
+		await(t, "the healthy pod's stop", func() bool { return runtime.hasExited("healthy") })
+	})
 }
 
 func TestAHungStopOrListEndsAtItsDeadlineAndIsRetried(t *testing.T) {
 	t.Parallel()
 	for _, hung := range []string{"StopContainer", "ListPodSandbox"} {
 		t.Run(hung, func(t *testing.T) {
-			t.Parallel()
-			runtime := newFakeRuntime(t, sandboxOf("gone"))
-			var hangs atomic.Bool
-			runtime.fault = func(ctx context.Context, method, _ string) error {
-				if method == hung && !hangs.Swap(true) {
-					return hang(ctx)
+			synctest.Test(t, func(t *testing.T) {
+				runtime := newFakeRuntime(sandboxOf("gone"))
+				var hangs atomic.Bool
+				runtime.fault = func(ctx context.Context, method, _ string) error {
+					if method == hung && !hangs.Swap(true) {
+						return hang(ctx)
+					}
+					return nil
 				}
-				return nil
-			}
-			start(t, runtime, &fakeAPI{}, 3*time.Second)
-			await(t, "the stop", func() bool { return runtime.hasExited("gone") })
-			assert.True(t, hangs.Load())
+				start(t, runtime, &fakeAPI{}, 3*time.Second)
+				await(t, "the stop", func() bool { return runtime.hasExited("gone") })
+				assert.True(t, hangs.Load())
+			})
 		})
 	}
 }
 
 func TestFailedStopsBackOffAndEachNeedsItsOwnLiveRead(t *testing.T) {
 	t.Parallel()
-	runtime, api := newFakeRuntime(t, sandboxOf("gone"), sandboxOf("witness")), &fakeAPI{pods: []corev1.Pod{objectOf("witness")}}
-	runtime.fault = func(_ context.Context, method, id string) error {
-		if method == "StopContainer" && len(runtime.stopsOf(id)) <= 3 {
-			return status.Error(codes.Internal, "shim \x1b[2Jdied")
+	synctest.Test(t, func(t *testing.T) {
+		runtime, api := newFakeRuntime(sandboxOf("gone"), sandboxOf("witness")), &fakeAPI{pods: []corev1.Pod{objectOf("witness")}}
+		runtime.fault = func(_ context.Context, method, id string) error {
+			if method == "StopContainer" && len(runtime.stopsOf(id)) <= 3 {
+				return status.Error(codes.Internal, "shim \x1b[2Jdied")
+			}
+			return nil
 		}
-		return nil
-	}
-	agent := start(t, runtime, api, patience)
-	await(t, "both Events", func() bool { return api.message("gone", podGone) != "" && api.message("gone", stopFailed) != "" })
+		agent := start(t, runtime, api, patience)
+		await(t, "both Events", func() bool { return api.message("gone", podGone) != "" && api.message("gone", stopFailed) != "" })
 
-	stops := runtime.stopsOf("gone")
-	require.Len(t, stops, 4)
-	assert.GreaterOrEqual(t, stops[3].Sub(stops[2]), 1500*time.Millisecond, "the third delay is 2 s, less jitter")
-	assert.GreaterOrEqual(t, api.readsOf("gone"), 4)
-	assert.Contains(t, api.message("gone", stopFailed), `shim \x1b[2Jdied`)
-	assert.EqualValues(t, 3, testutil.ToFloat64(agent.metrics.stops.WithLabelValues("PodGone", "failed")))
-	assert.Empty(t, runtime.stopsOf("witness"))
+		stops := runtime.stopsOf("gone")
+		require.Len(t, stops, 4)
+		assert.GreaterOrEqual(t, stops[3].Sub(stops[2]), 1500*time.Millisecond, "the third delay is 2 s, less jitter")
+		assert.GreaterOrEqual(t, api.readsOf("gone"), 4)
+		assert.Contains(t, api.message("gone", stopFailed), `shim \x1b[2Jdied`)
+		assert.EqualValues(t, 3, testutil.ToFloat64(agent.metrics.stops.WithLabelValues("PodGone", "failed")))
+		assert.Empty(t, runtime.stopsOf("witness"))
+	})
 }
 
 func TestAStopCountsOnlyOnceTheStatusConfirmsIt(t *testing.T) {
 	t.Parallel()
-	runtime, api := newFakeRuntime(t, sandboxOf("gone")), &fakeAPI{}
-	runtime.ineffective = 1
-	start(t, runtime, api, patience)
-	await(t, "both Events", func() bool { return api.message("gone", podGone) != "" && api.message("gone", stopFailed) != "" })
-	assert.Len(t, runtime.stopsOf("gone"), 2)
-	assert.Contains(t, api.message("gone", stopFailed), "CONTAINER_RUNNING")
+	synctest.Test(t, func(t *testing.T) {
+		runtime, api := newFakeRuntime(sandboxOf("gone")), &fakeAPI{}
+		runtime.ineffective = 1
+		start(t, runtime, api, patience)
+		await(t, "both Events", func() bool { return api.message("gone", podGone) != "" && api.message("gone", stopFailed) != "" })
+		assert.Len(t, runtime.stopsOf("gone"), 2)
+		assert.Contains(t, api.message("gone", stopFailed), "CONTAINER_RUNNING")
+	})
 }
 
 func TestAContainerThatIsRemovedMeanwhileHasStopped(t *testing.T) {
 	t.Parallel()
-	runtime, api := newFakeRuntime(t, sandboxOf("gone")), &fakeAPI{}
-	runtime.fault = func(_ context.Context, _, id string) error {
-		if id != "" {
-			return status.Error(codes.NotFound, "no such container")
+	synctest.Test(t, func(t *testing.T) {
+		runtime, api := newFakeRuntime(sandboxOf("gone")), &fakeAPI{}
+		runtime.fault = func(_ context.Context, _, id string) error {
+			if id != "" {
+				return status.Error(codes.NotFound, "no such container")
+			}
+			return nil
 		}
-		return nil
-	}
-	start(t, runtime, api, patience)
-	await(t, "the Event", func() bool { return api.message("gone", podGone) != "" })
-	assert.Empty(t, api.message("gone", stopFailed))
+		start(t, runtime, api, patience)
+		await(t, "the Event", func() bool { return api.message("gone", podGone) != "" })
+		assert.Empty(t, api.message("gone", stopFailed))
+	})
 }
 
 func TestTheAgentOutlastsARestartOfTheRuntime(t *testing.T) {
 	t.Parallel()
-	runtime := newFakeRuntime(t)
-	agent := start(t, runtime, &fakeAPI{}, patience)
-	await(t, "readiness", agent.Ready)
-	runtime.server.Stop()
-	agent.wake()
-	await(t, "the outage to show", func() bool { return testutil.ToFloat64(agent.metrics.runtimeUp) == 0 })
+	synctest.Test(t, func(t *testing.T) {
+		runtime := newFakeRuntime()
+		agent := start(t, runtime, &fakeAPI{}, patience)
+		await(t, "readiness", agent.Ready)
+		runtime.server.Stop()
+		agent.wake()
+		await(t, "the outage to show", func() bool { return testutil.ToFloat64(agent.metrics.runtimeUp) == 0 })
 
-	runtime.mu.Lock()
-	runtime.boxes = append(runtime.boxes, sandboxOf("gone"))
-	runtime.mu.Unlock()
-	runtime.serve(t)
-	await(t, "the stop", func() bool { return runtime.hasExited("gone") })
+		runtime.mu.Lock()
+		runtime.boxes = append(runtime.boxes, sandboxOf("gone"))
+		runtime.mu.Unlock()
+		runtime.serve(t)
+		await(t, "the stop", func() bool { return runtime.hasExited("gone") })
+	})
 }
 
 func TestOnlyASandboxThatTheKubeletMadeForAnAPIPodIsTrusted(t *testing.T) {
@@ -182,16 +193,18 @@ func TestOnlyASandboxThatTheKubeletMadeForAnAPIPodIsTrusted(t *testing.T) {
 
 func TestANodeClockThatRunsAheadCutsNoGraceShort(t *testing.T) {
 	t.Parallel()
-	api := &fakeAPI{behind: time.Hour}
-	for name, ago := range map[string]time.Duration{"due": 2 * time.Hour, "early": time.Minute} {
-		object := objectOf(name)
-		object.DeletionTimestamp, object.DeletionGracePeriodSeconds = &metav1.Time{Time: time.Now().Add(-ago)}, ptr.To[int64](7200)
-		api.pods = append(api.pods, object)
-	}
-	runtime := newFakeRuntime(t, sandboxOf("due"), sandboxOf("early"))
-	start(t, runtime, api, patience)
-	await(t, "a whole attempt at each", func() bool { return runtime.hasExited("due") && api.readsOf("early") > 1 })
-	assert.Empty(t, runtime.stopsOf("early"))
+	synctest.Test(t, func(t *testing.T) {
+		api := &fakeAPI{behind: time.Hour}
+		for name, ago := range map[string]time.Duration{"due": 2 * time.Hour, "early": time.Minute} {
+			object := objectOf(name)
+			object.DeletionTimestamp, object.DeletionGracePeriodSeconds = &metav1.Time{Time: time.Now().Add(-ago)}, ptr.To[int64](7200)
+			api.pods = append(api.pods, object)
+		}
+		runtime := newFakeRuntime(sandboxOf("due"), sandboxOf("early"))
+		start(t, runtime, api, patience)
+		await(t, "a whole attempt at each", func() bool { return runtime.hasExited("due") && api.readsOf("early") > 1 })
+		assert.Empty(t, runtime.stopsOf("early"))
+	})
 }
 
 func TestARuntimeThatIsNotTheNodesIsRefused(t *testing.T) {
@@ -211,15 +224,16 @@ func TestARuntimeThatIsNotTheNodesIsRefused(t *testing.T) {
 		{name: "its CRI plugin is off", version: func(context.Context) error { return status.Error(codes.Unimplemented, "unknown service") }, want: "unknown service"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			runtime := newFakeRuntime(t, c.boxes...)
-			if c.version != nil {
-				runtime.fault = func(ctx context.Context, _, _ string) error { return c.version(ctx) }
-			}
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
-			defer cancel()
-			assert.ErrorContains(t, newAgent(t, runtime, &fakeAPI{pods: c.pods}, 3*time.Second).Run(ctx), c.want)
-			assert.Empty(t, runtime.stopsOf("foreign"))
+			synctest.Test(t, func(t *testing.T) {
+				runtime := newFakeRuntime(c.boxes...)
+				if c.version != nil {
+					runtime.fault = func(ctx context.Context, _, _ string) error { return c.version(ctx) }
+				}
+				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				defer cancel()
+				assert.ErrorContains(t, newAgent(t, runtime, &fakeAPI{pods: c.pods}, 3*time.Second).run(ctx, runtime.dial), c.want)
+				assert.Empty(t, runtime.stopsOf("foreign"))
+			})
 		})
 	}
 }

@@ -7,20 +7,17 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	kubelet "k8s.io/kubelet/pkg/types"
 
@@ -31,7 +28,6 @@ import (
 // fakeRuntime has one container in each sandbox. A pod's name is also its UID and both IDs.
 type fakeRuntime struct {
 	cri.UnimplementedRuntimeServiceServer
-	socket string
 	server *grpc.Server
 	// fault sees each call first, and ends it by returning an error.
 	fault func(ctx context.Context, method, id string) error
@@ -39,6 +35,7 @@ type fakeRuntime struct {
 	ineffective int
 
 	mu     sync.Mutex
+	socket *pipes
 	boxes  []*cri.PodSandbox
 	exited map[string]bool
 	stops  map[string][]time.Time
@@ -54,25 +51,28 @@ func sandboxOf(name string) *cri.PodSandbox {
 	}
 }
 
-func newFakeRuntime(t *testing.T, boxes ...*cri.PodSandbox) *fakeRuntime {
-	// t.TempDir holds the test's name, which can make the path too long for a socket.
-	dir, err := os.MkdirTemp("", "cri")
-	require.NoError(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+func newFakeRuntime(boxes ...*cri.PodSandbox) *fakeRuntime {
 	return &fakeRuntime{
-		socket: filepath.Join(dir, "cri.sock"), boxes: boxes, exited: map[string]bool{}, stops: map[string][]time.Time{},
+		boxes: boxes, exited: map[string]bool{}, stops: map[string][]time.Time{},
 		fault: func(context.Context, string, string) error { return nil },
 	}
 }
 
 func (f *fakeRuntime) serve(t *testing.T) {
-	listener, err := net.Listen("unix", f.socket)
-	require.NoError(t, err)
-	server := grpc.NewServer()
+	listener, server := newPipes(), grpc.NewServer()
 	cri.RegisterRuntimeServiceServer(server, f)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	f.server = server
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.server, f.socket = server, listener
+}
+
+func (f *fakeRuntime) dial(ctx context.Context, address string) (net.Conn, error) {
+	f.mu.Lock()
+	socket := f.socket
+	f.mu.Unlock()
+	return socket.dial(ctx, "unix", address)
 }
 
 func (f *fakeRuntime) Version(ctx context.Context, _ *cri.VersionRequest) (*cri.VersionResponse, error) {
@@ -143,7 +143,7 @@ type fakeAPI struct {
 	events []corev1.Event
 }
 
-func (f *fakeAPI) serve(t *testing.T) (url string) {
+func (f *fakeAPI) serve(t *testing.T) *rest.Config {
 	f.reads = map[string]int{}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, r *http.Request) {
@@ -182,13 +182,15 @@ func (f *fakeAPI) serve(t *testing.T) (url string) {
 		defer f.mu.Unlock()
 		f.events = append(f.events, event)
 	})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Date", time.Now().Add(-f.behind).UTC().Format(http.TimeFormat))
 		mux.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
+	})}
+	listener := newPipes()
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return &rest.Config{Host: "http://127.0.0.1", Dial: listener.dial}
 }
 
 // message is that of the first Event about a pod with that reason, or empty.
@@ -208,3 +210,40 @@ func (f *fakeAPI) readsOf(name string) int {
 	defer f.mu.Unlock()
 	return f.reads[name]
 }
+
+// pipes is a listener in memory. Fake time stands still while anything waits on a real socket.
+type pipes struct {
+	incoming chan net.Conn
+	closed   chan struct{}
+	closing  sync.Once
+}
+
+func newPipes() *pipes { return &pipes{incoming: make(chan net.Conn), closed: make(chan struct{})} }
+
+func (p *pipes) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	client, server := net.Pipe()
+	select {
+	case p.incoming <- server:
+		return client, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *pipes) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.incoming:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *pipes) Close() error {
+	p.closing.Do(func() { close(p.closed) })
+	return nil
+}
+
+func (*pipes) Addr() net.Addr { return &net.UnixAddr{} }

@@ -70,15 +70,16 @@ func socketPath(endpoint string) (string, error) {
 	return socket, nil
 }
 
+// dialer connects to the runtime, whatever address gRPC gives it.
+type dialer func(ctx context.Context, address string) (net.Conn, error)
+
 // newRuntime connects on first use, and again whenever the runtime has restarted.
-func newRuntime(socket string, timeout time.Duration, calls *prometheus.CounterVec) (*runtime, error) {
+func newRuntime(dial dialer, timeout time.Duration, calls *prometheus.CounterVec) (*runtime, error) {
 	redial := grpcbackoff.DefaultConfig
 	redial.MaxDelay = longestRedial
 	// With a dialer of its own, gRPC neither parses the path as a URL nor looks for a proxy.
 	connection, err := grpc.NewClient("passthrough:///localhost",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return (&net.Dialer{}).DialContext(ctx, "unix", socket)
-		}),
+		grpc.WithContextDialer(dial),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: timeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerBytes)),
