@@ -300,6 +300,8 @@ func TestStop(t *testing.T) {
 
 		"a wait that may be uploading is only ever reported": {
 			all(exit("main", 0), record("wait", retried(29*time.Minute))), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
+		"and sooner if its workflow is terminated": {
+			all(exit("main", 0), terminated, record("wait", delivered)), wait(SavingOutputs, "wait"), 2 * time.Minute, stuck(WaitStillRunning, "wait")},
 		"a wait that got TERM after an OOM kill may be uploading": {
 			all(oom, record("wait", delivered)), wait(SavingOutputs, "wait"), 30 * time.Minute, stuck(WaitStillRunning, "wait")},
 		"an unreachable wait that waits in vain gets five minutes": {

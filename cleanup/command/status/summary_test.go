@@ -46,6 +46,16 @@ func TestASummaryCountsWhatHasLastedAndPutsTheWorstFirst(t *testing.T) {
 	assert.Equal(t, 9, summary.Total.Pods)
 }
 
+func TestAPodCountsOnlyOnceAPodsweepWouldHaveDealtWithIt(t *testing.T) {
+	for age, want := range map[time.Duration]int{overdueAfter: 0, overdueAfter + time.Nanosecond: 1} {
+		total := Status{Pods: []Pod{
+			{Action: policy.Term, HoldsUp: true, LeftoverSince: noon.Add(-age)},
+			{Action: policy.Label, Phase: corev1.PodSucceeded, At: noon.Add(-age)},
+		}}.Summary(noon).Total
+		assert.Equal(t, []int{want, want, want, want}, []int{total.LeftoverPods, total.HeldWorkflows, total.HungPods, total.OverduePods}, age)
+	}
+}
+
 func TestArgoLooksFrozenOnlyIfNothingIsDoneWhileWorkWaits(t *testing.T) {
 	late := noon.Add(-argoPatience - time.Second)
 	signal, label, doneSince := Pod{duty: duty{due: late, signal: true}}, Pod{duty: duty{due: late}}, Pod{duty: duty{done: noon}}
