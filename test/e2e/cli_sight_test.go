@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,66 +24,135 @@ import (
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// Most of this is a wait of two minutes, so one test has it all.
-func TestEveryHangIsNamedCountedAndCharted(t *testing.T) {
-	served := parallel(t)
-	frozen, ailing := testenv.New(t, shared), testenv.New(t, shared)
-	servedArgo := served.StartArgo(noArgoCleanup)
-	podsweep := served.StartPodsweep()
-	hangs := makeHangs(t, served)
-	frozenArgo, daemon := freezeArgo(frozen)
-	dryRun := frozen.StartPodsweep("--dry-run", "--log-format=text")
-	leader, standby := makeAlerts(t, ailing)
-	server := startPrometheus(t, served, map[string]*testenv.Process{"podsweep": podsweep, "argo": frozenArgo, "dry-run": dryRun, "ailing": leader, "standby": standby})
+// hangAge is past the time that a failing start, a result or a terminated upload is given, and short of that of a slow start.
+const hangAge = 5 * time.Minute
 
-	served.Await("the first scrape", func() bool { return slices.Contains(server.history(`up{job="podsweep"}`), 1) })
-	podsweep.Proxy.On(apiproxy.Execs.Named("broken"), apiproxy.Reset)
-	var broken []string
-	for i := range 3 {
-		broken = append(broken, served.Submit("testdata/chart/deaf-sidecar.yaml", testenv.Named(fmt.Sprint("broken-", i))))
-		// The alert is for execs that keep failing, so it counts only those after the first that Prometheus saw.
-		served.Await("a failed exec to be scraped", func() bool { return len(server.history(`podsweep_exec_failures_total{job="podsweep"}`)) > 0 })
+func TestAPodThatCannotStartIsNamedWithItsCause(t *testing.T) {
+	const endless = "testdata/stop/endless.yaml"
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	e.Kubectl("delete", "secret", "default.service-account-token")
+	e.Submit("testdata/sight/cannot-start.yaml")
+	e.Submit("testdata/gc/agent.yaml", testenv.Named("http"))
+	e.Submit(endless, testenv.Named("healthy"))
+	e.Submit(endless, testenv.Named("queued"), func(w *wfv1.Workflow) {
+		w.Spec.Templates[0].Container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
+	})
+	step := func(template string) string { return e.StepPod("cannot-start", template) }
+	hangs := map[string]hang{
+		step("absent-image"):     {policy.CannotStart, []string{"127.0.0.1:1/absent:1"}},
+		step("invalid-image"):    {policy.CannotStart, []string{"InvalidImageName", "Not An Image"}},
+		step("secret-variable"):  {policy.CannotStart, []string{`secret "no-variable" not found`}},
+		step("secret-volume"):    {policy.CannotStart, []string{"FailedMount", `secret "no-volume" not found`}},
+		step("missing-claim"):    {policy.Unschedulable, []string{`persistentvolumeclaim "no-claim" not found`}},
+		componentPod(e, "agent"): {policy.CannotStart, []string{`secret "default.service-account-token" not found`}},
 	}
-	for _, name := range broken {
-		served.AwaitPhase(name, wfv1.WorkflowSucceeded)
-	}
+	e.AwaitPod("healthy", testenv.Running("main"), testenv.Running(testenv.Uploader()))
+	e.AwaitWorkflow("http", func(w *wfv1.Workflow) bool {
+		work := w.Status.Nodes.FindByDisplayName("work")
+		return work != nil && work.Fulfilled()
+	})
+	e.AwaitPod("queued", func(pod *corev1.Pod) bool { return len(pod.Status.Conditions) > 0 })
+	awaitCauses(t, e, hangs)
 
+	u := checkHangs(t, e, startBackdated(e), hangs)
+	text := u.run(0, "status").Stdout
+	assert.Regexp(t, `(?m)^healthy +Idle .* StepWorking$`, text)
+	assert.Regexp(t, `(?m)^queued +Waiting .* Queued$`, text)
+	assert.Contains(t, text, "Insufficient cpu")
+	for _, name := range []string{"healthy", "queued"} {
+		assert.Empty(t, e.EventsWhere("source=podsweep,involvedObject.name="+name))
+	}
+	assert.Contains(t, u.run(0, "report").Stdout, "2 CannotStart/FailedMount")
+}
+
+func TestAResultThatIsNeverCompletedIsNamedWithACommandThatFreesIt(t *testing.T) {
+	const name = "no-result"
+	e := parallel(t)
+	argo := e.StartArgo(noArgoCleanup)
+	e.Submit(meshed, testenv.Named(name), withAnnotation("podsweep/let-finish", "proxy"))
+	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
+	e.AwaitPhase(name, wfv1.WorkflowRunning)
+	// An Argo that ran on could hear of the pod's end before it heard of the label.
+	argo.Kill()
+	e.Kubectl("label", "workflowtaskresult", name, "--overwrite", "workflows.argoproj.io/report-outputs-completed=false")
+	require.NoError(t, syscall.Kill(e.ContainerProcess(name, "proxy").PID, syscall.SIGTERM))
+	e.AwaitPod(name, stopPodEnded)
+	argo.Restart()
+	argo.AwaitOutput("Processing workflow")
+
+	hangs := map[string]hang{name: {policy.ResultOverdue, []string{"WorkflowTaskResult no-result", "kubectl label"}}}
+	checkNotIdle(t, e, hangs)
+	u := checkHangs(t, e, startBackdated(e), hangs)
+
+	_, command, _ := strings.Cut(u.status()[name].Remedy, ": kubectl ")
+	e.Kubectl(strings.Fields(command)...)
+	meshedSucceeds(t, e, name)
+}
+
+func TestAnUploaderThatRanOutOfMemoryIsNamed(t *testing.T) {
+	const name = "oom-upload"
+	e := parallel(t)
+	argo := e.StartArgo(noArgoCleanup)
+	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]", testenv.Uploader())))
+	e.AwaitPod(name, testenv.Running("main"), testenv.Running(testenv.Uploader()))
+	e.AwaitPhase(name, wfv1.WorkflowRunning)
 	// Argo gets over a killed uploader only if it happens to look twice more. This takes out the luck.
-	release := servedArgo.Proxy.HoldWatches("pods")
-	stopOpenGate(served, "oom-upload")
-	served.AwaitPod("oom-upload", stopPodEnded)
+	argo.Kill()
+	stopOpenGate(e, name)
+	e.AwaitPod(name, stopPodEnded)
 
-	checkFrozen(t, frozen, daemon, dryRun)
-	checkHangs(t, served, podsweep, hangs)
-	served.Await("Prometheus to count the hangs by team", func() bool {
-		return slices.Contains(server.history(fmt.Sprintf(`sum(podsweep_team_stuck_pods{namespace="argo", workflow_namespace=%q})`, served.Namespace)), float64(len(hangs)))
-	})
-	t.Run("in Prometheus", func(t *testing.T) {
-		for _, query := range shippedQueries(t) {
-			assert.NotEmpty(t, server.history(query), query)
-		}
-		for _, series := range []string{
-			`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`,
-			`podsweep_action_lateness_seconds_count{job="podsweep", action="Delete"}`,
-		} {
-			assert.Subset(t, server.history(series), []float64{0, 3}, "increase() misses none of %s", series)
-		}
-	})
-	t.Run("in all namespaces", func(t *testing.T) {
-		var order []string
-		for _, figures := range summaryOf(t, served.Run("podsweep", "report", "-A", "-o", "json", "--argo-namespace", served.Namespace).Stdout).Namespaces {
-			if figures.Namespace == served.Namespace || figures.Namespace == frozen.Namespace {
-				order = append(order, figures.Namespace)
-			}
-		}
-		assert.Equal(t, []string{served.Namespace, frozen.Namespace}, order, "the worst comes first")
-	})
+	hangs := map[string]hang{name: {policy.ResultOverdue, []string{"OOMKilled", "WorkflowTaskResult oom-upload"}}}
+	checkNotIdle(t, e, hangs)
+	checkHangs(t, e, startBackdated(e), hangs)
+}
 
-	release()
-	stuck := newCLIUser(t, served, viewRules()).status()["no-result"]
-	_, command, _ := strings.Cut(stuck.Remedy, ": kubectl ")
-	served.Kubectl(strings.Fields(command)...)
-	meshedSucceeds(t, served, "no-result")
+func TestAnUploadThatOutlastsATerminateIsNamed(t *testing.T) {
+	const name = "uploading"
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	t.Cleanup(e.Bucket.Hold())
+	e.Submit("testdata/cli/step.yaml", testenv.Named(name), withArchivedLogs)
+	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() > 0 })
+	e.AwaitPod(name, testenv.Terminated("main"))
+	e.Shutdown(name, wfv1.ShutdownStrategyTerminate)
+
+	hangs := map[string]hang{name: {policy.WaitStillRunning, []string{"--wait-container-timeout"}}}
+	checkNotIdle(t, e, hangs)
+	podsweep := startBackdated(e)
+	e.BackdateTERM(name, testenv.Uploader(), hangAge)
+	checkHangs(t, e, podsweep, hangs)
+}
+
+func TestAFailedArtifactGCIsNamed(t *testing.T) {
+	e := parallel(t)
+	e.StartArgo(noArgoCleanup)
+	e.Submit("testdata/artifact-gc.yaml", testenv.Named("artifacts"), func(w *wfv1.Workflow) {
+		w.Spec.ArtifactGC.PodMetadata, w.Spec.ArtifactGC.ServiceAccountName = nil, e.NewAccount(nil).Name
+	})
+	// This is a hang at once, so podsweep can see the pod at its true age.
+	podsweep := e.StartPodsweep()
+	hangs := map[string]hang{componentPod(e, "artifact-gc"): {policy.ArtifactGCFailed, []string{"forbidden", "workflows.argoproj.io/artifact-gc"}}}
+	awaitCauses(t, e, hangs)
+	checkHangs(t, e, podsweep, hangs)
+}
+
+func TestAReportOfAllNamespacesPutsTheWorstFirst(t *testing.T) {
+	better, worse := parallel(t), testenv.New(t, shared)
+	// The order of their names must not give the right answer.
+	if worse.Namespace < better.Namespace {
+		better, worse = worse, better
+	}
+	better.CreateSteps(testenv.StepOptions{Count: 1, Small: true, Age: hangAge})
+	worse.CreateSteps(testenv.StepOptions{Count: 2, Small: true, Age: hangAge})
+
+	var order []string
+	for _, figures := range summaryOf(t, worse.Run("podsweep", "report", "-A", "-o", "json", "--argo-namespace", worse.Namespace).Stdout).Namespaces {
+		if figures.Namespace == better.Namespace || figures.Namespace == worse.Namespace {
+			order = append(order, figures.Namespace)
+		}
+	}
+	assert.Equal(t, []string{worse.Namespace, better.Namespace}, order)
 }
 
 // hang is what has to be said of a pod: its reason, and words of the cause or of the way out.
@@ -93,86 +161,84 @@ type hang struct {
 	words  []string
 }
 
-func makeHangs(t *testing.T, e *testenv.Env) map[string]hang {
+func (h hang) toldIn(text string) bool {
+	return !slices.ContainsFunc(h.words, func(words string) bool { return !strings.Contains(text, words) })
+}
+
+// backdate shows a proxy's clients the pods and workflows as hangAge older. Events keep their times, as those of a fault that lasts are recent.
+func backdate(proxy *apiproxy.Proxy) *apiproxy.Proxy {
+	proxy.On(func(r apiproxy.Request) bool { return r.Resource == "pods" || r.Resource == "workflows" }, apiproxy.Backdate(hangAge))
+	return proxy
+}
+
+// startBackdated is for when the pods have come to rest. Before that, podsweep would take a passing state for one that has lasted.
+func startBackdated(e *testenv.Env, args ...string) *testenv.Process {
+	return e.StartPodsweepWith(testenv.Options{Args: args, Proxy: backdate(e.NewProxy())})
+}
+
+func backdatedUser(t *testing.T, e *testenv.Env, rules testenv.Rules) *cliUser {
 	t.Helper()
-	const endless = "testdata/stop/endless.yaml"
-	e.Kubectl("delete", "secret", "default.service-account-token")
-	e.Submit("testdata/artifact-gc.yaml", testenv.Named("artifacts"), func(w *wfv1.Workflow) {
-		w.Spec.ArtifactGC.PodMetadata, w.Spec.ArtifactGC.ServiceAccountName = nil, e.NewAccount(nil).Name
+	u := newCLIUser(t, e, rules)
+	backdate(u.proxy)
+	return u
+}
+
+func componentPod(e *testenv.Env, component string) (name string) {
+	e.Await("the "+component+" pod", func() bool {
+		name = e.Kubectl("get", "pods", "--selector=workflows.argoproj.io/component="+component, "--output=jsonpath={.items[*].metadata.name}")
+		return name != ""
 	})
-	e.Submit("testdata/sight/cannot-start.yaml")
-	e.Submit("testdata/sight/oom-upload.yaml", withPodSpec(fmt.Sprintf("containers: [{name: %s, resources: {limits: {memory: 64Mi}}}]", testenv.Uploader())))
-	e.Submit("testdata/gc/agent.yaml", testenv.Named("http"))
-	e.Submit(meshed, testenv.Named("no-result"), withAnnotation("podsweep/let-finish", "proxy"))
-	e.Submit(endless, testenv.Named("healthy"))
-	e.Submit(endless, testenv.Named("queued"), func(w *wfv1.Workflow) {
-		w.Spec.Templates[0].Container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
-	})
+	return name
+}
 
-	e.AwaitPod("no-result", testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
-	e.Kubectl("label", "workflowtaskresult", "no-result", "--overwrite", "workflows.argoproj.io/report-outputs-completed=false")
-	require.NoError(t, syscall.Kill(e.ContainerProcess("no-result", "proxy").PID, syscall.SIGTERM))
-
-	e.AwaitPhase("artifacts", wfv1.WorkflowSucceeded)
-	t.Cleanup(e.Bucket.Hold())
-	e.Submit("testdata/cli/step.yaml", testenv.Named("uploading"), withArchivedLogs)
-	e.Await("the upload to begin", func() bool { return e.Bucket.Waiting() > 0 })
-	e.Shutdown("uploading", wfv1.ShutdownStrategyTerminate)
-
-	only := func(selector string) (name string) {
-		e.Await("a pod with "+selector, func() bool {
-			name = e.Kubectl("get", "pods", "--selector", selector, "--output=jsonpath={.items[*].metadata.name}")
-			return name != ""
+// awaitCauses waits until the kubelet, the scheduler or Argo has said what is wrong with each pod.
+func awaitCauses(t *testing.T, e *testenv.Env, hangs map[string]hang) {
+	t.Helper()
+	u := backdatedUser(t, e, viewRules())
+	var pods map[string]status.Pod
+	for name, hang := range hangs {
+		told := func() bool { return hang.toldIn(pods[name].Message + pods[name].Detail + pods[name].Remedy) }
+		e.Await(fmt.Sprintf("the status of %s to say %q", name, hang.words), func() bool {
+			if !told() {
+				pods = u.status()
+			}
+			return told()
 		})
-		return name
 	}
-	step := func(template string) string { return e.StepPod("cannot-start", template) }
-	return map[string]hang{
-		step("absent-image"):    {policy.CannotStart, []string{"127.0.0.1:1/absent:1"}},
-		step("invalid-image"):   {policy.CannotStart, []string{"InvalidImageName", "Not An Image"}},
-		step("secret-variable"): {policy.CannotStart, []string{`secret "no-variable" not found`}},
-		step("secret-volume"):   {policy.CannotStart, []string{"FailedMount", `secret "no-volume" not found`}},
-		step("missing-claim"):   {policy.Unschedulable, []string{`persistentvolumeclaim "no-claim" not found`}},
-		"oom-upload":            {policy.ResultOverdue, []string{"OOMKilled", "WorkflowTaskResult oom-upload"}},
-		"no-result":             {policy.ResultOverdue, []string{"WorkflowTaskResult no-result", "kubectl label"}},
-		"uploading":             {policy.WaitStillRunning, []string{"--wait-container-timeout"}},
+	checkNotIdle(t, e, hangs)
+}
 
-		only("workflows.argoproj.io/component=agent"):       {policy.CannotStart, []string{`secret "default.service-account-token" not found`}},
-		only("workflows.argoproj.io/component=artifact-gc"): {policy.ArtifactGCFailed, []string{"forbidden", "workflows.argoproj.io/artifact-gc"}},
+// checkNotIdle sees the pods at their true age.
+func checkNotIdle(t *testing.T, e *testenv.Env, hangs map[string]hang) {
+	t.Helper()
+	pods := newCLIUser(t, e, viewRules()).status()
+	for name := range hangs {
+		require.Contains(t, pods, name)
+		assert.NotEqual(t, status.Idle, pods[name].State, "%s, which need not be stuck yet", name)
 	}
 }
 
-func checkHangs(t *testing.T, e *testenv.Env, podsweep *testenv.Process, hangs map[string]hang) {
+// checkHangs expects these hangs and no others in Events, status, report and metrics. It returns the user who has looked.
+func checkHangs(t *testing.T, e *testenv.Env, podsweep *testenv.Process, hangs map[string]hang) *cliUser {
 	t.Helper()
-	u := newCLIUser(t, e, viewRules())
-	for name, pod := range u.status() {
-		if _, hung := hangs[name]; hung {
-			assert.NotEqual(t, status.Idle, pod.State, "%s, which need not be stuck yet", name)
-		}
-	}
-	counts := map[policy.Reason]int{}
+	counts, events := map[policy.Reason]int{}, map[string]corev1.Event{}
 	for name, hang := range hangs {
-		e.AwaitEvent(name, string(hang.reason))
+		events[name] = e.AwaitEvent(name, string(hang.reason))
 		counts[hang.reason]++
 	}
 
+	u := backdatedUser(t, e, viewRules())
 	pods, text := u.status(), u.run(0, "status")
 	for name, hang := range hangs {
 		assert.Regexp(t, `(?m)^`+name+` +Stuck .* `+string(hang.reason)+`$`, text.Stdout)
 		for _, words := range hang.words {
 			assert.Contains(t, pods[name].Message+pods[name].Detail+pods[name].Remedy, words, name)
 			assert.Contains(t, text.Stdout, words)
-			assert.Contains(t, e.AwaitEvent(name, string(hang.reason)).Message, words)
+			assert.Contains(t, events[name].Message, words)
 		}
 	}
-	assert.Regexp(t, `(?m)^healthy +Idle .* StepWorking$`, text.Stdout)
-	assert.Regexp(t, `(?m)^queued +Waiting .* Queued$`, text.Stdout)
-	assert.Contains(t, text.Stdout, "Insufficient cpu")
-	assert.Contains(t, text.Stderr, fmt.Sprintf(": %d Stuck, ", len(hangs)))
+	assert.Contains(t, text.Stderr, fmt.Sprintf(": %d Stuck", len(hangs)))
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(hangs)), slices.Collect(maps.Keys(u.status("--state", "stuck"))))
-	for _, name := range []string{"healthy", "queued"} {
-		assert.Empty(t, e.EventsWhere("source=podsweep,involvedObject.name="+name))
-	}
 
 	reported := map[policy.Reason]int{}
 	for _, hang := range summaryOf(t, u.run(0, "report", "-o", "json").Stdout).Total.Hangs {
@@ -182,71 +248,9 @@ func checkHangs(t *testing.T, e *testenv.Env, podsweep *testenv.Process, hangs m
 	for reason, n := range counts {
 		assert.InDelta(t, n, podsweep.Metric("podsweep_stuck_pods", "reason="+string(reason)), 0, reason)
 	}
-	assert.Contains(t, u.run(0, "report").Stdout, "2 CannotStart/FailedMount")
+	assert.InDelta(t, len(hangs), podsweep.Metric("podsweep_team_stuck_pods", "workflow_namespace="+e.Namespace), 0)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Is("patch", "pods")))
-}
-
-const frozenWorkflows = 7
-
-// freezeArgo leaves seven steps with a sidecar, a daemon that is no longer needed, and finished pods with no label.
-func freezeArgo(e *testenv.Env) (argo *testenv.Process, daemon string) {
-	argo = e.StartArgo()
-	swallowed := argo.Proxy.On(apiproxy.Execs, apiproxy.Swallow)
-	for i := range frozenWorkflows {
-		e.Submit(meshed, testenv.Named(fmt.Sprint("frozen-", i)), withPodSpec("containers: [{name: main, resources: {requests: {cpu: 10m, memory: 8Mi}}}]"))
-	}
-	e.Await("every cleanup worker to be held", func() bool { return swallowed.Held() == cleanupWorkers })
-	return argo, e.StepPod(e.Submit("testdata/stop/daemon.yaml", testenv.Named("a-daemon"), ungated), "server")
-}
-
-func checkFrozen(t *testing.T, e *testenv.Env, daemon string, dryRun *testenv.Process) {
-	t.Helper()
-	u := newCLIUser(t, e, viewRules())
-	var summary status.Summary
-	e.Await("all to be overdue", func() bool {
-		time.Sleep(5 * time.Second)
-		summary = summaryOf(t, e.PodsweepWith(u.options([]string{"report", "-o", "json"})).Stdout)
-		return summary.ArgoCleanup.Health == status.Frozen && summary.Total.OverduePods == 2 && summary.Total.LeftoverPods == frozenWorkflows+1
-	})
-	total := summary.Total
-	assert.Equal(t, frozenWorkflows, total.HeldWorkflows)
-	assert.Equal(t, []status.Hang{{Reason: policy.MainExited, Pods: frozenWorkflows}}, total.Hangs)
-	assert.Equal(t, map[policy.Action]int{policy.Term: frozenWorkflows + 1, policy.Label: 2}, total.WouldDo)
-	assert.InDelta(t, frozenWorkflows*0.01, total.Reserved.CPU, 1e-9)
-	assert.InDelta(t, frozenWorkflows*8<<20, total.Reserved.MemoryBytes, 0)
-	assert.Less(t, total.ReservedHours.CPU, total.Reserved.CPU*float64(total.LongestHeldSeconds+1)/3600)
-	assert.Greater(t, total.ReservedHours.CPU, total.Reserved.CPU*30/3600)
-
-	table := u.run(0, "status")
-	assert.Regexp(t, `^NAME.*\n(frozen-\d +Overdue +Term .*\n){7}(a-daemon-.*\n){3}\n`, table.Stdout, "what holds up a workflow comes first")
-	assert.Regexp(t, daemon+` +Overdue +Term`, table.Stdout)
-	assert.Contains(t, table.Stderr, "Found no podsweep, so assumed")
-	assert.Regexp(t, `WARN +Argo's cleanup +It looks frozen`, newCLIUser(t, e, cliRules()).run(0, "doctor").Stdout)
-
-	report := u.run(0, "report").Stdout
-	dryRun.Signal(syscall.SIGTERM)
-	assert.Zero(t, dryRun.AwaitExit())
-	for _, line := range []string{`Held up +7 workflows: `, `Leftovers +8 pods, reserving 0.07 CPU`, `Overdue +2 finished pods`, `Hangs +7 MainExited`, `It looks frozen`, `Send TERM in 8 pods. Label 2 pods`} {
-		assert.Regexp(t, line, report)
-		assert.Regexp(t, line, dryRun.Output())
-	}
-}
-
-// makeAlerts meets the condition of each alert that the hangs do not.
-func makeAlerts(t *testing.T, e *testenv.Env) (leader, standby *testenv.Process) {
-	t.Helper()
-	args := []string{"--leader-elect", "--retain-failed=0s", "--max-deletes=1/1h"}
-	leader = e.StartPodsweep(args...)
-	leader.Proxy.On(podWrites.Named("denied"), apiproxy.Refuse(http.StatusForbidden))
-	e.CreateSteps(testenv.StepOptions{Name: "denied", Small: true}).Record(wfv1.WorkflowSucceeded)
-	failedSteps(e, "capped", 2)
-	e.Await("the cap", func() bool { return leader.Metric("podsweep_paused", "work=cap") == 1 })
-	asOperator(t, e, "pause", "--stop")
-	e.Kubectl("delete", "configmap", testenv.ArgoConfigMap)
-	standby = e.StartPodsweep(args...)
-	leader.Proxy.On(apiproxy.Is("watch", "workflows"), apiproxy.Refuse(http.StatusInternalServerError))
-	leader.Proxy.ExpireWatches("workflows")
-	return leader, standby
+	return u
 }
 
 func summaryOf(t *testing.T, text string) (summary status.Summary) {

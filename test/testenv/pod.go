@@ -113,7 +113,14 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 // Outlive waits for podsweep to find that no exec reaches a sidecar, and dates that back as if the step had ended so long ago.
 func (e *Env) Outlive(pod, container string, by time.Duration) {
 	e.t.Helper()
-	live := e.AwaitPod(pod, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, container).Undeliverable != "" })
+	e.AwaitPod(pod, func(pod *corev1.Pod) bool { return argo.StopRecordOf(pod, container).Undeliverable != "" })
+	e.BackdateTERM(pod, container, by)
+}
+
+// BackdateTERM waits for podsweep to record a container's TERM, and dates that back.
+func (e *Env) BackdateTERM(pod, container string, by time.Duration) {
+	e.t.Helper()
+	live := e.AwaitPod(pod, func(pod *corev1.Pod) bool { return !argo.StopRecordOf(pod, container).Term.IsZero() })
 	record := argo.StopRecordOf(live, container)
 	record.Term = record.Term.Add(-by)
 	key, value, err := record.Annotation(live.UID, container)
