@@ -87,6 +87,15 @@ func (c *Client) RefreshWorkflow(ctx context.Context, namespace, name string, kn
 	return nil, fmt.Errorf("read workflow %s/%s: the reply is not that workflow", namespace, name)
 }
 
+// WorkflowJSON reads a workflow live, and leaves the decoding to the caller.
+func (c *Client) WorkflowJSON(ctx context.Context, namespace, name string) (json.RawMessage, error) {
+	data, err := once(c.argo.Get()).Namespace(namespace).Resource(workflow.WorkflowPlural).Name(name).DoRaw(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read workflow %s/%s: %w", namespace, name, err)
+	}
+	return data, nil
+}
+
 // Workflows is the source of the workflows that a query selects.
 //
 // It does without Argo's typed client, which fails a whole list for one workflow

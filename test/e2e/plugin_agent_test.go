@@ -3,12 +3,16 @@
 package e2e
 
 import (
+	"bytes"
+	"regexp"
+	"strings"
 	"testing"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -87,10 +91,37 @@ func TestPluginGoesByTheRecipesOfTheRunningPodsweep(t *testing.T) {
 	assert.NotContains(t, e.Logs(daemon, "collector"), "got TERM")
 }
 
+func TestPluginStopsADaemonWhoseEndArgoIsSlowToSave(t *testing.T) {
+	e := parallel(t)
+	gate, save := apiproxy.Gate()
+	pluginInstall(t, e).Proxy.On(func(r apiproxy.Request) bool {
+		return apiproxy.Is("update", "workflows")(r) && bytes.Contains(r.Body, []byte(`"displayName":"second"`))
+	}, gate)
+	name := e.Submit("testdata/plugin/twice.yaml")
+	pluginEnds(t, e, name, "first(0)", wfv1.NodeSucceeded, "stopped=0", "skipped=0", "remaining=0")
+
+	// The plugin says so only once it has held a call for some seconds.
+	e.Await("the second stop to wait for the save", func() bool {
+		return strings.Contains(e.Kubectl("get", "workflowtaskset", name, "--output=jsonpath={.status}"), "waiting for Argo to save the workflow")
+	})
+	save()
+	pluginEnds(t, e, name, "second(0)", wfv1.NodeSucceeded, "stopped=1", "skipped=0", "remaining=0")
+	assert.Contains(t, e.Logs(e.StepPod(name, "daemon"), "main"), "got TERM")
+	log := e.Kubectl("logs", "--all-containers", componentPod(e, "agent"))
+	assert.Len(t, regexp.MustCompile(`update\W+saved`).FindAllString(log, -1), 2, "each stop knew its node, and did not wait for its time to be up")
+}
+
 // pluginInstalled leaves all cleanup to the plugin: Argo's own is off, and unless the values say so there is no podsweep run.
 func pluginInstalled(t *testing.T, values ...string) *testenv.Env {
 	t.Helper()
 	e := parallel(t)
+	pluginInstall(t, e, values...)
+	return e
+}
+
+// pluginInstall returns Argo's controller.
+func pluginInstall(t *testing.T, e *testenv.Env, values ...string) *testenv.Process {
+	t.Helper()
 	installChart(t, e, append([]string{"controller.enabled=false", "plugin.enabled=true", "plugin.namespaces={" + e.Namespace + "}"}, values...)...)
 	// Argo's own Role lacks this right. Without it, Argo may not look at a workflow again after a plugin step has ended.
 	account := e.NewAccount(append(e.ArgoRules(), testenv.Allow("workflowtasksets/status.argoproj.io", "patch")))
@@ -100,7 +131,7 @@ func pluginInstalled(t *testing.T, values ...string) *testenv.Env {
 		Env:     []string{"ARGO_AGENT_CPU_LIMIT=1"},
 	}})
 	argo.AwaitOutput("Executor plugin added")
-	return e
+	return argo
 }
 
 // pluginEnds waits for a step to end, checks its phase and outputs, and returns its message.

@@ -45,6 +45,9 @@ type request struct {
 	key      [sha256.Size]byte
 	workflow executorplugins.ObjectMeta
 	template string
+	likeness likeness
+	// peers is set once the step has begun.
+	peers *peers
 
 	action   action
 	selector labels.Selector
@@ -77,6 +80,7 @@ func parseRequest(args executorplugins.ExecuteTemplateArgs) (request, error) {
 		return request{}, fmt.Errorf("encode the template: %w", err)
 	}
 	r.key, r.workflow, r.template = sha256.Sum256(whole), args.Workflow.ObjectMeta, args.Template.Name
+	r.likeness = likenessOf(r.workflow.UID, r.template, args.Template.Inputs)
 	return r, nil
 }
 

@@ -45,6 +45,7 @@ type steps struct {
 	mu      sync.Mutex
 	closed  bool
 	open    []*step
+	peers   map[likeness]*peers
 	running sync.WaitGroup
 }
 
@@ -60,7 +61,7 @@ type step struct {
 }
 
 func newSteps(sweep sweepFunc, log logrus.FieldLogger) *steps {
-	return &steps{sweep: sweep, log: log, turns: make(chan struct{}, maxSweeps)}
+	return &steps{sweep: sweep, log: log, turns: make(chan struct{}, maxSweeps), peers: map[likeness]*peers{}}
 }
 
 // call returns when the step has ended, or after hold with how far it has come.
@@ -107,6 +108,12 @@ func (s *steps) claim(r request) (*step, error) {
 		first.abandon.Stop()
 		return first, nil
 	}
+	// A step counts even if it never gets to sweep, since it has a node all the same.
+	if s.peers[r.likeness] == nil {
+		s.peers[r.likeness] = &peers{}
+	}
+	r.peers = s.peers[r.likeness]
+	r.peers.join()
 	if len(s.open) >= maxSteps {
 		return nil, fmt.Errorf("%d podsweep steps are already running: set a lower parallelism", maxSteps)
 	}

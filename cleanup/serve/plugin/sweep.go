@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -19,13 +20,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
-const (
-	// statusLag is time for Argo to save the workflow. It hands a step to the agent first,
-	// and nothing but the saved workflow shows that a daemon is no longer needed.
-	statusLag = 2 * time.Second
-
-	allowDeleteRemedy = "set the chart value plugin.allowDelete, which grants the right and adds --allow-delete"
-)
+const allowDeleteRemedy = "set the chart value plugin.allowDelete, which grants the right and adds --allow-delete"
 
 // sweeper does a step's work with the sweep that podsweep run uses.
 type sweeper struct {
@@ -39,15 +34,22 @@ type sweeper struct {
 // sweep first fixes its set of pods, and only then acts. In a busy workflow it would
 // otherwise never be finished, and would leave pods half stopped when it gave up.
 func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) error {
-	report(progress{waiting: "the list of the workflow's pods"})
-	if r.action == stopAction {
-		select {
-		case <-time.After(statusLag):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	client, err := kube.New(s.cluster, s.settings.QPS, s.settings.Burst)
+	if err != nil {
+		return err
 	}
-	sc, err := s.scopeFor(ctx, r, report)
+	if r.action == stopAction {
+		report(progress{waiting: "Argo to save the workflow"})
+		update := awaitSave(ctx, r, func(ctx context.Context) (json.RawMessage, error) {
+			return client.WorkflowJSON(ctx, r.workflow.Namespace, r.workflow.Name)
+		})
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.log.WithFields(logrus.Fields{"template": r.template, "update": update}).Info("Waited for Argo to save the workflow")
+	}
+	report(progress{waiting: "the list of the workflow's pods"})
+	sc, err := s.scopeFor(ctx, client, r, report)
 	if err != nil {
 		return err
 	}
@@ -73,13 +75,9 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 }
 
 // scopeFor waits for the settings of the running podsweep for as long as they cannot be read, since a recipe may say never.
-func (s *sweeper) scopeFor(ctx context.Context, r request, report func(progress)) (scope.Scope, error) {
+func (s *sweeper) scopeFor(ctx context.Context, client *kube.Client, r request, report func(progress)) (scope.Scope, error) {
 	sc := scope.Scope{Settings: s.settings, Workflow: r.workflow.Name}
 	sc.Namespaces = []string{r.workflow.Namespace}
-	client, err := kube.New(s.cluster, sc.QPS, sc.Burst)
-	if err != nil {
-		return sc, err
-	}
 	return backoff.RetryNotifyWithData(
 		func() (scope.Scope, error) { return s.finder.Adopted(ctx, client, sc) },
 		backoff.WithContext(pool.NewBackOff(), ctx),
