@@ -34,9 +34,9 @@ func (w *Workflow) Large() bool { return w.Sum != 0 }
 // A seed that nobody knows keeps anyone from crafting other nodes with the same sum.
 var sumSeed = maphash.MakeSeed()
 
-// SplitWorkflow decodes a workflow's JSON.
-func SplitWorkflow(data json.RawMessage) (*Workflow, error) {
-	head, text, err := argo.SplitWorkflow(data)
+// ReadWorkflow decodes a workflow's JSON.
+func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
+	head, text, err := argo.ReadWorkflow(data)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (c *Client) RefreshWorkflow(ctx context.Context, namespace, name string, kn
 			return nil, fmt.Errorf("read workflow %s/%s: %w", namespace, name, err)
 		}
 		data, _ := result.Raw()
-		live, err := SplitWorkflow(data)
+		live, err := ReadWorkflow(data)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("read workflow %s/%s: %w", namespace, name, err)
@@ -142,7 +142,7 @@ func decodeWorkflowList(decoder *json.Decoder, add func(*Workflow)) (metav1.List
 			if err := decoder.Decode(&data); err != nil {
 				return err
 			}
-			w, err := SplitWorkflow(data)
+			w, err := ReadWorkflow(data)
 			if err == nil {
 				add(w)
 			}
@@ -190,7 +190,7 @@ func (e *workflowEvents) Decode() (watch.EventType, runtime.Object, error) {
 		var status metav1.Status
 		return event.Type, &status, json.Unmarshal(event.Object, &status)
 	}
-	w, err := SplitWorkflow(event.Object)
+	w, err := ReadWorkflow(event.Object)
 	if err != nil {
 		return "", nil, err
 	}

@@ -27,7 +27,7 @@ func BenchmarkLargeWorkflow(b *testing.B) {
 		var ours, argos time.Duration
 		for b.Loop() {
 			began := time.Now()
-			w, err := SplitWorkflow(data)
+			w, err := ReadWorkflow(data)
 			require.NoError(b, err)
 			require.Len(b, w.Text.Read(nodes.Among(wanted)).Ended, len(wanted))
 			ours += time.Since(began)

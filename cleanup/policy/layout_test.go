@@ -32,7 +32,7 @@ func loadCapture(t *testing.T, name string) capture {
 	var list struct{ Items [2]json.RawMessage }
 	require.NoError(t, json.Unmarshal(data, &list))
 	c := capture{t: t}
-	c.workflow, err = argo.ReadWorkflow(list.Items[0])
+	c.workflow, _, err = argo.ReadWorkflow(list.Items[0])
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(list.Items[1], &c.pod))
 	return c

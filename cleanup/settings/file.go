@@ -17,7 +17,7 @@ const (
 )
 
 // file reads a config file. It walks the YAML itself: the library's strict mode takes a key with no value for one
-// that is absent, names Go's types in its errors, and needs minutes for a mapping that fills the size limit.
+// that is absent, names Go's types in its errors, and needs half a minute for a mapping that fills the size limit.
 type file struct {
 	into *Settings
 	// given holds the flags to leave alone, and gains those that the file sets.

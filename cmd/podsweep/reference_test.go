@@ -1,9 +1,16 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -72,4 +79,22 @@ func flagSection(command *cobra.Command, run, kubectl *pflag.FlagSet) string {
 		section += fmt.Sprintf("\nAs for [`run`](#podsweep-run): %s.\n", manual.Code(shared...))
 	}
 	return section
+}
+
+func TestTheChartTakesEveryConfigKey(t *testing.T) {
+	data, err := os.ReadFile("../../charts/podsweep/values.schema.json")
+	require.NoError(t, err)
+	type schema struct{ Properties map[string]schema }
+	var root schema
+	require.NoError(t, json.Unmarshal(data, &root))
+
+	// The chart sets the rest itself.
+	taken := append(slices.Collect(maps.Keys(root.Properties["config"].Properties)), "kubeconfig", "context", "listen", "leaderElect", "leaderElectName", "leaderElectNamespace")
+	keys := []string{"recipes"}
+	newRunCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+		if key := settings.Key(flag.Name); key != "" {
+			keys = append(keys, key)
+		}
+	})
+	assert.ElementsMatch(t, keys, taken)
 }

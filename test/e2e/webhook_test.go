@@ -99,7 +99,7 @@ func TestWebhookEndsSidecarsThatNoSignalEndsWell(t *testing.T) {
 	assert.NotContains(t, e.Bucket.Keys(), "answer.txt")
 }
 
-// Argo reads a failed pod's init containers first. docs/sidecars.md states this limit.
+// Argo reads a failed pod's init containers first. docs/reference/webhook.md states this limit.
 func TestWebhookDoesNotHideThatMainFailed(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo()

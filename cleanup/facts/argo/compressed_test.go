@@ -12,7 +12,7 @@ func TestNodesAsArgoCompressesThemAreRead(t *testing.T) {
 	for _, format := range []string{"zstd", "brotli"} {
 		data, err := os.ReadFile("testdata/v4.1/nodes-" + format + ".json")
 		require.NoError(t, err)
-		w, err := ReadWorkflow(data)
+		w, err := readWhole(data)
 		require.NoError(t, err)
 		assert.True(t, w.Completed(), format)
 		assert.False(t, w.Offloaded, format)

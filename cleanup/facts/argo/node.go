@@ -5,7 +5,7 @@ import "github.com/podsweep/podsweep/cleanup/facts/nodes"
 // Node is a workflow's node for one pod. The zero value is a node that has not ended.
 type Node = nodes.Node
 
-// WithNodes returns a workflow that SplitWorkflow left without its nodes, with those of a table.
+// WithNodes returns a workflow that ReadWorkflow left without its nodes, with those of a table.
 func (w *Workflow) WithNodes(table nodes.Table) *Workflow {
 	whole := *w
 	whole.Nodes, whole.Restarting, whole.atWork = table.Ended, table.Restarting, table.AtWork

@@ -96,19 +96,10 @@ type specDocument struct {
 	PodGC                 *wfv1.PodGC           `json:"podGC"`
 }
 
-// ReadWorkflow reduces a Workflow's JSON to its facts. Argo's CRD accepts any spec
-// and status, so a fault in those is no error: it is kept in Fault, where it holds
+// ReadWorkflow reduces a Workflow's JSON to its facts, and returns the nodes of a large one apart and unread.
+// Argo's CRD accepts any spec and status, so a fault in those is no error: it is kept in Fault, where it holds
 // up this workflow's pods and no others.
-func ReadWorkflow(data json.RawMessage) (*Workflow, error) {
-	w, large, err := SplitWorkflow(data)
-	if large != nil {
-		w = w.WithNodes(large.Read(nodes.All))
-	}
-	return w, err
-}
-
-// SplitWorkflow is ReadWorkflow, but returns the nodes of a large workflow apart and unread.
-func SplitWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
+func ReadWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 	var document workflowDocument
 	fault := kjson.Unmarshal(data, &document)
 	if fault != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/cleanup/facts/nodes"
 )
 
 // readTyped goes through Argo's own types, so that a field that is misspelled here shows.
@@ -25,7 +27,7 @@ func readTyped(t *testing.T, w *wfv1.Workflow) *Workflow {
 	t.Helper()
 	data, err := json.Marshal(w)
 	require.NoError(t, err)
-	facts, err := ReadWorkflow(data)
+	facts, err := readWhole(data)
 	require.NoError(t, err)
 	return facts
 }
@@ -77,7 +79,7 @@ func TestTheStoredSpecWinsExceptForShutdown(t *testing.T) {
 
 func readCompleted(t *testing.T, status string) *Workflow {
 	t.Helper()
-	facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow","uid":"u"},"status":{"phase":"Succeeded",` + status + `}}`))
+	facts, err := readWhole([]byte(`{"metadata":{"name":"flow","uid":"u"},"status":{"phase":"Succeeded",` + status + `}}`))
 	require.NoError(t, err)
 	return facts
 }
@@ -128,7 +130,7 @@ func FuzzWorkflow(f *testing.F) {
 		if !json.Valid([]byte(spec)) {
 			spec = "{}"
 		}
-		facts, err := ReadWorkflow([]byte(`{"metadata":{"name":"flow"},"spec":` + spec +
+		facts, err := readWhole([]byte(`{"metadata":{"name":"flow"},"spec":` + spec +
 			`,"status":{"phase":"Failed","startedAt":"2030-01-01T00:00:00Z","compressedNodes":"` + base64.StdEncoding.EncodeToString(zipped.Bytes()) + `"}}`))
 		require.NoError(t, err)
 		assert.Equal(t, "flow", facts.Name)
@@ -154,4 +156,13 @@ func FuzzWorkflow(f *testing.F) {
 		}
 		assert.Equal(t, want, facts.Nodes)
 	})
+}
+
+// readWhole also reads the nodes of a large workflow, as the store does.
+func readWhole(data json.RawMessage) (*Workflow, error) {
+	w, large, err := ReadWorkflow(data)
+	if large != nil {
+		w = w.WithNodes(large.Read(nodes.All))
+	}
+	return w, err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/podsweep/podsweep/executor"
 )
 
-// Everywhere names the path that all execs share.
-const Everywhere = ""
+// everywhere names the path that all execs share.
+const everywhere = ""
 
 const (
 	// nodesForEverywhere is how many nodes must stall, with no answer from any in between, for the fault to be put down to what they share.
@@ -62,8 +62,8 @@ func (p *Paths) Note(node string, err error) {
 	case answered(err):
 		p.answered = time.Now()
 		delete(p.stalled, node)
-		delete(p.stalled, Everywhere)
-	case TimedOut(err) && node != Everywhere:
+		delete(p.stalled, everywhere)
+	case TimedOut(err) && node != everywhere:
 		p.mark(node)
 		inARow := 0
 		for _, stalled := range p.current() {
@@ -72,7 +72,7 @@ func (p *Paths) Note(node string, err error) {
 			}
 		}
 		if inARow >= nodesForEverywhere {
-			p.mark(Everywhere)
+			p.mark(everywhere)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (p *Paths) Brief(node string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	paths := p.current()
-	stalled := cmp.Or(paths[Everywhere], paths[node])
+	stalled := cmp.Or(paths[everywhere], paths[node])
 	if stalled != nil && time.Since(stalled.probed) >= probeInterval {
 		stalled.probed = time.Now()
 		return false
@@ -105,7 +105,7 @@ func (p *Paths) Brief(node string) bool {
 	return stalled != nil
 }
 
-// Stalled returns the paths that count as stalled: nodes by name, and Everywhere.
+// Stalled returns the paths that count as stalled: nodes by name, and everywhere.
 func (p *Paths) Stalled() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

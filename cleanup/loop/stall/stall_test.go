@@ -53,7 +53,7 @@ func TestThreeNodesInARowMarkAllUntilAnyAnswers(t *testing.T) {
 		assert.Equal(t, []string{"a", "b", "c"}, paths.Stalled())
 
 		note("a", errTimedOut)
-		assert.Equal(t, []string{Everywhere, "a", "b", "c"}, paths.Stalled())
+		assert.Equal(t, []string{everywhere, "a", "b", "c"}, paths.Stalled())
 		assert.True(t, paths.Brief("new"))
 
 		note("b", nil)

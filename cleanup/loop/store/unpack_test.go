@@ -29,7 +29,7 @@ func large(t require.TestingT, version int, ended string) *kube.Workflow {
 	for _, id := range ended {
 		nodes += fmt.Sprintf(`,"%c":{"type":"Pod","phase":"Failed"}`, id)
 	}
-	w, err := kube.SplitWorkflow(fmt.Appendf(nil, `{"metadata":{"namespace":"ns","name":"flow","uid":"u","resourceVersion":"%d"},"status":{"nodes":{%s}}}`, version, nodes))
+	w, err := kube.ReadWorkflow(fmt.Appendf(nil, `{"metadata":{"namespace":"ns","name":"flow","uid":"u","resourceVersion":"%d"},"status":{"nodes":{%s}}}`, version, nodes))
 	require.NoError(t, err)
 	require.True(t, w.Large())
 	return w

@@ -54,7 +54,7 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 		return err
 	}
 	var found plan
-	err = s.control(ctx, sc, r, settings.Observe, r.chooses, func(sightings []sighting) bool {
+	err = s.until(ctx, sc, r, settings.Observe, r.chooses, func(sightings []sighting) bool {
 		found = newPlan(r.action, s.allowDelete, sightings)
 		return true
 	})
@@ -67,7 +67,7 @@ func (s *sweeper) sweep(ctx context.Context, r request, report func(progress)) e
 	}
 	report(progress{skipped: len(found.skipped), remaining: len(found.targets)})
 	targeted := func(pod *argo.Pod) bool { return found.targets.Has(pod.UID) }
-	return s.control(ctx, sc, r, settings.Enforce, targeted, func(sightings []sighting) bool {
+	return s.until(ctx, sc, r, settings.Enforce, targeted, func(sightings []sighting) bool {
 		p := found.progress(sightings)
 		report(p)
 		return p.remaining == 0
@@ -84,8 +84,8 @@ func (s *sweeper) scopeFor(ctx context.Context, client *kube.Client, r request, 
 		func(err error, _ time.Duration) { report(progress{waiting: "podsweep's settings: " + err.Error()}) })
 }
 
-// control runs a sweep on some of the workflow's pods until enough is true of them.
-func (s *sweeper) control(ctx context.Context, sc scope.Scope, r request, mode settings.Mode, filter func(*argo.Pod) bool, enough func([]sighting) bool) error {
+// until runs a sweep on some of the workflow's pods until enough is true of them.
+func (s *sweeper) until(ctx context.Context, sc scope.Scope, r request, mode settings.Mode, filter func(*argo.Pod) bool, enough func([]sighting) bool) error {
 	sc = r.action.demand(sc, mode)
 	sc.Filter = filter
 	log := s.log.WithFields(logrus.Fields{"template": r.template, "mode": mode})
