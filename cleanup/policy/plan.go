@@ -49,7 +49,7 @@ type Plan struct {
 	// Due is when the action fell due, or falls due if Next is earlier. It is zero if no object says when.
 	Due time.Time
 
-	// Reason is for people. Code goes by Action, Stage and Capped.
+	// Reason is for people. To tell plans apart, use Action, Stage and Capped.
 	Reason Reason
 	// Detail adds to the reason. It may hold text from the cluster.
 	Detail string

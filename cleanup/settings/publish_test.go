@@ -121,12 +121,15 @@ func TestPublishedSettingsNeverSupplyACommand(t *testing.T) {
 	assert.Equal(t, []executor.Recipe{{Container: "proxy", Stop: executor.StopByExec}}, adopted.Recipes)
 }
 
-func TestTheProgramThatTheChartPublishesMeansWhatItsCommandDoes(t *testing.T) {
-	adopted, err := NewInput().Adopt("recipes: [{container: a, program: curl}, {container: b, program: curl, stop: kubelet}, {container: c, program: printf, stop: exec}]")
-	require.NoError(t, err)
-	assert.Equal(t, []executor.Recipe{
-		{Container: "a", Stop: executor.StopByExec}, {Container: "b", Stop: executor.StopByKubelet}, {Container: "c", Stop: executor.StopNever},
-	}, adopted.Recipes)
+func TestAProgramThatTheChartPublishesSparesASidecarOnlyIfItDoesNothing(t *testing.T) {
+	for program, want := range map[string]executor.StopMode{"curl": executor.StopByKubelet, "busybox": executor.StopByKubelet, "sh": executor.StopByKubelet, "sleep": executor.StopNever} {
+		recipes := "recipes: [{container: a, stop: kubelet, program: " + program + "}]"
+		adopted, err := NewInput().Adopt(recipes)
+		require.NoError(t, err)
+		assert.Equal(t, []executor.Recipe{{Container: "a", Stop: want}}, adopted.Recipes, program)
+		_, err = inputFrom(t, recipes)
+		assert.ErrorContains(t, err, `unknown key "program"`)
+	}
 }
 
 func TestWhatAPersonHasChosenWinsOverWhatIsPublishedButForTheScope(t *testing.T) {

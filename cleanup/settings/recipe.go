@@ -23,9 +23,9 @@ func (f *file) addRecipe(node *yaml.Node) error {
 	var recipe executor.Recipe
 	var program []string
 	err := eachKey(node, func(key, item *yaml.Node) error {
-		// The chart publishes a command's first word under this key.
-		if key.Value == "program" {
-			program = []string{item.Value}
+		// The chart publishes only a command's first word. Any other may follow, as after busybox.
+		if key.Value == "program" && f.published {
+			program = []string{item.Value, "?"}
 			return nil
 		}
 		return f.setInRecipe(&recipe, key, item)

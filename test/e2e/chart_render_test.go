@@ -17,6 +17,9 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/executor"
 )
 
 var chartEverything = []string{
@@ -213,4 +216,37 @@ func TestChartConfinesTheWebhookToTheSelectedNamespaces(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "a in (b),c in (x,y),!d,example.com/e,f notin (g),h notin (z),i in (),kubernetes.io/metadata.name,!podsweep/stop", got.String())
 	}
+}
+
+func TestChartAndPodsweepTakeOffInEitherSpelling(t *testing.T) {
+	t.Parallel()
+	for _, off := range []string{"off", "false"} {
+		var values []string
+		for _, key := range []string{"unknownSidecarWait", "waitContainerTimeout", "failUnstartableAfter", "retainSucceeded", "retainFailed", "forceDeleteLostAfter", "maxDeletes"} {
+			values = append(values, "config."+key+"="+off)
+		}
+		install := runTool(t, "helm", append([]string{"install", chartRelease, chartDir, "--dry-run=client"}, chartValues(values...)...)...)
+		require.NoError(t, install.Err())
+		assert.Contains(t, install.Stdout, "Retention: off after success, off after failure")
+		assert.NotContains(t, install.Stdout, "is zero")
+
+		read, err := settings.NewInput().Adopt(renderChart(t, values...).one(t, "ConfigMap", chartRelease).Data["config.yaml"])
+		require.NoError(t, err)
+		want := settings.Default().Policy
+		want.UnknownSidecarWait = nil
+		assert.Equal(t, want, read.Policy)
+	}
+}
+
+func TestChartPublishesWhatARecipeMeansInADryRunAndNoneOfItsArguments(t *testing.T) {
+	t.Parallel()
+	rendered := templateChart(t, chartDir, "--set=config.dryRun=true", `--set-json=config.recipes=[{"container": "a", "command": ["busybox", "kill", "--token=secret"]},
+		{"container": "b", "command": ["/bin/true"]}, {"container": "c", "command": ["quit"], "stop": "kubelet"}]`)
+	published := decodeChart(t, rendered).one(t, "ConfigMap", chartState).Data["dryRunSettings"]
+	assert.NotContains(t, published, "secret")
+	adopted, err := settings.NewInput().Adopt(published)
+	require.NoError(t, err)
+	assert.Equal(t, []executor.Recipe{
+		{Container: "a", Stop: executor.StopByExec}, {Container: "b", Stop: executor.StopNever}, {Container: "c", Stop: executor.StopByKubelet},
+	}, adopted.Recipes)
 }

@@ -12,7 +12,7 @@
   {{- if not $served }}{{ fail "every namespace to serve is also in config.excludeNamespaces" }}{{ end -}}
   {{- $_ := set $config "namespaces" $served -}}
 {{- end -}}
-{{- /* Helm reads a bare `off` as false. These are the settings that roles follow; podsweep reads the others as they are. */ -}}
+{{- /* Helm reads a bare `off` as false. podsweep takes that for a duration, so only the settings that roles follow are mended here. */ -}}
 {{- range list "stop" "gc" -}}
   {{- $_ := set $config . (get $config . | default "off") -}}
 {{- end -}}

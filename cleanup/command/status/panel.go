@@ -36,7 +36,7 @@ func (p *panel) seat(facts policy.Facts) (_ *judge, served bool) {
 	return cmp.Or(other, p.fallback), other != nil || len(p.running) == 0
 }
 
-// newPanel takes the installs that have been found. cfg has what the caller itself has set.
+// newPanel takes the installs that have been found. sc has what the caller itself has set.
 func newPanel(ctx context.Context, client *kube.Client, sc scope.Scope, inquiry Inquiry, installs []state.Install) *panel {
 	p := &panel{}
 	for _, install := range installs {
@@ -70,7 +70,7 @@ func (p *panel) observer(sc scope.Scope) scope.Scope {
 		}
 	}
 	s := first.setup
-	sc.Learned = s.Learned
+	sc.Learned, sc.Doubt = s.Learned, s.Doubt
 	// The judges apply their selectors. With one here, an account that may not read Namespaces would wait for them.
 	sc.Policy, sc.NamespaceSelector, sc.OtherSelectors = s.Observing(), "", append(sc.OtherSelectors, sc.NamespaceSelector)
 	sc.Argo.InstanceID, sc.Argo.DeleteDelay, sc.Argo.DeleteGrace = &s.Argo.InstanceID, &s.Argo.DeleteDelay, ptr.To(ptr.Deref(s.Argo.DeleteGrace, 0))

@@ -27,14 +27,15 @@ type Scope struct {
 	// Demand is set when a person or a workflow step has asked for the pods.
 	Demand *policy.Demand
 
-	// OtherSelectors and Learned are those of the running podsweep that a command goes by. The selectors select nothing here.
+	// OtherSelectors, Learned and Doubt are those of the running podsweep that a command goes by. The selectors select nothing here.
 	OtherSelectors []string
 	Learned        policy.Learned
+	Doubt          string
 }
 
 // Setup is what the policy goes by, before Argo's settings and the pause are known.
 func (s Scope) Setup() policy.Setup {
-	setup := policy.Setup{Policy: s.Policy, Learned: s.Learned}
+	setup := policy.Setup{Policy: s.Policy, Learned: s.Learned, Doubt: s.Doubt}
 	if s.Demand != nil {
 		return setup.ForDemand(*s.Demand)
 	}

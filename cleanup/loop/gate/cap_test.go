@@ -21,7 +21,7 @@ func TestADeleteIsStoredBeforeItIsMadeAndOnlyALaterFalseLiftsTheCap(t *testing.T
 		obey(g, policy.Pause{})
 		for _, fault := range []error{assert.AnError, nil} {
 			go func() {
-				<-g.Unstored()
+				<-g.WantsWrite()
 				w := g.BeginWrite()
 				assert.Len(t, w.Deletes, 1)
 				g.EndWrite(w, fault)

@@ -29,8 +29,8 @@ type Gate struct {
 	limit settings.Cap
 	log   logrus.FieldLogger
 	// changed hears of each new pause. It is called under the lock.
-	changed  func(policy.Pause)
-	unstored chan struct{}
+	changed    func(policy.Pause)
+	wantsWrite chan struct{}
 
 	mu    sync.Mutex
 	pause policy.Pause
@@ -46,7 +46,7 @@ type Gate struct {
 
 // New returns an open gate.
 func New(limit settings.Cap, log logrus.FieldLogger, changed func(policy.Pause)) *Gate {
-	return &Gate{limit: limit, log: log, changed: changed, unstored: make(chan struct{}, 1), next: newWrite()}
+	return &Gate{limit: limit, log: log, changed: changed, wantsWrite: make(chan struct{}, 1), next: newWrite()}
 }
 
 // span lasts from one pause to the next.

@@ -20,12 +20,12 @@ type Write struct {
 
 func newWrite() *Write { return &Write{done: make(chan struct{})} }
 
-// Unstored yields a value when the gate waits for a Write.
-func (g *Gate) Unstored() <-chan struct{} { return g.unstored }
+// WantsWrite yields a value when the gate waits for a Write.
+func (g *Gate) WantsWrite() <-chan struct{} { return g.wantsWrite }
 
 func (g *Gate) askForWrite() {
 	select {
-	case g.unstored <- struct{}{}:
+	case g.wantsWrite <- struct{}{}:
 	default:
 	}
 }

@@ -87,7 +87,7 @@ func (p *Publisher) publish(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-p.wakeUp:
-		case <-p.gate.Unstored():
+		case <-p.gate.WantsWrite():
 		case <-next:
 		}
 		switch err := p.writeChanges(ctx); {
@@ -140,7 +140,7 @@ func (p *Publisher) changes(w *gate.Write) (map[string]string, error) {
 	if setup, known := p.store.Setup(); known {
 		s.DeletionPaused = setup.Doubt
 		s.SetUnread(p.store.UnreadNamespaces())
-		if wanted[state.SettingsKey], err = withArgos(p.scope.Settings, setup).Publish(); err != nil {
+		if wanted[state.SettingsKey], err = withArgoFilledIn(p.scope.Settings, setup).Publish(); err != nil {
 			return nil, err
 		}
 	}
@@ -159,8 +159,8 @@ func (p *Publisher) changes(w *gate.Write) (map[string]string, error) {
 	return wanted, nil
 }
 
-// withArgos fills in Argo's settings, so that a reader needs no right to its ConfigMap.
-func withArgos(s settings.Settings, setup policy.Setup) settings.Settings {
+// withArgoFilledIn spares a reader the right to Argo's ConfigMap.
+func withArgoFilledIn(s settings.Settings, setup policy.Setup) settings.Settings {
 	// Argo takes a negative duration for zero, and a config file refuses it.
 	atLeastZero := func(d *time.Duration) *time.Duration {
 		if d == nil || setup.Doubt != "" {

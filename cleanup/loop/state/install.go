@@ -40,7 +40,7 @@ func (i Install) MayNotRead(namespace string) bool {
 	return i.IgnoresNamespaces && (i.unread == "" || strings.Contains(","+i.unread+",", ","+namespace+","))
 }
 
-// Learned returns what the controller has.
+// Learned returns what earlier pods have shown the controller.
 func (i Install) Learned() policy.Learned {
 	return policy.Learned{Unpatchable: setOf(newest(strings.Fields(i.unpatchable))), Kinds: parseKinds(i.sidecars).byKind()}
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -14,7 +16,7 @@ func (s *Store) Setup() (setup policy.Setup, known bool) {
 	setup = s.setup
 	s.setupMu.Unlock()
 	answer, known := s.argo.Get()
-	setup.Argo, setup.Doubt = answer.Argo, answer.Doubt
+	setup.Argo, setup.Doubt = answer.Argo, cmp.Or(answer.Doubt, setup.Doubt)
 	return setup, known
 }
 

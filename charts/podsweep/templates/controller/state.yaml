@@ -12,9 +12,12 @@ data:
   about: podsweep pause and podsweep resume change this ConfigMap.
 {{- if not (include "podsweep.writes" $config) }}
 {{- $published := omit $config "stateConfigMap" "leaderElect" "leaderElectName" "leaderElectNamespace" | deepCopy }}
-{{- /* Anyone may read this, and a command's arguments may hold a secret. podsweep tells from the program what the command means. */}}
+{{- /* Anyone may read this, and a command's arguments may hold a secret. podsweep tells from the program whether it does nothing. */}}
 {{- range $published.recipes }}
-  {{- if .command }}{{ $_ := set . "program" (first .command | toString | base) }}{{ $_ := unset . "command" }}{{ end }}
+  {{- if .command }}
+    {{- $_ := merge . (dict "program" (first .command | toString | base) "stop" "exec") }}
+    {{- $_ := unset . "command" }}
+  {{- end }}
 {{- end }}
   dryRunSettings: | {{- toYaml $published | nindent 4 }}
 {{- end }}
