@@ -24,6 +24,7 @@ func TestGCCostsOneWriteAPodAndThenOnlyWatches(t *testing.T) {
 	kept := e.CreateSteps(testenv.StepOptions{Name: "kept", Count: count})
 	doomed := e.CreateSteps(testenv.StepOptions{Name: "doomed", Count: count, PodGC: gcAtOnce()})
 	podsweep := e.StartPodsweep()
+	e.AwaitPublished()
 	// With its own writes slow to come back, a careless controller would repeat them.
 	podsweep.Proxy.DelayWatches("pods", 500*time.Millisecond)
 	began := time.Now()

@@ -205,6 +205,7 @@ func TestStopSparesARetriedPodWhileTheWorkflowCacheLags(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
+	e.AwaitPublished()
 	name := e.Submit("testdata/stop/endless.yaml")
 	stopAwaitWork(e, name)
 	e.Shutdown(name, wfv1.ShutdownStrategyTerminate)
