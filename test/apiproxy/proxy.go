@@ -42,13 +42,26 @@ func Start(address, upstream string, certificate tls.Certificate) (*Proxy, error
 	p := &Proxy{address: address, certificate: certificate, feeds: map[string]*feed{}}
 	// A TLSClientConfig keeps the transport on HTTP/1.1, which upgrades need.
 	p.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: 256, DisableCompression: true}
+	single := p.transport.Clone()
+	single.DisableKeepAlives = true
 	p.forward = &httputil.ReverseProxy{
 		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:      p.transport,
+		Transport:      upgradesApart{shared: p.transport, single: single},
 		ModifyResponse: p.interceptWatch,
 		ErrorLog:       quiet,
 	}
 	return p, p.Up()
+}
+
+// upgradesApart gives each upgrade a connection of its own, as client-go does.
+// After refusing one, the API server closes the connection unannounced, and the next request on it would be lost.
+type upgradesApart struct{ shared, single *http.Transport }
+
+func (t upgradesApart) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Header.Get("Upgrade") != "" {
+		return t.single.RoundTrip(r)
+	}
+	return t.shared.RoundTrip(r)
 }
 
 // Broken connections are this package's purpose, not news.

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,11 +15,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podsweep/podsweep/executor"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -81,6 +84,33 @@ func TestHarnessProxyTellsExecProtocolsApart(t *testing.T) {
 	require.NoError(t, exec(true).Err(), "kubectl falls back to SPDY")
 	assert.Equal(t, 1, refused.Hits())
 	e.AwaitTERM(pod, "main")
+}
+
+func TestHarnessProxyLosesNoWriteBesideRefusedExecs(t *testing.T) {
+	e := parallel(t)
+	pod := e.CreatePod("testdata/deaf-pod.yaml", func(pod *corev1.Pod) {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "exited", Image: cluster.BusyboxImage, Command: []string{"true"}})
+	})
+	e.AwaitPod(pod, testenv.Terminated("exited"))
+	config, err := clientcmd.BuildConfigFromFlags("", e.NewAccount(testenv.PodsweepRules()).Kubeconfig(e.NewProxy()))
+	require.NoError(t, err)
+	config.QPS = -1
+	exec, err := executor.New(config, executor.Options{Protocol: executor.SPDY, Timeout: e.Timeout})
+	require.NoError(t, err)
+	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(e.Namespace)
+
+	var clients sync.WaitGroup
+	for range 8 {
+		clients.Go(func() {
+			for range 40 {
+				_, err := exec.Exec(t.Context(), executor.Target{Namespace: e.Namespace, Pod: pod, Container: "exited"}, []string{"true"})
+				assert.ErrorContains(t, err, "container not found")
+				_, err = pods.Patch(t.Context(), pod, types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
+				assert.NoError(t, err)
+			}
+		})
+	}
+	clients.Wait()
 }
 
 func TestHarnessProxyHoldsDelaysAndExpiresWatches(t *testing.T) {
