@@ -133,18 +133,22 @@ func (s *batch) unlabel() {
 
 func (s *batch) bareLabel(names []string, value string) {
 	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, argo.CompletedLabel, value)
-	s.inParallel(names, func() *rest.Request { return s.bare.Patch(types.MergePatchType).Body(patch) })
+	s.inParallel(names, func(string) *rest.Request { return s.bare.Patch(types.MergePatchType).Body(patch) })
+}
+
+func (s *batch) bareDelete() {
+	s.inParallel(s.pods, func(string) *rest.Request { return s.bare.Delete() })
 }
 
 // inParallel is the bare client. It has the names already, and it watches, checks and decodes nothing.
-func (s *batch) inParallel(names []string, request func() *rest.Request) {
+func (s *batch) inParallel(names []string, request func(name string) *rest.Request) {
 	ctx, cancel := context.WithTimeout(s.Context(), s.env.Timeout)
 	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(bareWorkers)
 	for _, name := range names {
 		group.Go(func() error {
-			return request().Namespace(s.env.Namespace).Resource("pods").Name(name).Do(ctx).Error()
+			return request(name).Namespace(s.env.Namespace).Resource("pods").Name(name).Do(ctx).Error()
 		})
 	}
 	s.must(group.Wait())

@@ -83,6 +83,9 @@ func main() {
 			run("webhook", (*bench).podCreation)
 			run("native", (*bench).nativeSteps)
 		}
+		if o.has("deletes") {
+			run("deletes", (*bench).deleteCosts)
+		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("report") || o.has("gc") {
 			run("scale", (*bench).scale)
@@ -96,7 +99,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "pace", "workflows", "backlog", "crowd", "webhook", "memory", "report", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "pace", "workflows", "backlog", "crowd", "webhook", "deletes", "memory", "report", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")

@@ -30,7 +30,7 @@ func (b *bench) race(ours, bare *batch) (r round) {
 	r.labelling.podsweep = ours.rate(labelled, func() {
 		podsweep = ours.env.StartPodsweepWith(testenv.Options{Args: []string{unlimited}, Direct: true})
 	})
-	r.deleting.bare = bare.rate(deleted, func() { bare.inParallel(bare.pods, bare.bare.Delete) })
+	r.deleting.bare = bare.rate(deleted, bare.bareDelete)
 	r.deleting.podsweep = ours.rate(deleted, ours.collect)
 	writes := podsweep.Metric("podsweep_actions_total", "action=Label") + podsweep.Metric("podsweep_actions_total", "action=Delete")
 	r.attempts = writes / float64(2*len(ours.pods))

@@ -1,0 +1,93 @@
+//go:build e2e
+
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+
+	"github.com/podsweep/podsweep/test/testenv"
+)
+
+// deleter empties a batch, and returns how many pods went in a second.
+type deleter struct {
+	name string
+	run  func(*batch) float64
+}
+
+// deleteCosts adds to the bare client, one at a time, what podsweep does besides deleting. Each contender gets new pods, in turns.
+func (b *bench) deleteCosts() {
+	plain := func(s *batch) float64 { return s.rate(deleted, s.bareDelete) }
+	contenders := []deleter{
+		{"the bare client", plain},
+		{"with preconditions", (*batch).deleteByUID},
+		{"with a watch", func(s *batch) float64 {
+			defer s.bareWatch()()
+			return plain(s)
+		}},
+		{"podsweep " + unlimited, func(s *batch) float64 { return s.deletedByPodsweep() }},
+		// A quarter of the workers is the least that GC gets, so this many match the bare client's.
+		{"the same with --workers=128", func(s *batch) float64 { return s.deletedByPodsweep("--workers=128") }},
+	}
+	rates := make([][]float64, len(contenders))
+	for range b.rounds {
+		for i, contender := range contenders {
+			s := b.newBatch(b.small)
+			s.bareLabel(s.pods, "true")
+			rates[i] = append(rates[i], contender.run(s))
+		}
+	}
+	for i, contender := range contenders {
+		var each []string
+		var shares []float64
+		for round, rate := range rates[i] {
+			each, shares = append(each, fmt.Sprintf("%.0f", rate)), append(shares, 100*rate/rates[0][round])
+		}
+		b.note(fmt.Sprintf("Deleting %d: %s", b.small, contender.name), "%s a second, %.0f%%", strings.Join(each, ", "), quantile(shares, 0.5))
+	}
+}
+
+func (s *batch) deleteByUID() float64 {
+	list, err := s.env.Pods.List(s.Context(), metav1.ListOptions{})
+	s.must(err)
+	bound := map[string]*metav1.Preconditions{}
+	for _, pod := range list.Items {
+		bound[pod.Name] = &metav1.Preconditions{UID: ptr.To(pod.UID), ResourceVersion: ptr.To(pod.ResourceVersion)}
+	}
+	return s.rate(deleted, func() {
+		s.inParallel(s.pods, func(name string) *rest.Request {
+			return s.bare.Delete().Body(&metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](corev1.DefaultTerminationGracePeriodSeconds), Preconditions: bound[name]})
+		})
+	})
+}
+
+// bareWatch decodes each change of the batch's pods, and does nothing with it.
+func (s *batch) bareWatch() (stop func()) {
+	list, err := s.env.Pods.List(s.Context(), metav1.ListOptions{Limit: 1})
+	s.must(err)
+	events, err := s.bare.Get().Namespace(s.env.Namespace).Resource("pods").
+		VersionedParams(&metav1.ListOptions{Watch: true, ResourceVersion: list.ResourceVersion}, scheme.ParameterCodec).Watch(s.Context())
+	s.must(err)
+	go func() {
+		for range events.ResultChan() {
+		}
+	}()
+	return events.Stop
+}
+
+func (s *batch) deletedByPodsweep(args ...string) float64 {
+	podsweep := s.env.StartPodsweepWith(testenv.Options{Args: append(args, unlimited), Direct: true})
+	defer podsweep.Kill()
+	before := podsweep.Metric("process_cpu_seconds_total")
+	rate := s.rate(deleted, s.collect)
+	spent := time.Duration((podsweep.Metric("process_cpu_seconds_total") - before) * float64(time.Second))
+	s.Logf("podsweep's CPU for each delete: %s", (spent / time.Duration(len(s.pods))).Round(10*time.Microsecond))
+	return rate
+}
