@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,6 +27,14 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("want a duration with its unit, such as 30s, 5m, 12h, 7d or 1d12h")
 	}
 	return time.Duration(d), nil
+}
+
+// ParsePeriod is ParseDuration for a setting that can also be off. Many programs take a bare 0 for off, so that is refused.
+func ParsePeriod(text string) (time.Duration, error) {
+	if zero, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && zero == 0 {
+		return 0, errors.New("a bare 0 is unclear: want 0s for at once")
+	}
+	return ParseDuration(text)
 }
 
 // IsOff also takes false, which is what Helm and other readers of YAML 1.1 make of a bare off.

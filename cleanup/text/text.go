@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 const mark = "..."
@@ -30,6 +32,21 @@ func Printable(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// PrintableJSON is Printable for encoded JSON. Go's encoder lets through DEL, the C1 controls and the characters that reorder text.
+func PrintableJSON(encoded []byte) []byte {
+	out := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r == '\n' || strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
 }
 
 // Some lists the first few names.

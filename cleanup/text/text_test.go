@@ -30,3 +30,13 @@ func TestDurationsTakeDaysAndReadBackAsWritten(t *testing.T) {
 		assert.ErrorContains(t, err, "7d", text)
 	}
 }
+
+func TestAPeriodRefusesABareZero(t *testing.T) {
+	for _, zero := range []string{"0", " 0 ", "+0", "-0", "00", "0.0"} {
+		_, err := ParsePeriod(zero)
+		assert.ErrorContains(t, err, "unclear: want 0s", zero)
+	}
+	atOnce, err := ParsePeriod("0s")
+	assert.NoError(t, err)
+	assert.Zero(t, atOnce)
+}

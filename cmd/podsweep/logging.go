@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/cleanup/text"
 
 	"github.com/bombsimon/logrusr/v4"
 	"github.com/sirupsen/logrus"
@@ -20,11 +21,18 @@ func newLogger(command *cobra.Command, s settings.Settings) *logrus.Logger {
 		log.SetLevel(level)
 	}
 	if s.LogFormat == "json" {
-		log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: logTime})
+		log.SetFormatter(printableJSON{&logrus.JSONFormatter{TimestampFormat: logTime}})
 	} else {
 		// In colour, logrus prints messages unquoted, escape sequences and all.
 		log.SetFormatter(&logrus.TextFormatter{DisableColors: true, TimestampFormat: logTime})
 	}
 	klog.SetLogger(logrusr.New(log))
 	return log
+}
+
+type printableJSON struct{ logrus.Formatter }
+
+func (f printableJSON) Format(entry *logrus.Entry) ([]byte, error) {
+	line, err := f.Formatter.Format(entry)
+	return text.PrintableJSON(line), err
 }

@@ -145,7 +145,7 @@ func parsePeriod(value string) (Period, error) {
 	if text.IsOff(value) {
 		return never, nil
 	}
-	after, err := text.ParseDuration(value)
+	after, err := text.ParsePeriod(value)
 	if err != nil {
 		return Period{}, fmt.Errorf("%w, or off", err)
 	}

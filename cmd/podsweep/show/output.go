@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -42,20 +40,9 @@ func List[T any](o Output, items []T, notes ...string) error {
 	return encode(o.Stdout, o.Format, list[T]{Items: append([]T{}, items...), Notes: notes})
 }
 
-// safeJSON escapes what the encoder lets through, such as the characters that reorder text on a terminal.
 func safeJSON[T any](document T) (string, error) {
 	data, err := json.MarshalIndent(document, "", "  ")
-	var text strings.Builder
-	for _, r := range string(data) + "\n" {
-		if r == '\n' || strconv.IsPrint(r) {
-			text.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
-		}
-	}
-	return text.String(), err
+	return string(text.PrintableJSON(data)) + "\n", err
 }
 
 func encode[T any](out io.Writer, f Format, document T) error {
