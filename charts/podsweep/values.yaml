@@ -149,6 +149,8 @@ prometheusRule:
   additionalLabels: {}
   # -- Labels for every alert
   alertLabels: {}
+  # -- The `runbook_url` of each alert, in which `{alert}` stands for its name. Empty means the table of alerts in the manual
+  runbookURL: ""
   # -- Label matchers for the controller's series. Empty means those that the ServiceMonitor gives
   selector: ""
   # -- Label matchers for the series of Argo's controller. Empty means any in Argo's namespace

@@ -34,7 +34,7 @@ controller:
         capabilities: {drop: [ALL]}
         seccompProfile: {type: RuntimeDefault}
 
-# The controller's own role lacks exec over WebSocket, ephemeral containers, Namespaces, reading Events, and the Lease and the ConfigMap of these names.
+# The controller's own role lacks exec over WebSocket, ephemeral containers, Namespaces, reading Events, and the Leases and the ConfigMap of these names.
 extraObjects:
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: '{{ ternary "Role" "ClusterRole" .Values.singleNamespace }}'
@@ -65,7 +65,7 @@ extraObjects:
       name: '{{ include "argo-workflows.controller.fullname" . }}-podsweep-lease'
       namespace: '{{ include "argo-workflows.namespace" . }}'
     rules:
-      - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsweep-sidecar], verbs: [get, update]}
+      - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsweep-sidecar, podsweep-sidecar-state], verbs: [get, update]}
       - {apiGroups: [""], resources: [configmaps], resourceNames: [podsweep-sidecar-state], verbs: [list, watch, patch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding

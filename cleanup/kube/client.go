@@ -6,13 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	wfclient "github.com/argoproj/argo-workflows/v3/pkg/client/clientset/versioned/typed/workflow/v1alpha1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -30,11 +34,13 @@ const (
 
 // Client is safe for concurrent use.
 type Client struct {
-	limited       *rest.Config
-	core          rest.Interface
-	argo          rest.Interface
-	authorization rest.Interface
-	pageTurns     pageTurns
+	limited            *rest.Config
+	core               rest.Interface
+	argo               rest.Interface
+	authorization      rest.Interface
+	coordination, apps rest.Interface
+	pageTurns          pageTurns
+	serverAhead        *atomic.Int64
 }
 
 // New returns a client whose requests and execs share one rate limit. A qps of zero lifts it. New makes no request.
@@ -44,21 +50,24 @@ func New(cluster *rest.Config, qps float32, burst int) (*Client, error) {
 	config := rest.CopyConfig(limited)
 	// This would cut watches short. Each request sets its own.
 	config.Timeout = 0
-	config.Wrap(notingDate)
+	serverAhead := &atomic.Int64{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateTransport{next, serverAhead} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	argo, argoErr := wfclient.NewForConfig(config)
 	authorization, authorizationErr := authorizationclient.NewForConfigAndClient(config, httpClient)
+	coordination, coordinationErr := coordinationclient.NewForConfigAndClient(config, httpClient)
+	apps, appsErr := appsclient.NewForConfigAndClient(config, httpClient)
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	core, coreErr := coreclient.NewForConfigAndClient(config, httpClient)
-	if err := errors.Join(argoErr, authorizationErr, coreErr); err != nil {
+	if err := errors.Join(argoErr, authorizationErr, coordinationErr, appsErr, coreErr); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	return &Client{
 		limited: limited, core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient(),
-		pageTurns: make(pageTurns, pagesAtOnce),
+		coordination: coordination.RESTClient(), apps: apps.RESTClient(), pageTurns: make(pageTurns, pagesAtOnce), serverAhead: serverAhead,
 	}, nil
 }
 

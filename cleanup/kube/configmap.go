@@ -11,15 +11,20 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// PatchConfigMap sets the keys and labels that part has, and leaves the rest. It reports whether the ConfigMap exists.
+// PatchConfigMap sets the keys and labels that part has, removes the keys that are empty there, and leaves the rest. It reports whether the ConfigMap exists.
 func (c *Client) PatchConfigMap(ctx context.Context, part *corev1.ConfigMap) (found bool, err error) {
 	var patch struct {
 		Metadata struct {
 			Labels map[string]string `json:"labels,omitempty"`
 		} `json:"metadata"`
-		Data map[string]string `json:"data,omitempty"`
+		Data map[string]*string `json:"data,omitempty"`
 	}
-	patch.Metadata.Labels, patch.Data = part.Labels, part.Data
+	patch.Metadata.Labels, patch.Data = part.Labels, map[string]*string{}
+	for key, value := range part.Data {
+		if patch.Data[key] = nil; value != "" {
+			patch.Data[key] = &value
+		}
+	}
 	body, err := json.Marshal(patch)
 	if err == nil {
 		err = once(c.core.Patch(types.MergePatchType)).Namespace(part.Namespace).Resource("configmaps").Name(part.Name).

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,20 +20,30 @@ func (c *Client) GetPodAndTime(ctx context.Context, ref PodRef) (*corev1.Pod, ti
 	return pod, date, err
 }
 
+// Now is the time by the API server's clock, as its last answer gave it. It may be a second behind.
+// Two programs that go by it agree, whatever their own clocks say.
+func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.serverAhead.Load())).UTC() }
+
 type dateKey struct{}
 
-// dateTransport hands a response's Date to a request whose context asks for it. client-go shows no headers.
-type dateTransport struct{ next http.RoundTripper }
-
-func notingDate(next http.RoundTripper) http.RoundTripper { return dateTransport{next} }
+// dateTransport notes each response's Date, and hands it to a request whose context asks for it. client-go shows no headers.
+type dateTransport struct {
+	next        http.RoundTripper
+	serverAhead *atomic.Int64
+}
 
 func (t dateTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if date, wanted := request.Context().Value(dateKey{}).(*time.Time); wanted && err == nil {
-		// A header that is missing or unreadable leaves the zero time.
-		*date, _ = http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		t.serverAhead.Store(int64(time.Until(date)))
+		if asked, wanted := request.Context().Value(dateKey{}).(*time.Time); wanted {
+			*asked = date
+		}
+	}
+	return response, nil
 }
 
 // WrappedRoundTripper lets client-go reach the connections underneath.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,10 +32,28 @@ type haltable struct {
 	cancel context.CancelFunc
 }
 
-// haltingLimiter is where Haltable takes effect: every request and exec waits at the limiter just before it is sent.
+type checkKey struct{}
+
+// OnlyWhile returns a context under which no request or exec begins unless check passes at that very moment.
+func OnlyWhile(ctx context.Context, check func() error) context.Context {
+	return context.WithValue(ctx, checkKey{}, check)
+}
+
+// haltingLimiter is where both take effect: every request and exec waits at the limiter just before it is sent.
 type haltingLimiter struct{ flowcontrol.RateLimiter }
 
 func (l haltingLimiter) Wait(ctx context.Context) error {
+	err := l.wait(ctx)
+	if check, given := ctx.Value(checkKey{}).(func() error); given && err == nil {
+		err = check()
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	return nil
+}
+
+func (l haltingLimiter) wait(ctx context.Context) error {
 	halts, _ := ctx.Value(haltKey{}).([]haltable)
 	for _, h := range halts {
 		defer context.AfterFunc(h.halt, h.cancel)()

@@ -20,6 +20,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube/access"
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/lead"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
@@ -31,6 +32,8 @@ type Controller struct {
 	scope      scope.Scope
 	restConfig *rest.Config
 	cluster    sweep.Cluster
+	tenure     *lead.Tenure
+	self       state.Process
 	log        logrus.FieldLogger
 
 	active  atomic.Pointer[sweep.Sweep]
@@ -38,13 +41,13 @@ type Controller struct {
 }
 
 // New returns a controller. It makes no request.
-func New(restConfig *rest.Config, s settings.Settings, log logrus.FieldLogger) (*Controller, error) {
-	sc := scope.Scope{Settings: s}
-	cluster, err := sweep.Connect(restConfig, sc)
+func New(restConfig *rest.Config, s settings.Settings, self state.Process, log logrus.FieldLogger) (*Controller, error) {
+	sc, tenure := scope.Scope{Settings: s}, &lead.Tenure{}
+	cluster, err := sweep.Connect(tenure.Guard(restConfig), sc)
 	if err != nil {
 		return nil, err
 	}
-	return &Controller{scope: sc, restConfig: restConfig, cluster: cluster, log: log}, nil
+	return &Controller{scope: sc, restConfig: restConfig, cluster: cluster, tenure: tenure, self: self, log: log}, nil
 }
 
 // Run cleans up until ctx ends, and returns when all of its work has stopped. Without an election, last is the store as it was then.
@@ -56,13 +59,15 @@ func (c *Controller) Run(ctx context.Context) (last *store.Store, _ error) {
 	if !c.scope.LeaderElect {
 		return c.sweep(ctx), nil
 	}
-	c.standby.Store(true)
 	defer c.standby.Store(false)
-	return nil, lead.Run(ctx, c.restConfig, c.scope.LeaseName(), c.log, lead.Work{Run: func(ctx context.Context) { c.sweep(ctx) }, Yield: c.yield})
+	return nil, lead.Run(ctx, c.restConfig, c.scope.LeaseName(), c.log, lead.Work{
+		Run: func(ctx context.Context) { c.sweep(ctx) }, Tenure: c.tenure, StandBy: func() { c.standby.Store(true) }, Yield: c.yield,
+	})
 }
 
 func (c *Controller) sweep(ctx context.Context) *store.Store {
 	s := sweep.New(c.cluster, c.scope, c.log)
+	s.Publisher.Self = c.self
 	c.active.Store(s)
 	defer c.active.Store(nil)
 	s.Run(ctx)
@@ -80,7 +85,7 @@ func (c *Controller) yield() (resume func()) {
 // that refuses it does not hold the others back.
 func (c *Controller) Ready() bool {
 	if s := c.active.Load(); s != nil {
-		return s.Store.Settled()
+		return s.Store.Settled() && s.Publisher.Announced()
 	}
 	return c.standby.Load()
 }

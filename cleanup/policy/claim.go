@@ -130,15 +130,17 @@ func mayBeSignalled(pod *argo.Pod) bool {
 }
 
 // claims is true while podsweep can be counted on to signal what it claims.
-func (s situation) claims() bool {
-	return s.setup.Claims && s.stopsGoAhead() && !s.setup.Unclaiming && s.inSelectedNamespace()
+func (s situation) claims() bool { return s.wouldClaim() && s.stopsGoAhead() }
+
+func (s situation) wouldClaim() bool {
+	return s.setup.Claims && !s.setup.Unclaiming && s.inSelectedNamespace()
 }
 
-// takes is true for a container that is about to be claimed.
+// takes is true for a container that is claimed as soon as stops go ahead.
 func (s situation) takes(c argo.Container) bool {
 	named := s.setup.Demand.Containers
 	switch {
-	case !s.claims() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Traits.Unclaimable:
+	case !s.wouldClaim() || !mayBeSignalled(s.Pod) || c.Claim != sidecar.Unclaimed || c.Over() || c.Traits.Unclaimable:
 		return false
 	case s.now.Before(s.Claiming.retryAt()):
 		return false

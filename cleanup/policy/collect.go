@@ -78,26 +78,24 @@ func (s situation) garbage() Plan {
 	}
 	// A label drops Argo's finalizer in the same write.
 	label := Plan{Action: Label, Reason: Kept, Stage: stageStaying, Due: s.podEnd()}
+	if d.argoDeletes {
+		label.Reason = ArgoMayDelete
+	}
 	switch {
 	case !stays || s.Pod.LabelledCompleted():
 		return next
 	case d.Action == None:
 		return label
-	case d.Capped():
-		return next.unless(holdsOnCappedDeletes, label)
 	}
-	return next.unless(HoldArgoUnknown, label)
+	return next.orMeanwhile(label)
 }
-
-// holdsOnCappedDeletes may last for days, and leave other work alone.
-const holdsOnCappedDeletes = HoldCap | HoldArgoUnknown | HoldNamespaceUnknown
 
 // rule decides on a recorded step pod. A pod that podGC is bound to delete
 // does not stay, and so is spared the write of a label.
 func (s situation) rule() (d Plan, stays bool) {
 	switch {
 	case s.kept():
-		return Plan{Reason: KeepRequested, Stage: stageStaying}, true
+		return s.keep(), true
 	case s.setup.Demand.Delete:
 		return s.deleteAt(time.Time{}, Requested), false
 	}
@@ -110,7 +108,7 @@ func (s situation) rule() (d Plan, stays bool) {
 	}
 	// A pod's own retention period can bring podGC's delete forward, and cannot put it off.
 	if own, _ := s.ownRetention(); own.capped && (own.Action != None || earliest(own.Next, d.Next).Equal(own.Next)) {
-		return own.unless(holdsOnCappedDeletes, d), false
+		return own.orMeanwhile(d), false
 	}
 	return d, false
 }
@@ -169,7 +167,8 @@ func (s situation) leftover() Plan {
 		(gc.Strategy == wfv1.PodGCOnPodCompletion || gc.Strategy == wfv1.PodGCOnWorkflowCompletion ||
 			(gc.Strategy == wfv1.PodGCOnPodSuccess && pod.Phase == corev1.PodSucceeded)):
 		d := s.deleteAt(s.podEnd().Add(ptr.Deref(gc.Delay, s.setup.Argo.DeleteDelay)), WorkflowGone)
-		d.Stage, d.capped = StageOwnerless, true
+		// It is the team's podGC that asks for this, and the team that has deleted the workflow.
+		d.Stage, d.capped, d.ByTeam = StageOwnerless, true, true
 		return d
 	}
 	return Plan{Reason: NoWorkflow}

@@ -59,7 +59,7 @@ func gcDecide(changes ...gcChange) Decision {
 
 // told leaves out what only code reads, which TestStagesAndMarksAgreeWithWhatPeopleAreTold covers.
 func told(d Decision) Plan {
-	d.Stage, d.capped = 0, false
+	d.Stage, d.capped, d.ByTeam, d.argoDeletes = 0, false, false, false
 	return d.Plan
 }
 
@@ -106,10 +106,15 @@ var (
 	gcWorkflowFailed       = gcEnded(wfv1.WorkflowFailed)
 
 	gcWantLabel         = Plan{Action: Label, Reason: Kept, Due: gcExit}
-	gcWantDoubt         = Plan{Reason: DeletionPaused, Detail: "why"}
 	gcWantAfterPod      = gcDelete(PodGC, gcExit.Add(gcDelay))
 	gcWantAfterWorkflow = gcDelete(PodGC, gcFinished.Add(gcDelay))
 )
+
+// delayed is a plan as a hold leaves it.
+func delayed(d Plan) Plan {
+	d.Action, d.Then = None, d.Action
+	return d
+}
 
 func gcDelete(reason Reason, due time.Time) Plan {
 	return Plan{Action: Delete, Reason: reason, Grace: gcGrace, Due: due}
@@ -148,7 +153,10 @@ func TestPodGCStrategies(t *testing.T) {
 		{"a selected pod is deleted", gcGiven(gcOnPodCompletion, selector, selected), gcWantAfterPod},
 		{"a pod that is not selected is labelled without waiting for the workflow", gcGiven(gcOnWorkflowCompletion, selector), gcWantLabel},
 		{"keep on the pod turns a delete into a label", gcGiven(gcOnPodCompletion, gcKeep), gcWantLabel},
-		{"keep on the workflow spares its pods", gcGiven(gcOnPodCompletion, gcLabelled, func(s *situation) { s.Workflow.Keep = true }), Plan{Reason: KeepRequested}},
+		{"keep on the workflow spares its pods", gcGiven(gcOnWorkflowCompletion, gcWorkflowSucceeded, gcLabelled, func(s *situation) { s.Workflow.Keep = true }), Plan{Reason: KeepRequested}},
+		{"but not from Argo, which is first", gcGiven(gcOnPodCompletion, gcLabelled, gcKeep, gcAt(gcExit)), Plan{Reason: ArgoMayDelete}},
+		{"nor a workflow's last step", gcGiven(gcOnWorkflowCompletion, gcWorkflowSucceeded, gcLabelled, gcKeep, gcAt(gcFinished), func(s *situation) { s.Pod.LastExit = gcFinished }), Plan{Reason: ArgoMayDelete}},
+		{"unless Argo does not come", gcGiven(gcOnPodCompletion, gcLabelled, gcKeep), Plan{Reason: KeepRequested, Detail: "Argo has not deleted it for its podGC, but may yet if its cleanup is frozen"}},
 	})
 }
 
@@ -253,7 +261,7 @@ func TestGCRetention(t *testing.T) {
 			gcLater(gcDelete(PodGC, gcExit.Add(2*time.Hour))),
 		},
 		{"keep wins over it", gcGiven(succeeded, gcWorkflowSucceeded, gcLabelled, gcKeep), Plan{Reason: KeepRequested}},
-		{"doubt holds it", gcGiven(succeeded, gcWorkflowSucceeded, gcLabelled, gcInDoubt), gcWantDoubt},
+		{"doubt holds it", gcGiven(succeeded, gcWorkflowSucceeded, gcLabelled, gcInDoubt), delayed(retained(gcFinished.Add(time.Minute), "1m, set by the operator"))},
 	})
 }
 
@@ -290,8 +298,8 @@ func TestGCModesAndDoubt(t *testing.T) {
 	gcRun(t, []gcCase{
 		{"observe still reads", gcGiven(gcOnPodCompletion, gcMode(settings.Observe), gcRead(time.Time{})), gcReadFirst(gcWantAfterPod)},
 		{"off leaves even the finalizer", gcGiven(gcOnPodCompletion, gcHeld, gcMode(settings.Off)), Plan{Reason: GCOff}},
-		{"doubt holds a delete", gcGiven(gcOnPodCompletion, gcInDoubt), gcWantDoubt},
-		{"doubt holds a leftover", gcGiven(gcOnPodCompletion, gcWorkflowGone, gcInDoubt), gcWantDoubt},
+		{"doubt holds a delete", gcGiven(gcOnPodCompletion, gcInDoubt), delayed(gcWantAfterPod)},
+		{"doubt holds a leftover", gcGiven(gcOnPodCompletion, gcWorkflowGone, gcInDoubt), delayed(gcDelete(WorkflowGone, gcExit.Add(gcDelay)))},
 		{"doubt does not hold a label", gcGiven(gcInDoubt), gcWantLabel},
 		{"another instance's pod is not ours", gcGiven(gcOnPodCompletion, func(s *situation) { s.Workflow.Instance = "blue" }), Plan{Reason: OtherInstance}},
 	})

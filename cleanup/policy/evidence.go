@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // Silence is not evidence. These rules let a write that cannot be undone go ahead only on a fact that is newer than the moment when it fell due.
@@ -34,10 +35,14 @@ type KubeletWord struct {
 
 // evidenced comes after the holds, so that a write which is only observed or paused costs no request.
 func (s situation) evidenced(d Decision) Decision {
-	switch p := d.Plan; {
-	case !p.Action.writes() || d.Observed():
+	p := d.Plan
+	if !p.Action.writes() || d.Hold != 0 {
+		return d
+	}
+	d.Perishable = p.Action == ForceDelete || s.trustsPendingStatus(p)
+	switch {
 	case s.trustsPendingStatus(p) && !s.knownUnstarted(p):
-		d.Plan = s.awaitKubelet(p)
+		d.Plan, d.Perishable = s.awaitKubelet(p), false
 	case (s.beyondArgo(p) || (p.Action == Delete && p.Stopping)) && !s.fresh(s.NamespaceRead, p, namespaceReadLasts):
 		d.Action, d.Then = ReadNamespace, p.Action
 	}
@@ -60,15 +65,14 @@ func (s situation) beyondArgo(d Plan) bool {
 	return s.setup.Demand.Delete || (s.Pod.Kind == argo.StepPod && s.Pod.LabelledCompleted())
 }
 
-// awaitNamespace is the wait for the right to read the Namespace.
-func (s situation) awaitNamespace(d Plan, askAgain bool) Plan {
-	waiting := Plan{Reason: NamespaceUnread, Stopping: d.Stopping}
+// awaitNamespace adds to a plan that waits for the right to read the Namespace. What is only observed costs no request.
+func (s situation) awaitNamespace(waiting Plan) Plan {
 	switch retry := s.NamespaceRead.Add(namespaceRetry); {
-	case !askAgain:
+	case s.modeOf(waiting) == settings.Observe:
 	case s.now.Before(retry):
 		waiting.Next = retry
 	default:
-		waiting.Action, waiting.Then = ReadNamespace, d.Action
+		waiting.Action = ReadNamespace
 	}
 	return waiting
 }

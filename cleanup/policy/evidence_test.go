@@ -55,7 +55,7 @@ func TestAPodThatSaysPendingGoesOnlyOnTheKubeletsWord(t *testing.T) {
 		"but is if main does not run":             {all(noSecret, timedOut, probed(0, true)), Term, NodeEnded},
 		"a pod whose end is all but shown stays":  {all(terminated, workDone, exit("proxy", 0), func(s *scene) { s.Pod.Phase = corev1.PodPending }), None, Kept},
 		"keep stops the delete":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pod.Keep = true }), None, KeepRequested},
-		"so does a pause of GC":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pause.GC = true }), None, Paused},
+		"so does a pause of GC":                   {all(noVolume, terminated, probed(0, true), func(s *scene) { s.Pause.GC = true }), None, NodeEnded},
 
 		"a step is not failed on its status":     {all(noSecret, toFail), WatchEvents, StartFailing},
 		"nor because nothing runs":               {all(noSecret, toFail, probed(0, true)), WatchEvents, StartFailing},
@@ -111,14 +111,15 @@ func TestAnUnreadNamespaceHoldsUpOnlyWhatArgoWouldNotDo(t *testing.T) {
 		return append(gcGiven(gcWorkflowFailed, gcLabelled, retainFailedNoTime), changes...)
 	}
 	deleted := retained(gcFinished, "0s, set by the operator")
-	reading := deleted
+	reading, waiting := deleted, delayed(deleted)
+	waiting.Next = gcNow.Add(namespaceRetry)
 	reading.Action, reading.Then = ReadNamespace, Delete
 	gcRun(t, []gcCase{
 		{"a read serves for a while", due(readAt(gcNow.Add(1 - namespaceReadLasts))), deleted},
 		{"and no longer", due(readAt(gcNow.Add(-namespaceReadLasts))), reading},
 		{"one from before the pod fell due does not", due(gcAt(gcFinished), readAt(gcFinished.Add(-1))), reading},
-		{"a forbidden one means wait", due(denied), Plan{Reason: NamespaceUnread, Next: gcNow.Add(namespaceRetry)}},
-		{"and ask again", due(denied, readAt(gcNow.Add(-namespaceRetry))), Plan{Action: ReadNamespace, Then: Delete, Reason: NamespaceUnread}},
+		{"a forbidden one means wait", due(denied), waiting},
+		{"and ask again", due(denied, readAt(gcNow.Add(-namespaceRetry))), reading},
 		{"the pod is labelled meanwhile", gcGiven(gcWorkflowFailed, retainFailedNoTime, denied), gcWantLabel},
 		{"podGC goes on", gcGiven(gcOnPodCompletion, denied), gcWantAfterPod},
 		{"even where the pod's own period is shorter", gcGiven(withTeams, onPod(team.Settings{RetainSucceeded: after(0)}), gcOnWorkflowCompletion, denied), Plan{Reason: AwaitingWorkflowEnd}},

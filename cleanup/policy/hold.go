@@ -2,18 +2,19 @@ package policy
 
 import (
 	"slices"
+	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 
 	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
-// Hold is what keeps a plan from being carried out. The values are bits, so that a rule can name several.
+// Hold is what keeps a plan from being carried out.
 type Hold uint8
 
 const (
 	// HoldObserve is the mode, the operator's or a team's, in which an action is only reported.
-	HoldObserve Hold = 1 << iota
+	HoldObserve Hold = iota + 1
 	// HoldPause is podsweep pause.
 	HoldPause
 	// HoldCap is the cap on deletes.
@@ -24,20 +25,19 @@ const (
 	HoldNamespaceUnknown
 )
 
-// Pause is the work that waits until a person resumes it.
-type Pause struct {
-	// Stop and GC are each one half of podsweep. GC also covers the delete that stops a Pending pod.
-	Stop, GC bool
-	// Cap is the actions that are Capped.
-	Cap bool
+// Reason is how people are told of the hold. It is empty for none, and for observing, which is a state of its own.
+func (h Hold) Reason() Reason {
+	return [...]Reason{HoldPause: Paused, HoldCap: CapReached, HoldArgoUnknown: DeletionPaused, HoldNamespaceUnknown: NamespaceUnread}[h]
 }
 
-// Decision is what to do with a pod now, or what to wait for.
+// Decision is a plan, and what it has to wait for.
 type Decision struct {
-	// Plan is the rules' own, unless a Hold other than HoldObserve has turned it into a wait.
+	// No hold changes the Plan's reason or its time. Decide moves an action that is Delayed to Then.
 	Plan
 	// Hold is the one that applies, or zero.
 	Hold Hold
+	// Perishable is true for a write that rests on a read which lasts only seconds, and so cannot wait behind a backlog.
+	Perishable bool
 }
 
 // Observed reports whether the action is to be reported, and not taken.
@@ -46,63 +46,70 @@ func (d Decision) Observed() bool { return d.Hold == HoldObserve }
 // Paused reports whether the action waits for podsweep resume.
 func (d Decision) Paused() bool { return d.Hold == HoldPause || d.Hold == HoldCap }
 
-// delayed is true when a write is due, and goes ahead as soon as its hold ends.
-func (d Decision) delayed() bool { return d.Paused() || d.Hold == HoldNamespaceUnknown }
+// Delayed reports whether the action goes ahead once its hold has ended.
+func (d Decision) Delayed() bool { return d.Hold != 0 && !d.Observed() }
 
-// alternative takes a plan's place while one of some holds is in force.
-type alternative struct {
-	under Hold
-	plan  Plan
+// Told is for whoever has room for one reason. That of the hold is the one to act on.
+func (d Decision) Told() Plan {
+	if d.Delayed() {
+		d.Reason, d.Detail = d.Hold.Reason(), ""
+	}
+	return d.Plan
 }
 
-// unless lets a rule say what is worth doing, or telling, in place of a plan that has to wait. The first that fits counts.
-func (p Plan) unless(holds Hold, instead Plan) Plan {
-	p.alternatives = append(slices.Clip(p.alternatives), alternative{holds, instead})
+// orMeanwhile lets a rule say what else is worth doing, or telling, while a plan is delayed. The first that can go ahead counts.
+func (p Plan) orMeanwhile(other Plan) Plan {
+	p.meanwhile = append(slices.Clip(p.meanwhile), other)
 	return p
 }
 
 // hold is the one place where observing, the pause, the cap and doubt meet a plan. Reads go on, so that a decision can still be told.
 func (s situation) hold(p Plan) Decision {
-	inForce := s.inForce(p)
-	for _, other := range p.alternatives {
-		if inForce&other.under != 0 {
-			return s.hold(other.plan)
+	pause := s.setup.Pause
+	paused := (p.Stopping && pause.Stop) || (pause.GC && (!p.Stopping || p.Action == Delete))
+	observed, d := s.modeOf(p) == settings.Observe, Decision{Plan: p}
+	switch {
+	case s.setup.Doubt != "" && !p.Stopping && (p.Action == Delete || p.Then == Delete || p.Action == ForceDelete):
+		d.Hold = HoldArgoUnknown
+	case !p.Action.writes():
+	case !observed && paused:
+		d.Hold = HoldPause
+	case !observed && p.Capped() && (pause.Cap || (p.ByTeam && pause.Teams.Has(s.Pod.Namespace))):
+		d.Hold = HoldCap
+	case s.NamespaceDenied && s.beyondArgo(p):
+		d.Hold = HoldNamespaceUnknown
+	case observed:
+		d.Hold = HoldObserve
+	}
+	return d
+}
+
+func (s situation) modeOf(p Plan) settings.Mode {
+	if p.Stopping {
+		return s.setup.Stop
+	}
+	return s.setup.GC
+}
+
+// whileHeld returns what there is to do now. For a plan that is delayed, that is other work or a wait.
+func (s situation) whileHeld(d Decision) Decision {
+	others := d.meanwhile
+	d.Next, d.otherHalfsNext = earliest(d.Next, d.otherHalfsNext), time.Time{}
+	if d.meanwhile = nil; !d.Delayed() {
+		return d
+	}
+	for _, other := range others {
+		if next := s.hold(other); !next.Delayed() {
+			return s.whileHeld(next)
 		}
 	}
-	p.alternatives = nil
-
-	observed := inForce&HoldObserve != 0
-	switch {
-	case inForce&HoldArgoUnknown != 0 && !p.Stopping && (p.Action == Delete || p.Then == Delete):
-		return Decision{Plan{Reason: DeletionPaused, Detail: s.setup.Doubt}, HoldArgoUnknown}
-	case !p.Action.writes():
-	case !observed && inForce&HoldPause != 0:
-		return Decision{Plan{Reason: Paused, Containers: p.Containers, Then: p.Action, Stopping: p.Stopping}, HoldPause}
-	case !observed && inForce&HoldCap != 0 && p.Capped():
-		return Decision{Plan{Reason: CapReached, Then: p.Action}, HoldCap}
-	case inForce&HoldNamespaceUnknown != 0 && s.beyondArgo(p):
-		return Decision{s.awaitNamespace(p, !observed), HoldNamespaceUnknown}
-	case observed:
-		return Decision{p, HoldObserve}
+	if d.Action.writes() {
+		d.Then = d.Action
 	}
-	return Decision{Plan: p}
-}
-
-// inForce returns the holds on the half of podsweep that a plan belongs to.
-func (s situation) inForce(p Plan) Hold {
-	mode, paused := s.setup.GC, s.setup.Pause.GC
-	if p.Stopping {
-		mode, paused = s.setup.Stop, s.setup.Pause.Stop || (paused && p.Action == Delete)
+	if d.Action = None; d.Hold == HoldNamespaceUnknown {
+		d.Plan = s.awaitNamespace(d.Plan)
 	}
-	return HoldObserve.when(mode == settings.Observe) | HoldPause.when(paused) | HoldCap.when(s.setup.Pause.Cap) |
-		HoldArgoUnknown.when(s.setup.Doubt != "") | HoldNamespaceUnknown.when(s.NamespaceDenied)
-}
-
-func (h Hold) when(inForce bool) Hold {
-	if inForce {
-		return h
-	}
-	return 0
+	return d
 }
 
 // stopsGoAhead is false while no exec may be made. A claim and a probe each count on one.
@@ -113,11 +120,8 @@ func (s situation) stopsGoAhead() bool {
 // labelWouldHide is true when it is up to Argo to delete the pod, which it never does once the pod is labelled.
 // It is the one rule that knows of holds: a label that is harmless while podsweep deletes is a leak while it does not.
 func (s situation) labelWouldHide() bool {
-	holds := s.inForce(Plan{}) &^ HoldCap
-	if s.setup.Stop == settings.Observe {
-		// Observing both halves shows what enforcing both would do.
-		holds &^= HoldObserve
-	}
-	ours := s.setup.GC.On() && holds == 0 && !s.delayUnknown()
+	// Observing both halves shows what enforcing both would do.
+	collects := s.setup.GC == settings.Enforce || (s.setup.GC == settings.Observe && s.setup.Stop == settings.Observe)
+	ours := collects && !s.setup.Pause.GC && s.setup.Doubt == "" && !s.NamespaceDenied && !s.delayUnknown()
 	return !ours && s.Workflow.GC.Strategy != wfv1.PodGCOnPodNone && s.selected() && !s.setup.Demand.StopWorking
 }

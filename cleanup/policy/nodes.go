@@ -20,7 +20,7 @@ func (s situation) pendingNode(d Decision) Decision {
 	}
 	d.Stuck = false
 	switch {
-	case d.Action != None || d.delayed():
+	case d.Action != None || (d.Delayed() && d.Hold != HoldArgoUnknown):
 	case s.now.Before(s.NodeDue):
 		d.Next = earliest(d.Next, s.NodeDue)
 	default:

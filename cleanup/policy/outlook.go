@@ -9,15 +9,12 @@ import (
 )
 
 // Foresee is Decide for whoever only tells of a decision. It takes the workflow and the Namespace as read just now, gives every action
-// a time, and shows one that is planned as observed or paused if it will be. Then is set only if it has a time, or is paused.
+// a time, and shows one that is planned with the hold that it will meet. A hold leaves the action in place. Then is set only if it has a time.
 func Foresee(facts Facts, setup Setup, now time.Time) Decision {
-	facts.WorkflowRead, facts.NamespaceRead = latest(now, facts.Seen).Add(time.Nanosecond), now
-	s := newSituation(facts, setup, now)
+	s := justRead(facts, setup, now)
 	d := s.pendingNode(s.decide())
-	switch {
-	case d.delayed():
-		return d
-	case d.Action.writes():
+	d.meanwhile = nil
+	if d.Action.writes() {
 		due := s.couldActSince(d.Plan)
 		if d = s.evidenced(d); d.Action != None {
 			d.Due = due
@@ -34,13 +31,38 @@ func Foresee(facts Facts, setup Setup, now time.Time) Decision {
 	planned := d.Plan
 	// The Namespace may be readable by then.
 	planned.Action, s.NamespaceDenied = d.Then, false
-	switch then := s.hold(planned); {
-	case then.Paused() && !d.Stuck:
-		return then
-	case then.Observed():
-		d.Hold = HoldObserve
-	}
+	d.Hold = s.hold(planned).Hold
 	return d
+}
+
+func justRead(facts Facts, setup Setup, now time.Time) situation {
+	facts.WorkflowRead, facts.NamespaceRead = latest(now, facts.Seen).Add(time.Nanosecond), now
+	return newSituation(facts, setup, now)
+}
+
+// OnResume returns the write that goes ahead at once if the pause becomes after, and that does not go ahead now.
+func OnResume(facts Facts, setup Setup, after Pause, now time.Time) (_ Plan, due bool) {
+	before := justRead(facts, setup, now)
+	s := before
+	s.setup.Pause = after
+	d := s.firstWrite()
+	return d, d.Action != None && d.Action != before.firstWrite().Action
+}
+
+// firstWrite is the one that no hold delays, if any. It looks past the removal of Argo's finalizer, which only clears the way for a delete.
+func (s situation) firstWrite() Plan {
+	d := s.whileHeld(s.decide())
+	if !d.Action.writes() || d.Hold != 0 {
+		return Plan{}
+	}
+	if d.Action == RemoveFinalizer {
+		s.Pod = clone(s.Pod)
+		s.Pod.Finalizers = nil
+		if next := s.firstWrite(); next.Action == Delete || next.Action == ForceDelete {
+			return next
+		}
+	}
+	return d.Plan
 }
 
 // couldActSince adds what an action had to wait for besides its own time.

@@ -18,6 +18,10 @@ import (
 func TestWhatIsForeseenIsWhatIsDone(t *testing.T) {
 	holds(t, func(t *testing.T, w world, d Decision) {
 		seen := Foresee(w.Facts, w.Setup, w.Now)
+		if seen.Delayed() {
+			// What is done meanwhile is not told.
+			return
+		}
 		assert.Equal(t, d.Action, seen.Action)
 		assert.Equal(t, d.Reason, seen.Reason)
 		assert.Equal(t, d.Observed(), seen.Observed())
@@ -55,8 +59,8 @@ func TestAPlannedDeleteShowsThatItWillNotHappen(t *testing.T) {
 	assert.Equal(t, Delete, planned().Then)
 	assert.Equal(t, stopEpoch.Add(time.Hour), planned().Due)
 	assert.True(t, planned(func(s *scene) { s.GC = settings.Observe }).Observed())
-	assert.Equal(t, Paused, planned(func(s *scene) { s.Pause.GC = true }).Reason)
-	assert.Equal(t, PodGC, planned(func(s *scene) { s.Pause.Cap = true }).Reason)
+	assert.Equal(t, Decision{Plan: planned().Plan, Hold: HoldPause}, planned(func(s *scene) { s.Pause.GC = true }))
+	assert.Zero(t, planned(func(s *scene) { s.Pause.Cap = true }).Hold)
 }
 
 func TestTheBurdenOfAPod(t *testing.T) {

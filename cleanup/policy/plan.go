@@ -70,9 +70,15 @@ type Plan struct {
 	Stage    Stage
 
 	capped bool
+	// ByTeam is true if a Capped action follows from what a team has set, and not from the operator's settings.
+	ByTeam bool
 	// nativeWouldHelp is true for a stop that a native sidecar would not have needed.
 	nativeWouldHelp bool
-	alternatives    []alternative
+	// argoDeletes is true for a pod that podsweep keeps, and Argo may not.
+	argoDeletes bool
+	// otherHalfsNext is a time to decide again that is none of this plan's.
+	otherHalfsNext time.Time
+	meanwhile      []Plan
 }
 
 // Stage is where a pod stands, as far as code needs to tell. Most plans have none.
@@ -172,9 +178,9 @@ func (s situation) confirmed(d Plan, after time.Time) Plan {
 	if d.Action != None && d.Action != ReadWorkflow && !s.WorkflowRead.After(after) {
 		d.Action, d.Then = ReadWorkflow, d.Action
 	}
-	d.alternatives = slices.Clone(d.alternatives)
-	for i, other := range d.alternatives {
-		d.alternatives[i].plan = s.confirmed(other.plan, after)
+	d.meanwhile = slices.Clone(d.meanwhile)
+	for i, other := range d.meanwhile {
+		d.meanwhile[i] = s.confirmed(other, after)
 	}
 	return d
 }

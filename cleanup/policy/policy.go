@@ -12,7 +12,7 @@ import (
 // Decide is the one function behind every way of running podsweep.
 func Decide(facts Facts, setup Setup, now time.Time) Decision {
 	s := newSituation(facts, setup, now)
-	return s.evidenced(s.pendingNode(s.decide()))
+	return s.evidenced(s.pendingNode(s.whileHeld(s.decide())))
 }
 
 func (s situation) decide() Decision {
@@ -38,12 +38,11 @@ func (s situation) decide() Decision {
 	}
 	// This stop is going nowhere, so it must not hold up GC.
 	gc := s.hold(s.collect())
-	if (gc.Action != None && !gc.Observed()) || (gc.delayed() && s.setup.GC == settings.Enforce) {
+	if gc.Action.IsRead() || (gc.Action != None && s.setup.GC == settings.Enforce) {
+		gc.Plan = gc.orMeanwhile(plan)
 		return gc
 	}
-	if !stop.delayed() {
-		stop.Next = earliest(stop.Next, gc.Next)
-	}
+	stop.otherHalfsNext = gc.Next
 	return stop
 }
 

@@ -109,8 +109,7 @@ const (
 	AwaitingPodEnd       Reason = "AwaitingPodEnd"
 	AwaitingWorkflowEnd  Reason = "AwaitingWorkflowEnd"
 	KeepRequested        Reason = "KeepRequested"
-	DeletionPaused       Reason = "DeletionPaused"
-	NamespaceUnread      Reason = "NamespaceUnread"
+	ArgoMayDelete        Reason = "ArgoMayDelete"
 	Terminating          Reason = "Terminating"
 	Orphaned             Reason = "Orphaned"
 	NoWorkflow           Reason = "NoWorkflow"
@@ -120,8 +119,14 @@ const (
 	OtherInstance        Reason = "OtherInstance"
 	NotArgoPod           Reason = "NotArgoPod"
 	NamespaceNotSelected Reason = "NamespaceNotSelected"
-	Paused               Reason = "Paused"
-	CapReached           Reason = "CapReached"
+)
+
+// What holds an action back. In podsweep status, these stand beside its reason.
+const (
+	Paused          Reason = "Paused"
+	CapReached      Reason = "CapReached"
+	DeletionPaused  Reason = "DeletionPaused"
+	NamespaceUnread Reason = "NamespaceUnread"
 )
 
 // Message says the reason in one sentence, with the remedy if there is one.
@@ -206,8 +211,7 @@ var messages = map[Reason]string{
 	AwaitingPodEnd:       "podGC depends on how the pod ends.",
 	AwaitingWorkflowEnd:  "The pod stays until its workflow has completed.",
 	KeepRequested:        "podsweep/keep is set on the pod, its workflow or its namespace, or a key that podsweep does not understand: see the BadAnnotation Events.",
-	DeletionPaused:       "Deletion is paused until podsweep can read Argo's settings.",
-	NamespaceUnread:      "podsweep may not read the pod's Namespace, which may say to keep the pod: grant it get, list and watch on namespaces.",
+	ArgoMayDelete:        "podsweep/keep spares the pod only from podsweep. The workflow's podGC selects it, so Argo deletes it after its delay, unless Argo's cleanup is off or the pod was labelled completed before that fell due: take it out of podGC to keep it.",
 	Terminating:          "The pod is being deleted.",
 	Orphaned:             "The pod's workflow was deleted with --cascade=orphan, so the pod stays.",
 	NoWorkflow:           "No workflow is known for the pod, so it is left to Kubernetes' garbage collector.",
@@ -217,6 +221,9 @@ var messages = map[Reason]string{
 	OtherInstance:        "The pod belongs to another Argo instance.",
 	NotArgoPod:           "Argo's controller did not make this pod.",
 	NamespaceNotSelected: "The labels of the pod's namespace do not match --namespace-selector (Helm: config.namespaceSelector).",
-	Paused:               "podsweep is paused until someone runs podsweep resume.",
-	CapReached:           "Deletes have reached --max-deletes (Helm: config.maxDeletes), and wait until someone runs podsweep resume.",
+
+	Paused:          "podsweep is paused until someone runs podsweep resume.",
+	CapReached:      "Deletes have reached --max-deletes (Helm: config.maxDeletes), and wait until someone runs podsweep resume, with -n NAMESPACE for those that a team has asked for.",
+	DeletionPaused:  "Deletion is paused until podsweep can read Argo's settings.",
+	NamespaceUnread: "podsweep may not read the pod's Namespace, which may say to keep the pod: grant it get, list and watch on namespaces.",
 }

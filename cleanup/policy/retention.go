@@ -12,13 +12,15 @@ import (
 	"github.com/podsweep/podsweep/cleanup/text"
 )
 
+const theOperator = "the operator"
+
 // retention decides on a pod that podGC keeps.
 func (s situation) retention() Plan {
 	if d, given := s.ownRetention(); given {
 		return d
 	}
 	succeeded := s.Workflow.Phase == wfv1.WorkflowSucceeded
-	period, source := s.setup.RetainFailed, "the operator"
+	period, source := s.setup.RetainFailed, theOperator
 	if succeeded {
 		period = s.setup.RetainSucceeded
 	}
@@ -63,7 +65,7 @@ func periodOf(r team.Period) *time.Duration {
 // byRetention marks the delete that a period leads to, and says whose the period is.
 func byRetention(d Plan, period *time.Duration, source string) Plan {
 	if !d.Stuck {
-		d.capped, d.Detail = true, "a retention period of "+text.Duration(period)+", set by "+source
+		d.capped, d.ByTeam, d.Detail = true, source != theOperator, "a retention period of "+text.Duration(period)+", set by "+source
 	}
 	return d
 }

@@ -91,7 +91,7 @@ func (s situation) preparing() Plan {
 		age, d.Detail = stuckComplaintAge, cmp.Or(d.Detail, "no container has started, and podsweep found no Event that says why")
 	}
 	first := startPatience
-	if after := s.failAfter(); after != nil {
+	if after, _ := s.failAfter(); after != nil {
 		first = min(first, max(*after, complaintAge))
 	}
 	switch due := latest(since.Add(first), complaint.Read.Add(age)); {
@@ -107,17 +107,17 @@ func (s situation) preparing() Plan {
 }
 
 // failAfter is nil unless a step that cannot start is to be failed.
-func (s situation) failAfter() *time.Duration {
+func (s situation) failAfter() (after *time.Duration, byTeam bool) {
 	if !s.setup.Stop.On() || s.Pod.Kind != argo.StepPod {
-		return nil
+		return nil, false
 	}
-	after := s.setup.FailUnstartableAfter
+	after = s.setup.FailUnstartableAfter
 	for _, asked := range s.teams() {
 		if asked != nil && asked.FailUnstartable.Given && s.setup.TeamSettings {
-			after = periodOf(asked.FailUnstartable)
+			after, byTeam = periodOf(asked.FailUnstartable), true
 		}
 	}
-	return after
+	return after, byTeam
 }
 
 // cannotStart asks for the kubelet's own word. Silence may be a slow pull, and no kubelet enforces the deadline of a pod that is not scheduled.
@@ -148,14 +148,12 @@ func (s situation) failUnstartable() (Plan, bool) {
 		d.Stopping = true
 		return d, true
 	}
-	after := s.failAfter()
+	after, byTeam := s.failAfter()
 	if after == nil || !s.cannotStart() || s.Workflow.Fault != "" {
 		return Plan{}, false
 	}
-	// Under a pause the pod is told of like any other that cannot start, with its cause.
-	told := s.collect()
 	d, due := s.starting(), latest(s.Pod.HeldBy.Since, s.Complaint.Since).Add(*after)
-	d.Stopping, d.Due = true, due
+	d.Stopping, d.Due, d.capped, d.ByTeam = true, due, true, byTeam
 	switch {
 	case s.now.Before(due):
 		d.Then, d.Next = Deadline, earliest(d.Next, due)
@@ -164,14 +162,13 @@ func (s situation) failUnstartable() (Plan, bool) {
 	default:
 		fail := s.confirmed(Plan{
 			Action: Deadline, Reason: Unstartable, Containers: []string{mains[0].Name}, Due: due,
-			Code: d.Code, Detail: blame(d), Stopping: true, capped: true,
+			Code: d.Code, Detail: blame(d), Stopping: true, capped: true, ByTeam: byTeam,
 		}, latest(due, s.Seen))
-		// A pod that podsweep only observes is as stuck as it was.
-		observed := fail
-		observed.Stuck = d.Stuck
-		return fail.unless(HoldPause|HoldCap, told).unless(HoldObserve, observed), true
+		// A pod that podsweep does not fail yet is as stuck as it was.
+		fail.Stuck = d.Stuck && s.hold(fail).Hold != 0
+		return fail.orMeanwhile(s.collect()), true
 	}
-	return d.unless(HoldPause|HoldCap, told), true
+	return d, true
 }
 
 // complaintStale matters because only Events say when a failure began: a long pull may have come before it.

@@ -87,8 +87,8 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"nor does the scheduler":               {all(heldUp(argo.Unplaced, ""), fails), time.Hour, outcome{None, Unschedulable, true}},
 		"an agent is not failed":               {all(noImage, fails, agent), time.Hour, outcome{None, CannotStart, true}},
 		"nor a set with a member at work":      {all(noImage, fails, add("member", argo.Main)), time.Hour, outcome{None, CannotStart, true}},
-		"the cap holds it back":                {all(noImage, fails, func(s *scene) { s.Pause.Cap = true }), time.Minute, outcome{None, StartFailing, false}},
-		"a pause does not hide the hang":       {all(noImage, fails, func(s *scene) { s.Pause.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
+		"the cap holds it back":                {all(noImage, fails, events(time.Minute, false), func(s *scene) { s.Pause.Cap = true }), time.Minute, outcome{None, StartFailing, false}},
+		"a pause does not hide the hang":       {all(noImage, fails, events(time.Hour, false), func(s *scene) { s.Pause.Stop = true }), time.Hour, outcome{None, CannotStart, true}},
 		"the deadline is set once":             {all(noImage, fails, failed), time.Minute, outcome{None, DeadlineSet, false}},
 		"and a kubelet that ignores it shows":  {all(noImage, fails, failed), stopGrace + volumeWait, outcome{None, KubeletUnresponsive, true}},
 	} {

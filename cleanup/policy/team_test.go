@@ -156,14 +156,10 @@ func TestNothingIsWrittenUnderAPause(t *testing.T) {
 			beyondArgo := d.Action == ForceDelete || (d.Action == Delete && !d.Stopping && !slices.Contains([]Reason{PodGC, AgentIdle, StepRestarting, Requested}, d.Reason))
 			forbidden := (w.Pause.Stop && d.Stopping) || (w.Pause.GC && (!d.Stopping || d.Action == Delete)) || (w.Pause.Cap && beyondArgo)
 			require.False(t, isWrite(d) && forbidden, "seed %d: %+v under %+v", seed, d, w.Pause)
-			if d.Reason == Paused || d.Reason == CapReached {
-				held[d.Then]++
+			if told := Foresee(w.Facts, w.Setup, w.Now); told.Paused() {
+				held[told.Action]++
 			}
-			if w.Pause == (Pause{Cap: true}) && !free.Capped() && free.Reason != Retention {
-				if free.Reason == ResultRecorded && d.Reason == Kept {
-					// The label removes the finalizer too.
-					continue
-				}
+			if w.Pause.Cap && !free.Capped() {
 				require.Equal(t, free, d, "seed %d: the cap holds back nothing else", seed)
 			}
 		}

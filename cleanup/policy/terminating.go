@@ -44,7 +44,7 @@ func (s situation) terminating() Plan {
 	if s.setup.ForceDeleteLostAfter == nil || !safe || s.kept() {
 		return d
 	}
-	return s.forceIfLost(d).unless(HoldArgoUnknown, d)
+	return s.forceIfLost(d).orMeanwhile(d)
 }
 
 // forceIfLost adds to the plan of a Terminating pod that may be forced.

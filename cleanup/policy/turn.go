@@ -6,7 +6,6 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
-	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
 // A second TERM cuts many a clean-up short. So where Argo's may have arrived, Argo has the first turn, and podsweep waits.
@@ -53,7 +52,7 @@ func (s situation) awaitArgo(c argo.Container, why trigger) Plan {
 // argosTurnEnds is when podsweep may signal a container that Argo may have signalled. It is zero for any other.
 func (s situation) argosTurnEnds(c argo.Container, why trigger) time.Time {
 	switch {
-	case !s.setup.Claims || s.setup.Stop != settings.Enforce || s.setup.Demand.AtOnce || !s.managed():
+	case !s.setup.Claims || s.setup.Demand.AtOnce || !s.managed():
 		return time.Time{}
 	case c.Role == argo.Wait || c.Stop != nil:
 		// An uploader takes no harm from a second TERM.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,6 +58,13 @@ func (s Settings) Publish() (string, error) {
 		return "", fmt.Errorf("encode the settings: %w", err)
 	}
 	return out.String(), nil
+}
+
+// Digest stands for the settings that bear on decisions.
+func (s Settings) Digest() string {
+	// Whoever publishes them hears of a fault.
+	published, _ := s.Publish()
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(published)))
 }
 
 // Adopt returns the settings that a podsweep has published, but for those that the person has chosen.

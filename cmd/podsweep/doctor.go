@@ -21,8 +21,8 @@ func newDoctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [POD]",
 		Short: "Check that the cluster lets podsweep work, and say how to fix what does not",
-		Long: `Check Argo's CRD, each permission, Argo's settings, exec on both protocols, whether
-admission allows the kubelet stop, and whether Argo's own cleanup looks frozen. For a caller who
+		Long: `Check that podsweep is running, Argo's CRD, each permission, Argo's settings, exec on both protocols,
+whether admission allows the kubelet stop, and whether Argo's own cleanup looks frozen. For a caller who
 may create pods, also try podsweep's webhook in a dry run. Nothing is changed.
 
 Exec and admission are tried on POD, or else on a workflow pod. The permissions are those of

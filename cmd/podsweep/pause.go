@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"time"
 
@@ -15,14 +14,15 @@ import (
 	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
 
+// pauseOptions are what pause and resume share.
 type pauseOptions struct {
 	kubectl kubectlOptions
 	request pause.Request
-	timeout time.Duration
 }
 
 func newPauseCommand() *cobra.Command {
 	var o pauseOptions
+	var reason string
 	command := &cobra.Command{
 		Use:   "pause",
 		Short: "Pause the running podsweep's stops and deletes, until podsweep resume",
@@ -35,56 +35,50 @@ It does not cover Argo's own cleanup, the webhook, the node agent or the plugin.
 
   # Delete nothing, and go on stopping leftover containers
   podsweep pause --gc`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			to, err := o.connect(command)
+			if err != nil {
+				return err
+			}
+			answer, err := pause.Pause(command.Context(), to.client, o.request, reason)
+			if err != nil {
+				return err
+			}
+			return show.Pause(o.kubectl.output(command), answer)
+		},
 	}
-	command.Flags().StringVar(&o.request.Reason, "reason", "", "`text` for whoever finds it paused; every signed-in user can read it")
+	command.Flags().StringVar(&reason, "reason", "", "`text` for whoever finds it paused; every signed-in user can read it")
 	o.bind(command, "pause")
 	return command
 }
 
-func newResumeCommand() *cobra.Command {
-	o := pauseOptions{request: pause.Request{Resume: true}}
-	command := &cobra.Command{
-		Use:   "resume",
-		Short: "End a pause, and let deletes go on after they have reached the cap",
-		Long: `End a pause of podsweep run, and wait until it has confirmed that.
-If deletes have reached --max-deletes, they go on too, with a new count.`,
-	}
-	o.bind(command, "resume")
-	return command
-}
-
-func (o *pauseOptions) bind(command *cobra.Command, verb string) {
-	command.Args, command.RunE, o.timeout = cobra.NoArgs, o.run, time.Minute
+func (o *pauseOptions) bind(command *cobra.Command, verb string, more ...show.Format) {
+	o.request.Timeout = time.Minute
 	flags := command.Flags()
 	flags.BoolVar(&o.request.GC, "gc", false, verb+" only the labelling and deleting of finished pods")
 	flags.BoolVar(&o.request.Stop, "stop", false, verb+" only the stopping of leftover containers")
 	flags.Var(value.ConfigMap(&o.request.Install), "install", "the install's state ConfigMap; needed only if there are several")
-	flags.Var(value.Timeout(&o.timeout), "timeout", "how long to wait for the confirmation")
-	o.kubectl.bind(command)
+	flags.Var(value.Timeout(&o.request.Timeout), "timeout", "how long to wait for the confirmation")
+	o.kubectl.bind(command, more...)
 }
 
-func (o *pauseOptions) run(command *cobra.Command, _ []string) error {
-	flags, request := command.Flags(), o.request
+// connect also completes the request.
+func (o *pauseOptions) connect(command *cobra.Command) (connection, error) {
+	flags, request := command.Flags(), &o.request
 	if !flags.Changed("gc") && !flags.Changed("stop") {
 		request.GC, request.Stop = true, true
 	} else if !request.GC && !request.Stop {
-		return usage(errors.New("that leaves nothing to do: give --gc, --stop or neither"))
+		return connection{}, usage(errors.New("that leaves nothing to do: give --gc, --stop or neither"))
 	}
 	to, err := o.kubectl.connect(command, scope.Scope{Settings: settings.Default()})
 	if err != nil {
-		return err
+		return to, err
 	}
 	namespace, err := o.kubectl.namespace()
-	if err != nil {
-		return err
+	request.Install.Namespace = cmp.Or(request.Install.Namespace, namespace)
+	if flags.Changed("namespace") {
+		request.Namespace = namespace
 	}
-	request.Install.Namespace, request.Anywhere = cmp.Or(request.Install.Namespace, namespace), !flags.Changed("namespace")
-
-	ctx, cancel := context.WithTimeout(command.Context(), o.timeout)
-	defer cancel()
-	answer, err := pause.Send(ctx, to.client, request)
-	if err != nil {
-		return err
-	}
-	return show.Pause(o.kubectl.output(command), answer)
+	return to, err
 }

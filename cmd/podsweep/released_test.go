@@ -14,7 +14,7 @@ import (
 )
 
 func TestReleasedRoutes(t *testing.T) {
-	controller, err := loop.New(&rest.Config{}, settings.Default(), logrus.New())
+	controller, err := loop.New(&rest.Config{}, settings.Default(), thisProcess(""), logrus.New())
 	require.NoError(t, err)
 	serve := routes(controller).ServeHTTP
 	assert.HTTPStatusCode(t, serve, http.MethodGet, "/healthz", nil, http.StatusOK)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/loop"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/cmd/podsweep/show"
 )
@@ -50,7 +52,7 @@ func run(command *cobra.Command, s settings.Settings) error {
 		return fmt.Errorf("find podsweep's own namespace: %w", err)
 	}
 	s.PlaceIn(own)
-	controller, err := loop.New(cluster, s, log)
+	controller, err := loop.New(cluster, s, thisProcess(own), log)
 	if err != nil {
 		return usage(err)
 	}
@@ -73,6 +75,15 @@ func run(command *cobra.Command, s settings.Settings) error {
 		}
 		return nil
 	})
+}
+
+// thisProcess tells podsweep resume where to look for a rollout.
+func thisProcess(namespace string) state.Process {
+	self := state.Process{Revision: os.Getenv("PODSWEEP_REVISION"), Started: time.Now().UTC()}
+	if pod, err := os.Hostname(); err == nil && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		self.Pod = namespace + "/" + pod
+	}
+	return self
 }
 
 // logStart names the scope, and every setting that makes podsweep delete or fail a pod, or limits that.

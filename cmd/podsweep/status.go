@@ -28,7 +28,7 @@ func newStatusCommand() *cobra.Command {
 		Long: `Say what podsweep will do next with each workflow pod, when and why, or what it is
 waiting for. Stuck pods come first. Nothing is written.
 
-The answer uses the settings and the pause that the running podsweep has published.
+The answer uses the settings and the pause that a podsweep which is alive has confirmed.
 Flags and --config override those.`,
 		Example: `  # Every workflow pod in the cluster that needs a person
   podsweep status -A --state stuck

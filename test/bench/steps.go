@@ -26,7 +26,6 @@ func (b *bench) steps() {
 	e.StartArgo(noCleanup)
 	proxy := e.StartPodsweep().Proxy
 	// What podsweep asks at its start is no step's cost.
-	e.AwaitPublished()
 	began := time.Now()
 	waits := []func(){b.runOrdinary(e)}
 	var stock []*apiproxy.Proxy

@@ -176,7 +176,7 @@ func TestChartKeepsAPauseWhenItsManifestsAreAppliedAgain(t *testing.T) {
 	}
 	e.Consistently("the pod stays", time.Second, func() bool { return len(e.WorkflowPods("doomed")) == 1 })
 
-	// As docs/emergency.md has it.
+	// As docs/reference/formats.md has it.
 	e.Kubectl("patch", "configmap", chartState, "--field-manager=podsweep", "--patch", `{"data": {"pauseStop": "false", "pauseGC": "false", "capReached": "false"}}`)
 	e.AwaitPodGone("doomed-0")
 }

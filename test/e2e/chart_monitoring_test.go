@@ -57,3 +57,21 @@ func TestChartAlertsPassPromtool(t *testing.T) {
 	assert.NoError(t, runTool(t, "promtool", "check", "rules", filepath.Join(dir, "rules.yaml"), filepath.Join(dir, "recorded.yaml")).Err())
 	assert.NoError(t, runTool(t, "promtool", "test", "rules", filepath.Join(dir, "test.yaml")).Err())
 }
+
+func TestChartGivesEachAlertARunbook(t *testing.T) {
+	t.Parallel()
+	rendered := templateChart(t, chartDir, "--set=prometheusRule.enabled=true", "--set-literal=prometheusRule.runbookURL=https://wiki.example.com/{alert}")
+	var rules struct {
+		Groups []struct {
+			Rules []struct {
+				Alert       string
+				Annotations map[string]string
+			}
+		}
+	}
+	require.NoError(t, json.Unmarshal(decodeChart(t, rendered).one(t, "PrometheusRule", chartRelease).Spec, &rules))
+	require.NotEmpty(t, rules.Groups[0].Rules)
+	for _, rule := range rules.Groups[0].Rules {
+		assert.Equal(t, "https://wiki.example.com/"+rule.Alert, rule.Annotations["runbook_url"])
+	}
+}

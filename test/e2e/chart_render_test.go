@@ -238,6 +238,19 @@ func TestChartAndPodsweepTakeOffInEitherSpelling(t *testing.T) {
 	}
 }
 
+func TestChartAndPodsweepRefuseABareZero(t *testing.T) {
+	t.Parallel()
+	const unclear = "a bare 0 is unclear: want 0s for at once, or off"
+	for flag, key := range map[string]string{
+		"retain-succeeded": "retainSucceeded", "retain-failed": "retainFailed", "fail-unstartable-after": "failUnstartableAfter",
+		"force-delete-lost-after": "forceDeleteLostAfter", "unknown-sidecar-wait": "unknownSidecarWait",
+	} {
+		assert.Contains(t, templateChart(t, chartDir, "--set=config."+key+"=0").Stderr, "config."+key+": "+unclear)
+		assert.Contains(t, runTool(t, "podsweep", "run", "--"+flag+"=0").Stderr, unclear)
+		assert.Contains(t, runTool(t, "podsweep", "run", "--config", tempFile(t, key+": 0\n")).Stderr, unclear)
+	}
+}
+
 func TestChartPublishesWhatARecipeMeansInADryRunAndNoneOfItsArguments(t *testing.T) {
 	t.Parallel()
 	rendered := templateChart(t, chartDir, "--set=config.dryRun=true", `--set-json=config.recipes=[{"container": "a", "command": ["busybox", "kill", "--token=secret"]},

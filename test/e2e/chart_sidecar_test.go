@@ -36,7 +36,7 @@ func TestChartSidecarInArgosNamespaceInstall(t *testing.T) {
 	e := parallel(t)
 	applyArgoWithSidecar(t, e, e.Cluster.Programs.Checkout, "namespace-install")
 	e.AwaitPhase(e.Submit(meshed), wfv1.WorkflowSucceeded)
-	assert.Contains(t, asOperator(t, e, "pause"), "podsweep-sidecar-state: stopping is paused")
+	followEmergencyPageInTheSidecar(t, e)
 	e.Kubectl("auth", "can-i", "list", "events", "--as", "system:serviceaccount:"+e.Namespace+":argo")
 }
 
@@ -80,6 +80,7 @@ func TestChartSidecarGrantsWhatArgoHelmsRoleLacks(t *testing.T) {
 			return may("get", "pods", "--subresource=exec", "--namespace", e.Namespace) &&
 				may("get", "pods", "--subresource=exec", "--all-namespaces") == !single &&
 				may("update", "leases/podsweep-sidecar", "--namespace", e.Namespace) &&
+				may("update", "leases/podsweep-sidecar-state", "--namespace", e.Namespace) &&
 				may("patch", "configmaps/podsweep-sidecar-state", "--namespace", e.Namespace)
 		})
 		assert.False(t, may("update", "leases/another", "--namespace", e.Namespace))

@@ -19,7 +19,6 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	team := testenv.New(t, shared)
 	values := []string{"config.namespaces={" + team.Namespace + "}", "config.retainFailed=20s"}
 	installChart(t, e, values...)
-	e.AwaitPublished()
 	u := newCLIUser(t, team, viewRules())
 	u.argoNamespace = e.Namespace
 	says := func(pod string, state status.Standing, reason policy.Reason, args ...string) status.Pod {
@@ -41,7 +40,7 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 	says("kept-0", status.Idle, policy.Kept)
 	says("observed-0", status.Observed, policy.Retention)
 	result := u.run(0, "status")
-	assert.Contains(t, result.Stderr, "Settings are from "+e.Namespace+"/"+chartState)
+	assert.Contains(t, result.Stderr, "podsweep "+e.Namespace+"/"+chartState+" is running.")
 	assert.NotContains(t, result.Stderr, "Note:")
 	team.AwaitPodGone("retained-0")
 	assert.False(t, time.Now().Before(planned.At), "it went before %s", planned.At)
@@ -53,8 +52,8 @@ func TestStatusGivesOneTeamTheAnswerOfTheController(t *testing.T) {
 
 	asOperator(t, e, "pause", "--gc", "--reason", "an audit")
 	failed("paused", nil)
-	says("paused-0", status.Paused, policy.Paused)
-	assert.Contains(t, u.run(0, "status").Stderr, "has its GC paused: an audit")
+	says("paused-0", status.Paused, policy.Retention)
+	assert.Contains(t, u.run(0, "status").Stderr, "is paused (GC): an audit")
 	asOperator(t, e, "resume")
 	team.AwaitPodGone("paused-0")
 

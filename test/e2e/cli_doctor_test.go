@@ -67,7 +67,7 @@ func TestCLIDoctorTriesExecAndAdmissionAndChangesNothing(t *testing.T) {
 	e.AwaitPod(plain, testenv.Running("main"))
 	assert.Regexp(t, `SKIP +Exec +there is no workflow pod`, u.run(0, "doctor").Stdout)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Execs))
-	assert.NotRegexp(t, `FAIL|WARN|SKIP`, u.run(0, "doctor", "pod/web-0").Stdout)
+	assert.NotRegexp(t, `FAIL|WARN|SKIP +[^I ]`, u.run(0, "doctor", "pod/web-0").Stdout)
 
 	shellless := e.CreatePod("testdata/deaf-pod.yaml", podNamed("step"), asStep)
 	before := e.AwaitPod(shellless, testenv.Running("main"))

@@ -74,7 +74,6 @@ func TestCLIStopGoesByTheRecipesOfTheRunningPodsweep(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	e.StartPodsweep("--config", tempFile(t, "recipes: [{container: proxy, stop: never}]"))
-	e.AwaitPublished()
 	name := e.Submit(meshed)
 	e.AwaitPod(name, testenv.Terminated(testenv.Uploader()), testenv.Running("proxy"))
 

@@ -41,7 +41,9 @@ func stateOf(t *testing.T, e *testenv.Env, name string) map[string]string {
 // deletesOnRecord sums the pods of a workflow's Events.
 func deletesOnRecord(events []corev1.Event) (pods int) {
 	for _, event := range events {
-		pods += int(event.Count)
+		if event.Reason != "CapReached" {
+			pods += int(event.Count)
+		}
 	}
 	return pods
 }

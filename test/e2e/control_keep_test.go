@@ -47,6 +47,7 @@ func TestTeamKeysAreFollowedWherePlainAndOtherwiseKeepThePod(t *testing.T) {
 		{key: "podsweep/kep", value: "true", told: "want one of podsweep/keep, "},
 		{key: "podsweep/retention", value: "7d", told: "podsweep/retain-succeeded"},
 		{key: "podsweep/retain-succeeded", value: "1M", told: "months or minutes"},
+		{key: "podsweep/retain-succeeded", value: "0", told: "a bare 0 is unclear"},
 	}
 	for i, c := range cases {
 		e.CreateSteps(testenv.StepOptions{Name: fmt.Sprint("case", i), Count: 2, Small: true, Age: time.Hour, Pod: func(_ int, pod *corev1.Pod) {
@@ -105,7 +106,7 @@ func TestWithoutTheRightToReadItsNamespaceOnlyArgosDeletesAreMade(t *testing.T) 
 
 			require.Equal(t, 1, strings.Count(podsweep.Output(), "Making none of the deletes that Argo would not make"))
 			e.Await("podsweep to publish that", func() bool {
-				return strings.Contains(e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.state}"), e.Namespace)
+				return strings.Contains(e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.state}"), `"ignoresNamespaces":true`)
 			})
 			status := newCLIUser(t, e, cliRules()).run(0, "status")
 			assert.Regexp(t, `retained-0 .*NamespaceUnread`, status.Stdout)

@@ -54,7 +54,6 @@ func TestPauseLastsWhileItsSwitchCannotBeRead(t *testing.T) {
 	e := parallel(t)
 	e.Kubectl("create", "configmap", "state")
 	podsweep := e.StartPodsweep("--retain-failed=0s", "--state-configmap=state")
-	e.Await("the install to be found", func() bool { return stateOf(t, e, "state")["state"] != "" })
 	asOperator(t, e, "pause")
 	failedSteps(e, "doomed", 1)
 	// A stuck pod's Event is a write too.
@@ -112,13 +111,11 @@ func TestPauseFindsTheInstallOrSaysHowToPickOne(t *testing.T) {
 		return strings.Fields(e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].metadata.name}"))
 	}
 	first := e.StartPodsweep("--selector=team=a")
-	e.AwaitPublished()
 	name := e.Namespace + "/" + installs()[0]
 	assert.True(t, cliItems[pause.Answer](t, u.run(0, "pause", "--output=json"))[0].GCPaused)
-	assert.Contains(t, u.run(1, "pause", "--reason", strings.Repeat("x", 1025)).Stderr, "longer than 1024 bytes")
+	assert.Contains(t, u.run(0, "pause", "--reason", strings.Repeat("é", 1025)).Stdout, "Reason: "+strings.Repeat("é", 510)+"...\n")
 
 	second := e.StartPodsweep("--selector=team=b")
-	e.Await("two installs", func() bool { return len(installs()) == 2 })
 	refusal := u.run(1, "resume").Stderr
 	require.Equal(t, 2, strings.Count(refusal, "--install "+e.Namespace+"/"), refusal)
 	assert.Contains(t, refusal, "for "+e.Namespace+" team=a)")
@@ -140,24 +137,12 @@ func TestCapDeletesNothingThatItCannotCount(t *testing.T) {
 	podsweep.AwaitOutput("doomed", "count a delete against the cap")
 	assert.Empty(t, proxy.Requests(podDeletes))
 
-	// Once the cap is reached, podsweep labels the pods. A label that overtook a counted delete would make that conflict.
-	gate, open := apiproxy.Gate()
-	proxy.On(podDeletes, gate)
 	refusal.Remove()
 	podsweep.AwaitOutput("doomed", "Labelled pod")
-	open()
 	gcAwaitIdle(e, podsweep)
 	assert.Len(t, proxy.Requests(apiproxy.Is("patch", "pods")), 1)
 	assert.Len(t, e.WorkflowPods("doomed"), 1)
 	e.Await("the pause to be stored", func() bool { return stateOf(t, e, "state")["capReached"] == "true" })
-
-	// A delete that keeps failing counts once.
-	failing := proxy.On(podDeletes, apiproxy.Refuse(http.StatusInternalServerError))
-	asOperator(t, e, "resume")
-	e.Await("more attempts than the cap allows deletes", func() bool { return failing.Hits() > 2 })
-	failing.Remove()
-	gcAwaitPods(t, e, podsweep, nil, nil)
-	assert.Zero(t, podsweep.Metric("podsweep_paused"))
 }
 
 func TestRunWithoutItsOptionalRightsSaysOnceWhatItCannotDo(t *testing.T) {

@@ -24,7 +24,6 @@ func TestGCCostsOneWriteAPodAndThenOnlyWatches(t *testing.T) {
 	kept := e.CreateSteps(testenv.StepOptions{Name: "kept", Count: count})
 	doomed := e.CreateSteps(testenv.StepOptions{Name: "doomed", Count: count, PodGC: gcAtOnce()})
 	podsweep := e.StartPodsweep()
-	e.AwaitPublished()
 	// With its own writes slow to come back, a careless controller would repeat them.
 	podsweep.Proxy.DelayWatches("pods", 500*time.Millisecond)
 	began := time.Now()
@@ -37,7 +36,9 @@ func TestGCCostsOneWriteAPodAndThenOnlyWatches(t *testing.T) {
 	}
 	gcAwaitPods(t, e, podsweep, labelled, nil)
 	requests := func(match apiproxy.Match) []string {
-		return gcNames(podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return r.Time.After(began) && r.Verb != "watch" && match(r) }))
+		return gcNames(podsweep.Proxy.Requests(func(r apiproxy.Request) bool {
+			return r.Time.After(began) && r.Verb != "watch" && !signOfLife(r) && match(r)
+		}))
 	}
 	assert.ElementsMatch(t, labelled, requests(podPatches))
 	assert.ElementsMatch(t, deleted, requests(podDeletes))

@@ -83,7 +83,6 @@ func TestPluginFailsAStepWithTheCause(t *testing.T) {
 func TestPluginGoesByTheRecipesOfTheRunningPodsweep(t *testing.T) {
 	e := pluginInstalled(t, "controller.enabled=true", "singleNamespace=true", "config.stop=off", "rbac.stateReaders=null",
 		"config.recipes[0].container=collector", "config.recipes[0].stop=never")
-	e.AwaitPublished()
 	name := e.Submit("testdata/plugin/collector.yaml")
 	assert.Contains(t, pluginEnds(t, e, name, "stop", wfv1.NodeSucceeded, "stopped=0", "skipped=1", "remaining=0"), "LeftToFinish")
 	daemon := e.StepPod(name, "daemon")

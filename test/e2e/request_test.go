@@ -25,3 +25,6 @@ func deleteOptions(t *testing.T, request apiproxy.Request) (options metav1.Delet
 	require.NoError(t, json.Unmarshal(request.Body, &options))
 	return options
 }
+
+// signOfLife is podsweep's write to its state ConfigMap, which comes whether or not there is work.
+func signOfLife(r apiproxy.Request) bool { return r.Verb == "patch" && r.Resource == "configmaps" }

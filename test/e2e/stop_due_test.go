@@ -25,7 +25,6 @@ func TestStopCostsAnOrdinaryStepNoExecAndOneWrite(t *testing.T) {
 	e := alone(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	e.AwaitPublished()
 	began := time.Now()
 	name := e.Submit(meshed, func(w *wfv1.Workflow) { w.Spec.Templates[0].Metadata = wfv1.Metadata{} })
 
@@ -205,7 +204,6 @@ func TestStopSparesARetriedPodWhileTheWorkflowCacheLags(t *testing.T) {
 	e := parallel(t)
 	e.StartArgo(noArgoCleanup)
 	podsweep := e.StartPodsweep()
-	e.AwaitPublished()
 	name := e.Submit("testdata/stop/endless.yaml")
 	stopAwaitWork(e, name)
 	e.Shutdown(name, wfv1.ShutdownStrategyTerminate)
@@ -227,7 +225,7 @@ func TestStopSparesARetriedPodWhileTheWorkflowCacheLags(t *testing.T) {
 	process := e.ContainerProcess(name, "main")
 	e.Consistently("the new pod runs on", 3*time.Second, process.Alive)
 	since := func(match apiproxy.Match) []apiproxy.Request {
-		return podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return match(r) && r.Time.After(retried) })
+		return podsweep.Proxy.Requests(func(r apiproxy.Request) bool { return match(r) && !signOfLife(r) && r.Time.After(retried) })
 	}
 	assert.NotEmpty(t, since(apiproxy.Is("get", "workflows")), "the stale cache must have called for an action")
 	assert.Empty(t, since(apiproxy.Writes))

@@ -155,7 +155,6 @@ func TestATerminatedStepThatCannotStartGoesUnlessItIsKeptOrGCIsPaused(t *testing
 	e.AwaitPod("init", testenv.Running("gate"))
 	e.AwaitEvent("stalled", "Failed")
 	e.AwaitEvent("volume", "FailedMount")
-	e.AwaitPublished()
 
 	asOperator(t, e, "pause", "--gc")
 	for _, name := range append(names, kept) {

@@ -111,3 +111,23 @@ func TestUpgradeOfTheImageAloneWorksInTheReleasedSidecar(t *testing.T) {
 		})
 	}
 }
+
+func TestUpgradeKeepsAPauseAndACapThatWasReached(t *testing.T) {
+	e := parallel(t)
+	loadReleased(t)
+	installChartFrom(t, e, releasedChart(), "singleNamespace=true", "config.maxDeletes=2/1d")
+	first := chartPod(t, e, "controller")
+	e.Helm("upgrade", chartRelease, releasedChart(), "--wait", "--reuse-values", "--set=image.repository=released")
+	e.AwaitPodGone(first)
+	old := chartPod(t, e, "controller")
+	e.Kubectl("annotate", "namespace", e.Namespace, "podsweep/retain-failed=0s")
+	failedSteps(e, "doomed", 4)
+	e.Await("the cap", func() bool { return stateOf(t, e, chartState)["capReached"] == "true" && len(podNames(t, e)) == 2 })
+	asOperator(t, e, "pause", "--stop", "--reason=an audit")
+
+	e.Helm("upgrade", chartRelease, chartDir, "--wait", "--reuse-values", "--set=image.repository=podsweep")
+	e.AwaitPodGone(old)
+	assert.Regexp(t, `(?s)stopping is paused.*an audit.*have reached the cap.*On resume: Delete 2 pods`, asOperator(t, e, "resume", "--dry-run"))
+	asOperator(t, e, "resume")
+	e.Await("the rest to go", func() bool { return len(podNames(t, e)) == 0 })
+}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/loop"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/serve/node"
 	"github.com/podsweep/podsweep/cleanup/serve/webhook"
 	"github.com/podsweep/podsweep/cleanup/settings"
@@ -31,7 +32,7 @@ type Metric struct {
 var Declared = sync.OnceValues(describe)
 
 func describe() (map[string]Metric, error) {
-	controller, err := loop.New(&rest.Config{}, settings.Default(), logrus.New())
+	controller, err := loop.New(&rest.Config{}, settings.Default(), state.Process{}, logrus.New())
 	if err != nil {
 		return nil, err
 	}

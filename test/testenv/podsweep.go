@@ -38,14 +38,6 @@ func (e *Env) StartPodsweepWith(options Options) *Process {
 	return p.start()
 }
 
-// AwaitPublished waits for the last write of podsweep's start.
-func (e *Env) AwaitPublished() {
-	e.t.Helper()
-	e.Await("podsweep to publish its settings", func() bool {
-		return e.Kubectl("get", "configmaps", "--selector=podsweep/state", "--output=jsonpath={.items[*].data.settings}") != ""
-	})
-}
-
 // SpawnPodsweep starts podsweep with no arguments but options.Args, and does not wait.
 // For Get and Metric, take an address from Cluster.Address, pass it as a flag and set the Process's Address.
 func (e *Env) SpawnPodsweep(options Options) *Process {

@@ -19,6 +19,10 @@
 {{- range list "forceDeleteLostAfter" "maxDeletes" -}}
   {{- if has (get $config . | toString) (list "off" "false") }}{{ $_ := unset $config . }}{{ end -}}
 {{- end -}}
+{{- /* podsweep would refuse it too, but only once the old pod has been replaced. */ -}}
+{{- range list "retainSucceeded" "retainFailed" "failUnstartableAfter" "forceDeleteLostAfter" "unknownSidecarWait" -}}
+  {{- if regexMatch "^ *[-+]?0+ *$" (get $config . | toString) }}{{ fail (printf "config.%s: a bare 0 is unclear: want 0s for at once, or off" .) }}{{ end -}}
+{{- end -}}
 {{- /* podsweep needs the rights to a ConfigMap that is named, and roles that the chart does not make may lack them. */ -}}
 {{- if and .Values.rbac.create (not $config.stateConfigMap) -}}
   {{- $_ := set $config "stateConfigMap" (print (include "podsweep.fullname" .) "-state") -}}
@@ -32,6 +36,11 @@
   {{- $config = merge $config (dict "leaderElect" true "leaderElectNamespace" $namespace "leaderElectName" (include "podsweep.fullname" .)) -}}
 {{- end -}}
 {{- toYaml $config -}}
+{{- end -}}
+
+{{/* It changes with whatever could make the controller act otherwise. One whose own is not the state ConfigMap's obeys no resume. */}}
+{{- define "podsweep.revision" -}}
+{{- list (include "podsweep.config" .) .Values.extraArgs .Values.image | toJson | sha256sum | trunc 12 | quote -}}
 {{- end -}}
 
 {{/* Takes the config. Not empty if podsweep changes anything. */}}

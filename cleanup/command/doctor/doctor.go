@@ -79,6 +79,7 @@ func Run(ctx context.Context, restConfig *rest.Config, client *kube.Client, sc s
 	if !d.checkScope(ctx) {
 		return
 	}
+	d.checkInstalls(ctx)
 	denied := d.checkPermissions(ctx, slices.Concat(access.ToRun(sc), access.ToReadSettings(sc), access.ToLead(sc)))
 	d.checkOptional(ctx)
 	found(d.checkSettings(ctx))

@@ -2,34 +2,40 @@
 package pause
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/text"
 )
 
-const confirmInterval = 100 * time.Millisecond
+// sparePatience bounds the write that is still made after an interrupt.
+const sparePatience = 5 * time.Second
 
-// Request is a pause or a resume.
+// Request is what a pause and a resume have in common.
 type Request struct {
-	// Install is its state ConfigMap. With no name, there must be just one in the namespace.
+	// Install is its state ConfigMap. With no name, it is looked for in the namespace.
 	Install types.NamespacedName
-	// Anywhere looks in all namespaces, and in that one only if that is not allowed.
-	Anywhere bool
-
-	Resume bool
-	// Stop and GC are the halves that it is about. To resume GC also resumes what the cap has paused.
+	// Namespace is the one that was given, if any. Without, the install is looked for in all namespaces first.
+	Namespace string
+	// Stop and GC are the halves that it is about.
 	Stop, GC bool
-	Reason   string
+	// Timeout is the wait for the confirmation.
+	Timeout time.Duration
 }
 
 // Answer is an install's state once it has confirmed a Request.
@@ -39,79 +45,113 @@ type Answer struct {
 	StopPaused bool   `json:"stopPaused"`
 	GCPaused   bool   `json:"gcPaused"`
 	CapReached bool   `json:"capReached"`
-	// CapLifted is true if the request resumed deletes that had reached the cap.
+	// NamespacesAtCap have used up their own cap.
+	NamespacesAtCap []string `json:"namespacesAtCap,omitempty"`
+	// CapLifted is true if the request resumed deletes that had reached a cap.
 	CapLifted bool `json:"capLifted,omitempty"`
 	// Reason may hold text from the cluster.
 	Reason string `json:"reason,omitempty"`
 	// DryRun is true for an install that writes nothing, and so no confirmation either.
 	DryRun bool `json:"dryRun,omitempty"`
+	// Settings stands for those that Preview was made with.
+	Settings string          `json:"settings,omitempty"`
+	Preview  *status.Preview `json:"preview,omitempty"`
 }
 
-// Send stores the request, and waits until the controller confirms it or ctx ends.
-func Send(ctx context.Context, client *kube.Client, r Request) (Answer, error) {
-	if len(r.Reason) > state.MaxReasonBytes {
-		return Answer{}, fmt.Errorf("the reason is longer than %d bytes", state.MaxReasonBytes)
+func answerOf(install state.Install) Answer {
+	asked := install.Asked
+	answer := Answer{Install: install.Name.String(), StopPaused: asked.Stop, GCPaused: asked.GC, CapReached: asked.Cap, Reason: install.Reason, DryRun: install.DryRun}
+	if len(asked.Teams) > 0 {
+		answer.NamespacesAtCap = sets.List(asked.Teams)
 	}
-	install, err := state.Find(ctx, client, r.Install, r.Anywhere)
+	return answer
+}
+
+// Pause stores the request, and waits until the controller confirms it.
+func Pause(ctx context.Context, client *kube.Client, r Request, reason string) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	install, err := r.find(ctx, client)
 	if err != nil {
 		return Answer{}, err
 	}
-	before := state.ReadPause(install.Data, policy.Pause{})
-	part := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: install.Name}, Data: r.data(before)}
-	if found, err := client.PatchConfigMap(ctx, part); err != nil {
+	parts, reason := policy.Pause{Stop: r.Stop, GC: r.GC}, text.Clip(strings.ToValidUTF8(reason, "\uFFFD"), state.MaxReasonBytes)
+	data := state.Set(parts, true)
+	// The reason of a pause that goes on is kept.
+	if reason != "" || (!install.Asked.Stop && !install.Asked.GC) {
+		data[state.ReasonKey] = reason
+	}
+	if err := store(ctx, client, install, data, now()); err != nil {
 		return Answer{}, err
-	} else if !found {
-		return Answer{}, fmt.Errorf("ConfigMap %s has just been deleted", nameOf(install))
 	}
 
-	var answer Answer
+	// A controller that has confirmed the pause keeps the spare itself.
+	keepSpare := func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sparePatience)
+		defer cancel()
+		err := state.ChangeSpare(ctx, client, install.Name, func(spare state.Spare) state.Spare {
+			return state.Spare{Pause: spare.Pause.And(install.Asked).And(parts), Reason: cmp.Or(reason, install.Reason, spare.Reason)}
+		})
+		if err != nil {
+			return fmt.Errorf("the pause has no spare, so a sync that replaces that ConfigMap would end it: %w", err)
+		}
+		return nil
+	}
+	if !install.Acts() {
+		// It is tried again below, where its failure matters.
+		_ = keepSpare()
+	}
+	confirmed, err := confirmation(ctx, client, install)
+	switch {
+	case err != nil:
+		return Answer{}, errors.Join(err, keepSpare())
+	case parts.Without(confirmed.Asked).Any():
+		return Answer{}, undone(install)
+	}
+	return answerOf(confirmed), nil
+}
+
+func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+
+func store(ctx context.Context, client *kube.Client, install state.Install, data map[string]string, requested string) error {
+	part := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: install.Name.Namespace, Name: install.Name.Name},
+		Data:       map[string]string{state.RequestedKey: requested, state.ResumeKey: ""},
+	}
+	maps.Copy(part.Data, data)
+	found, err := client.PatchConfigMap(ctx, part)
+	if err == nil && !found {
+		return fmt.Errorf("ConfigMap %s has just been deleted", install.Name)
+	}
+	return err
+}
+
+// confirmation returns the install once it has dealt with the last request, or fails when ctx ends.
+func confirmation(ctx context.Context, client *kube.Client, install state.Install) (state.Install, error) {
 	var readErr error
-	err = wait.PollUntilContextCancel(ctx, confirmInterval, true, func(ctx context.Context) (confirmed bool, _ error) {
-		now, err := state.Find(ctx, client, types.NamespacedName{Namespace: install.Namespace, Name: install.Name}, false)
+	err := wait.PollUntilContextCancel(ctx, state.PollInterval, true, func(ctx context.Context) (confirmed bool, _ error) {
+		now, err := state.Read(ctx, client, install.Name)
 		if ctx.Err() == nil {
 			readErr = err
 		}
 		if err == nil {
-			answer, confirmed = readAnswer(now)
+			install = now
 		}
-		return confirmed, nil
+		return err == nil && (now.DryRun || (now.Requested() != "" && now.Confirms())), nil
 	})
 	switch {
-	case err != nil && readErr != nil:
-		return Answer{}, fmt.Errorf("the request is stored in ConfigMap %s, but no confirmation could be read: %w", nameOf(install), readErr)
-	case err != nil:
-		return Answer{}, fmt.Errorf("the request is stored in ConfigMap %s, but no controller has confirmed it: "+
-			"a controller that starts later will obey it; a running one may not reach the API server, so read its log or scale it to 0", nameOf(install))
-	case (r.Stop && answer.StopPaused == r.Resume) || (r.GC && answer.GCPaused == r.Resume):
-		return Answer{}, fmt.Errorf("someone else has undone the request in ConfigMap %s", nameOf(install))
+	case err == nil:
+		return install, nil
+	case readErr != nil:
+		return install, fmt.Errorf("the request is stored in ConfigMap %s, but no confirmation could be read: %w", install.Name, readErr)
 	}
-	answer.CapLifted = r.Resume && r.GC && before.Cap && !answer.CapReached
-	return answer, nil
+	restart := "restart it"
+	if namespace, pod, inPod := strings.Cut(install.Controller.Pod, "/"); inPod && !install.Controller.Ended {
+		restart += fmt.Sprintf(": kubectl delete pod -n %q %q", namespace, pod)
+	}
+	return install, fmt.Errorf("the request is stored in ConfigMap %s, but no controller has confirmed it: one that starts later will obey it, so if one runs, %s", install.Name, restart)
 }
 
-func (r Request) data(before policy.Pause) map[string]string {
-	data := map[string]string{state.RequestedKey: time.Now().UTC().Format(time.RFC3339Nano)}
-	for key, asked := range map[string]bool{state.StopKey: r.Stop, state.GCKey: r.GC, state.CapKey: r.GC && r.Resume} {
-		if asked {
-			data[key] = strconv.FormatBool(!r.Resume)
-		}
-	}
-	// The reason of a pause that goes on is kept.
-	goesOn := (before.Stop && (!r.Resume || !r.Stop)) || (before.GC && (!r.Resume || !r.GC))
-	if r.Reason != "" || !goesOn {
-		data[state.ReasonKey] = r.Reason
-	}
-	return data
+func undone(install state.Install) error {
+	return fmt.Errorf("someone else has undone the request in ConfigMap %s", install.Name)
 }
-
-func readAnswer(install *corev1.ConfigMap) (_ Answer, confirmed bool) {
-	paused := state.ReadPause(install.Data, policy.Pause{})
-	answer := Answer{
-		Install: nameOf(install), StopPaused: paused.Stop, GCPaused: paused.GC, CapReached: paused.Cap,
-		Reason: install.Data[state.ReasonKey], DryRun: install.Data[state.DryRunKey] != "",
-	}
-	s, err := state.ReadInForce(install.Data)
-	return answer, answer.DryRun || (err == nil && s.Confirmed != "" && s.Confirmed == install.Data[state.RequestedKey])
-}
-
-func nameOf(object *corev1.ConfigMap) string { return object.Namespace + "/" + object.Name }

@@ -60,7 +60,7 @@ func dutyOf(facts policy.Facts, setup policy.Setup, delayUnknown bool, now time.
 	// A container that podsweep has begun to stop says nothing about Argo.
 	touched := slices.ContainsFunc(pod.Containers, func(c argo.Container) bool { return c.Stop != nil })
 	switch {
-	case d.Action == policy.None || d.Stage == policy.StageOwnerless:
+	case d.Action == policy.None || d.Delayed() || d.Stage == policy.StageOwnerless:
 	case !d.Stopping && pod.Terminal():
 		return duty{due: d.Due}
 	case d.Stopping && !touched:

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,15 +33,21 @@ type judge struct {
 	pods, namespaces labels.Selector
 }
 
+// judgeOf can say which pods it serves.
+func judgeOf(sc scope.Scope, install state.Install) *judge {
+	return &judge{install: install, scope: sc, setup: sc.Setup(), pods: scope.Selector(sc.Selector), namespaces: scope.Selector(sc.NamespaceSelector)}
+}
+
 // newJudge fills in Argo's settings.
 func newJudge(ctx context.Context, client *kube.Client, sc scope.Scope, install state.Install, own bool) *judge {
-	j := &judge{install: install, own: own, scope: sc, setup: sc.Setup(), pods: scope.Selector(sc.Selector), namespaces: scope.Selector(sc.NamespaceSelector)}
+	j := judgeOf(sc, install)
+	j.own = own
 	given, published := sc.Argo, install.Name.Name != ""
 	switch {
 	case given.InstanceID != nil && (given.DeleteDelay != nil || !sc.GC.On()):
 		j.setup.Argo = argo.Settings{InstanceID: *given.InstanceID, DeleteDelay: ptr.Deref(given.DeleteDelay, 0), DeleteGrace: given.DeleteGrace}
-	case install.Doubt != "":
-		j.setup.Argo.InstanceID, j.setup.Doubt = ptr.Deref(given.InstanceID, ""), install.Doubt
+	case install.DeletionPaused != "":
+		j.setup.Argo.InstanceID, j.setup.Doubt = ptr.Deref(given.InstanceID, ""), install.DeletionPaused
 	default:
 		answer, _, doubt := argoconfig.ReadOnce(ctx, client, sc)
 		// What this account may not read, a podsweep may.
@@ -50,7 +55,7 @@ func newJudge(ctx context.Context, client *kube.Client, sc scope.Scope, install 
 			j.guess(doubt)
 		}
 	}
-	j.setup.Pause, j.setup.Learned = install.Pause, install.Learned()
+	j.setup.Pause, j.setup.Learned = install.Pause(), install.Learned()
 	j.noteHolds()
 	return j
 }
@@ -66,21 +71,11 @@ func (j *judge) guess(doubt error) {
 }
 
 func (j *judge) noteHolds() {
-	who, pause := "The podsweep of "+j.install.Name.String(), j.install.Pause
 	if j.setup.Doubt != "" {
 		j.notes = append(j.notes, "Deletion is paused: "+j.setup.Doubt+".")
 	}
-	if halves := map[policy.Pause]string{{Stop: true}: "stopping", {GC: true}: "GC", {Stop: true, GC: true}: "stopping and GC"}[policy.Pause{Stop: pause.Stop, GC: pause.GC}]; halves != "" {
-		j.notes = append(j.notes, strings.TrimSuffix(who+" has its "+halves+" paused: "+j.install.Reason, ": ")+".")
-	}
 	if j.install.IgnoresNamespaces {
-		j.notes = append(j.notes, who+" may not read some Namespaces, and makes none of the deletes there that Argo would not make.")
-	}
-	if pause.Cap {
-		j.notes = append(j.notes, who+" has reached its cap on deletes.")
-	}
-	if j.install.DryRun && !j.scope.Writes() {
-		j.notes = append(j.notes, who+" is a dry run, and changes nothing.")
+		j.notes = append(j.notes, "The podsweep of "+j.install.Name.String()+" may not read some Namespaces, and makes none of the deletes there that Argo would not make.")
 	}
 }
 

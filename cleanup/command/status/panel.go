@@ -12,12 +12,16 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/cleanup/text"
 )
 
 // panel is all the judges of one status.
 type panel struct {
-	running []*judge
+	// running are the installs that are alive. The silent ones decide nothing.
+	running, silent []*judge
+	// asked are the namespaces of the status.
+	asked []string
 	// fallback is for the pods that none of them serves.
 	fallback *judge
 	notes    []string
@@ -38,23 +42,30 @@ func (p *panel) seat(facts policy.Facts) (_ *judge, served bool) {
 
 // newPanel takes the installs that have been found. sc has what the caller itself has set.
 func newPanel(ctx context.Context, client *kube.Client, sc scope.Scope, inquiry Inquiry, installs []state.Install) *panel {
-	p := &panel{}
+	p := &panel{asked: sc.Namespaces}
+	if inquiry.Install.Name != "" {
+		p.asked = nil
+	}
 	for _, install := range installs {
-		if install.Settings == "" {
-			p.notes = append(p.notes, "No podsweep has published its settings in "+install.Name.String()+" yet.")
-		} else if adopted, err := inquiry.Adopt(install.Settings); err != nil {
+		switch adopted, err := inquiry.Adopt(install.Settings); {
+		case !install.Alive():
+			p.silent = append(p.silent, judgeOf(scope.Scope{Settings: adopted}, install))
+		case err != nil:
 			p.notes = append(p.notes, fmt.Sprintf("The settings in %s cannot be read: %s.", install.Name, text.Clip(err.Error(), 200)))
-		} else {
+		default:
 			p.running = append(p.running, newJudge(ctx, client, scope.Scope{Settings: adopted}, install, false))
 		}
 	}
-	slices.SortFunc(p.running, byClaim)
+	slices.SortStableFunc(p.running, byClaim)
 	p.fallback = newJudge(ctx, client, sc, state.Install{}, inquiry.Adopt == nil)
 	if len(p.running) > 0 {
 		p.fallback.setup.Policy = p.fallback.setup.Observing()
 	} else if inquiry.Adopt != nil {
-		s := sc.Policy
-		p.notes = append(p.notes, fmt.Sprintf("Found no podsweep, so assumed one that is not paused, with stop %s, gc %s, and retention %s after success and %s after failure. "+
+		s, none := sc.Policy, "Found no podsweep"
+		if len(p.standings(nil)) > 0 {
+			none += " that is alive"
+		}
+		p.notes = append(p.notes, none+fmt.Sprintf(", so assumed one that is not paused, with stop %s, gc %s, and retention %s after success and %s after failure. "+
 			"If one runs, name it with --install.", s.Stop, s.GC, text.Duration(s.RetainSucceeded), text.Duration(s.RetainFailed)))
 	}
 	return p
@@ -77,16 +88,34 @@ func (p *panel) observer(sc scope.Scope) scope.Scope {
 	return sc
 }
 
-// byClaim puts first the podsweep that has most likely the say over a pod that several serve. One that has gone may leave its ConfigMap behind.
-func byClaim(a, b *judge) int {
-	weight := func(j *judge) (weight int) {
-		if j.scope.Writes() {
-			weight += 2
+// standings tells of the installs that serve the namespaces asked about. A silent one counts only if none is alive, or if it is missed.
+func (p *panel) standings(missed map[*judge]bool) (all []state.Standing) {
+	add := func(j *judge) {
+		if j.scope.SharesANamespace(settings.Settings{Namespaces: p.asked}) {
+			all = append(all, j.install.Standing())
 		}
-		if len(j.scope.Namespaces) > 0 {
-			weight++
-		}
-		return weight
 	}
-	return cmp.Or(weight(b)-weight(a), b.install.Made.Compare(a.install.Made), cmp.Compare(a.install.Name.String(), b.install.Name.String()))
+	for _, j := range p.running {
+		add(j)
+	}
+	none := len(all) == 0
+	for _, j := range p.silent {
+		if none || missed[j] {
+			add(j)
+		}
+	}
+	return all
+}
+
+// byClaim puts first, of several that serve a pod, the one that acts on it. The newer one counts next, as the other may just have been killed.
+func byClaim(a, b *judge) int {
+	holds := func(j *judge) int {
+		if pause := j.setup.Pause; !j.scope.Writes() {
+			return 2
+		} else if pause.Stop || pause.GC {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(holds(a)-holds(b), b.install.Controller.Started.Compare(a.install.Controller.Started))
 }

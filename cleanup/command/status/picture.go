@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
@@ -44,7 +45,7 @@ func (p picture) take() (status Status, reading bool) {
 		}
 	}
 
-	offloaded, others, seated := sets.New[string](), sets.New[string](), map[*judge]bool{}
+	offloaded, others, seated, missed := sets.New[string](), sets.New[string](), map[*judge]bool{}, map[*judge]bool{}
 	for _, known := range views {
 		j, served := p.panel.seat(known.Facts)
 		pod := p.judge(j, known.Facts, now)
@@ -57,16 +58,19 @@ func (p picture) take() (status Status, reading bool) {
 		}
 		if !served {
 			pod.Warnings = append(pod.Warnings, unservedWarning)
+			for _, silent := range p.panel.silent {
+				missed[silent] = missed[silent] || silent.serves(known.Facts)
+			}
 		}
 		if pod.Offloaded {
 			offloaded.Insert(pod.Workflow)
 		}
-		seated[j], reading = true, reading || (known.Decision.Action.IsRead() && known.Decision.Action != policy.ReadEvents)
+		seated[j], reading = true, reading || awaitsRead(known)
 		status.Pods = append(status.Pods, pod)
 	}
 	slices.SortFunc(status.Pods, byUrgency)
 
-	status.Notes = slices.Clone(p.panel.notes)
+	status.Notes, status.Standings = slices.Clone(p.panel.notes), p.panel.standings(missed)
 	for _, j := range append(slices.Clone(p.panel.running), p.panel.fallback) {
 		if seated[j] || len(p.panel.running) == 0 {
 			status.Notes = append(status.Notes, j.notes...)
@@ -81,22 +85,38 @@ func (p picture) take() (status Status, reading bool) {
 	if len(others) > 0 {
 		status.Notes = append(status.Notes, "Pods of Argo instances other than "+text.Some(sets.List(others))+" are left out: see --instance-id.")
 	}
-	if len(p.store.UnreadNamespaces()) > 0 {
-		status.Notes = append(status.Notes, "Assumed that no Namespace has podsweep/* annotations, as you may not read them.")
-	}
-	if err := p.events.failure(); err != nil {
-		status.Notes = append(status.Notes, "Events cannot be read, so failures of the kubelet and of the running podsweep are not shown: "+err.Error())
-	}
+	status.Notes = append(status.Notes, p.limits()...)
 	return status, reading
 }
 
-// judge decides on one pod as j does.
-func (p picture) judge(j *judge, facts policy.Facts, now time.Time) Pod {
+func awaitsRead(v store.View) bool {
+	return v.Decision.Action.IsRead() && v.Decision.Action != policy.ReadEvents
+}
+
+// limits says what the caller could not read.
+func (p picture) limits() (notes []string) {
+	if len(p.store.UnreadNamespaces()) > 0 {
+		notes = append(notes, "Assumed that no Namespace has podsweep/* annotations, as you may not read them.")
+	}
+	if err := p.events.failure(); err != nil {
+		notes = append(notes, "Events cannot be read, so failures of the kubelet and of the running podsweep are not shown: "+err.Error())
+	}
+	return notes
+}
+
+// seenBy returns what j would decide on, and the pod's Events.
+func (p picture) seenBy(j *judge, facts policy.Facts, now time.Time) (policy.Facts, policy.Setup, []*corev1.Event) {
 	events := p.events.about(facts.Pod.UID)
 	if p.events != nil {
 		facts.Complaint = argo.ReadComplaint(events, now)
 	}
 	facts, setup := j.sees(facts)
+	return facts, setup, events
+}
+
+// judge decides on one pod as j does.
+func (p picture) judge(j *judge, facts policy.Facts, now time.Time) Pod {
+	facts, setup, events := p.seenBy(j, facts, now)
 	d := policy.Foresee(facts, setup, now)
 	if d.Stage == policy.StageOtherInstance {
 		d.Detail = fmt.Sprintf("its instance ID is %q, not %q: see --instance-id", facts.Instance(), setup.Argo.InstanceID)

@@ -35,7 +35,7 @@ const (
 	Stopping Standing = "Stopping"
 	// Planned means that an action has its time.
 	Planned Standing = "Planned"
-	// Waiting means that the pod waits for something that may yet come, such as room or an image.
+	// Waiting means that the pod waits for something that may yet come, such as room, an image or the end of a doubt.
 	Waiting Standing = "Waiting"
 	// Idle means that the pod holds nothing up, and that only a change in the cluster can make an action due.
 	Idle Standing = "Idle"
@@ -58,6 +58,8 @@ type Pod struct {
 	At      time.Time     `json:"at,omitzero"`
 	Reason  policy.Reason `json:"reason"`
 	Message string        `json:"message"`
+	// Hold is what the action has to wait for, unless it is only observed: Paused, CapReached, DeletionPaused or NamespaceUnread.
+	Hold policy.Reason `json:"hold,omitempty"`
 	// Cause is the kubelet's or the scheduler's one word for what Detail says, if there is one.
 	Cause  string `json:"cause,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -74,11 +76,10 @@ type Pod struct {
 	LeftoverSince time.Time       `json:"leftoverSince,omitzero"`
 	Reserves      *argo.Resources `json:"reserves,omitempty"`
 
-	// InDoubt is true if Detail only says why Argo's settings are not known, as one of the Status's notes does.
-	InDoubt bool `json:"-"`
-
-	stage policy.Stage
-	duty  duty
+	// stuck and paused are true also where the State is the other.
+	stuck, paused bool
+	stage         policy.Stage
+	duty          duty
 }
 
 // describe joins what Foresee has decided with the Events that podsweep has recorded about the pod.
@@ -86,7 +87,7 @@ func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*
 	s := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Host, Phase: pod.Phase,
 		Action: cmp.Or(d.Action, d.Then), Containers: d.Containers, Reason: d.Reason, Cause: d.Code, Detail: d.Detail, Remedy: d.Remedy,
-		HoldsUp: burden.HoldsUp, LeftoverSince: burden.Leftover.UTC(), InDoubt: d.Hold == policy.HoldArgoUnknown, stage: d.Stage,
+		HoldsUp: burden.HoldsUp, LeftoverSince: burden.Leftover.UTC(), Hold: d.Hold.Reason(), paused: d.Paused(), stage: d.Stage,
 	}
 	if s.Action != policy.None {
 		s.At = d.Due.UTC()
@@ -101,23 +102,30 @@ func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*
 			s.Warnings = append(s.Warnings, e.Message)
 		case policy.ActionFailing:
 			// An Event outlasts its fault. One from before the action fell due is about an earlier action.
-			if d.Action != policy.None && !d.Observed() && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
+			if d.Action != policy.None && d.Hold == 0 && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
 				d.Plan = d.Failing(event.CauseOf(e))
 				s.Reason, s.Detail, s.stage = d.Reason, d.Detail, d.Stage
 			}
 		}
 	}
 	slices.Sort(s.Warnings)
-	s.State, s.Message = standing(d, burden, now), s.Reason.Message()
+	s.State, s.Message, s.stuck = standing(d, burden, now), s.Reason.Message(), d.Stuck
 	return s
+}
+
+// Is reports whether the pod is in a state. A pause does not hide that a pod is stuck, nor the other way round.
+func (p *Pod) Is(state Standing) bool {
+	return p.State == state || (state == Stuck && p.stuck) || (state == Paused && p.paused)
 }
 
 func standing(d policy.Decision, burden policy.Burden, now time.Time) Standing {
 	switch {
+	case d.Paused() && (d.Action != policy.None || !d.Stuck):
+		return Paused
 	case d.Stuck:
 		return Stuck
-	case d.Paused():
-		return Paused
+	case d.Delayed():
+		return Waiting
 	case d.Observed():
 		return Observed
 	case d.Action != policy.None && lasting(d.Due, now):
@@ -143,7 +151,7 @@ func Standings() []Standing {
 func byUrgency(a, b Pod) int {
 	rank := func(p *Pod) int {
 		order := Standings()
-		if p.State == Stuck || p.HoldsUp {
+		if p.stuck || p.HoldsUp {
 			return slices.Index(order, p.State)
 		}
 		return len(order) + slices.Index(order, p.State)

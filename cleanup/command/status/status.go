@@ -2,6 +2,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ type Status struct {
 	Notes []string
 	// Installs are the state ConfigMaps whose settings the pods were decided by, as NAMESPACE/NAME.
 	Installs []string
+	// Standings say what the installs that bear on the pods are doing.
+	Standings []state.Standing
 	// Sidecars are the kinds with no shell and no recipe that a podsweep has met in the namespaces asked about.
 	Sidecars []Sidecar
 }
@@ -51,6 +54,28 @@ type Inquiry struct {
 
 // Run calls show with the state of the pods, again and again until show returns false or ctx ends.
 func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, inquiry Inquiry, show func(Status) (again bool)) error {
+	v := &survey{scope: sc, inquiry: inquiry, show: show}
+	return cmp.Or(v.run(ctx, restConfig, log, v.look), v.failure)
+}
+
+// survey is the state of one call of Run, or of OnResume.
+type survey struct {
+	picture
+	client  *kube.Client
+	scope   scope.Scope
+	inquiry Inquiry
+	// installs are looked for, unless they are given.
+	installs []state.Install
+	show     func(Status) bool
+	missing  []string
+
+	shown, contacted time.Time
+	outage, failure  error
+}
+
+// run gathers the facts, and calls look until that is done. look is patient for as long as it is worth waiting for live reads.
+func (v *survey) run(ctx context.Context, restConfig *rest.Config, log logrus.FieldLogger, look func(_ context.Context, patient bool) (done bool)) error {
+	sc, inquiry := v.scope, v.inquiry
 	observing := sc
 	observing.Policy = sc.Observing()
 	cluster, err := sweep.Connect(restConfig, observing)
@@ -60,9 +85,10 @@ func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logru
 	if err := (access.Checker{Client: cluster.Client, Log: log}).Check(ctx, observing); err != nil {
 		return err
 	}
-	v := &survey{client: cluster.Client, scope: sc, inquiry: inquiry, show: show}
-	if v.installs, err = inquiry.Installs(ctx, v.client, sc.Settings); err != nil {
-		return err
+	if v.client = cluster.Client; v.installs == nil {
+		if v.installs, err = inquiry.Current(ctx, v.client, sc.Settings); err != nil {
+			return err
+		}
 	}
 	v.panel, v.events = newPanel(ctx, v.client, sc, inquiry, v.installs), newEventLog(sc.Watched())
 	observing = v.panel.observer(sc)
@@ -84,37 +110,22 @@ func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logru
 	}
 	observer := sweep.New(cluster, observing, log)
 	v.store = observer.Store
-	if err := observer.Until(ctx, sweep.ListPatience, v.look); err != nil {
-		return err
-	}
-	return v.failure
-}
-
-// survey is the state of one call of Run.
-type survey struct {
-	picture
-	client   *kube.Client
-	scope    scope.Scope
-	inquiry  Inquiry
-	installs []state.Install
-	show     func(Status) bool
-	missing  []string
-
-	listed, shown, contacted time.Time
-	outage, failure          error
+	listed := sync.OnceValue(time.Now)
+	return observer.Until(ctx, sweep.ListPatience, func(ctx context.Context) bool {
+		patient := time.Since(listed()) < readPatience && v.shown.IsZero()
+		return (!patient || v.events.answered()) && look(ctx, patient)
+	})
 }
 
 // look shows the status if it is time to, and returns true when no more is wanted.
-func (v *survey) look(ctx context.Context) (done bool) {
-	if v.listed.IsZero() {
-		v.listed, v.contacted = time.Now(), time.Now()
-	}
+func (v *survey) look(ctx context.Context, patient bool) (done bool) {
 	first := v.shown.IsZero()
-	patient := first && time.Since(v.listed) < readPatience
-	if time.Since(v.shown) < statusInterval || (patient && !v.events.answered()) {
+	switch {
+	case time.Since(v.shown) < statusInterval:
 		return false
-	}
-	if !first && time.Since(v.contacted) > contactInterval {
+	case first:
+		v.contacted = time.Now()
+	case time.Since(v.contacted) > contactInterval:
 		v.contact(ctx)
 	}
 	// When patience runs out, a pod shows the action that its read would confirm.
@@ -140,14 +151,8 @@ func (v *survey) contact(ctx context.Context) {
 	if _, v.outage = v.client.ServesWorkflows(ctx); v.outage != nil {
 		return
 	}
-	// Without Adopt, the answer is the caller's own, and follows Argo's settings.
-	changed := v.inquiry.Adopt == nil
-	for i, known := range v.installs {
-		if install, err := state.ReadInstall(ctx, v.client, known.Name); err == nil && install != known {
-			v.installs[i], changed = install, true
-		}
-	}
-	if changed {
-		v.panel = newPanel(ctx, v.client, v.scope, v.inquiry, v.installs)
+	// An install may have fallen silent, or another begun.
+	if installs, err := v.inquiry.Current(ctx, v.client, v.scope.Settings); err == nil {
+		v.panel = newPanel(ctx, v.client, v.scope, v.inquiry, installs)
 	}
 }

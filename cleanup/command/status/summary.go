@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -19,11 +20,12 @@ type Summary struct {
 	// Namespaces has those with anything to show, the worst first.
 	Namespaces []Figures `json:"namespaces"`
 	// HeldWorkflows has the one that has waited longest first.
-	HeldWorkflows []HeldWorkflow `json:"heldWorkflows"`
-	ArgoCleanup   ArgoCleanup    `json:"argoCleanup"`
-	Sidecars      []Sidecar      `json:"sidecars,omitempty"`
-	Installs      []string       `json:"installs,omitempty"`
-	Notes         []string       `json:"notes,omitempty"`
+	HeldWorkflows []HeldWorkflow   `json:"heldWorkflows"`
+	ArgoCleanup   ArgoCleanup      `json:"argoCleanup"`
+	Sidecars      []Sidecar        `json:"sidecars,omitempty"`
+	Installs      []string         `json:"installs,omitempty"`
+	InstallStates []state.Standing `json:"installStates,omitempty"`
+	Notes         []string         `json:"notes,omitempty"`
 }
 
 // Figures are those of one namespace, or of all. A pod counts only once it has had the time that a running podsweep takes.
@@ -77,7 +79,7 @@ func (s Status) Summary(now time.Time) Summary {
 		}
 	}
 
-	summary := Summary{Namespaces: []Figures{}, HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now), Sidecars: s.Sidecars, Installs: s.Installs, Notes: s.Notes}
+	summary := Summary{Namespaces: []Figures{}, HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now), Sidecars: s.Sidecars, Installs: s.Installs, InstallStates: s.Standings, Notes: s.Notes}
 	for name, since := range held {
 		summary.HeldWorkflows = append(summary.HeldWorkflows, HeldWorkflow{name.Namespace, name.Name, since})
 		for _, f := range []*Figures{total, byNamespace[name.Namespace]} {
@@ -120,14 +122,14 @@ func (f *Figures) add(pod *Pod, now time.Time) {
 		f.LeftoverPods++
 		f.Reserved, f.ReservedHours = f.Reserved.Plus(pod.Reserves, 1), f.ReservedHours.Plus(pod.Reserves, now.Sub(pod.LeftoverSince).Hours())
 	}
-	due := pod.Action != policy.None && pod.State != Paused && !pod.At.After(now)
+	due := pod.Action != policy.None && !pod.At.After(now)
 	if due {
 		f.WouldDo[pod.Action]++
 	}
 	if finished := pod.Phase == corev1.PodSucceeded || pod.Phase == corev1.PodFailed; finished && ((due && lasting(pod.At, now)) || pod.duty.late(now)) {
 		f.OverduePods++
 	}
-	if pod.State == Stuck || !pod.heldSince(now).IsZero() {
+	if pod.Is(Stuck) || !pod.heldSince(now).IsZero() {
 		i := slices.IndexFunc(f.Hangs, func(h Hang) bool { return h.Reason == pod.Reason && h.Cause == pod.Cause })
 		if i < 0 {
 			i, f.Hangs = len(f.Hangs), append(f.Hangs, Hang{Reason: pod.Reason, Cause: pod.Cause})

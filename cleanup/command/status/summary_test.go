@@ -38,7 +38,7 @@ func TestASummaryCountsWhatHasLastedAndPutsTheWorstFirst(t *testing.T) {
 	}
 	etl := Figures{
 		Namespace: "etl", Pods: 5, OverduePods: 1, HungPods: 1,
-		Hangs: []Hang{{Reason: policy.CannotStart, Cause: "ErrImagePull", Pods: 1}}, WouldDo: map[policy.Action]int{policy.Label: 1},
+		Hangs: []Hang{{Reason: policy.CannotStart, Cause: "ErrImagePull", Pods: 1}}, WouldDo: map[policy.Action]int{policy.Label: 1, policy.Delete: 1},
 	}
 	assert.Equal(t, []Figures{ml, etl}, summary.Namespaces)
 	assert.Equal(t, []HeldWorkflow{{"ml", "train", noon.Add(-2 * time.Hour)}}, summary.HeldWorkflows)

@@ -40,7 +40,7 @@ func (p *podStop) advance(ctx context.Context, s *sweep.Sweep) {
 	if p.demand.Met(p.last) {
 		p.conclude(ctx, s)
 	} else {
-		p.judge(v.Outlook().Plan, present)
+		p.judge(v.Outlook().Told(), present)
 	}
 }
 

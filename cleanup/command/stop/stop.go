@@ -116,6 +116,7 @@ func Run(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logru
 
 // DryRun is Run as far as the first decision on each pod. It needs only read rights.
 func DryRun(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log logrus.FieldLogger, names []string, demand policy.Demand, progress Progress) ([]Result, error) {
+	demand.AtOnce = true
 	sc.Stop, sc.GC, sc.Demand = settings.Observe, settings.Off, &demand
 	cluster, pods, err := prepare(ctx, restConfig, sc, log, names)
 	if err != nil {
@@ -129,7 +130,7 @@ func DryRun(ctx context.Context, restConfig *rest.Config, sc scope.Scope, log lo
 	results := make([]Result, len(pods))
 	for i, pod := range pods {
 		stop := &podStop{first: pod, last: pod, demand: demand, progress: progress}
-		stop.plan(policy.Decide(facts[i], sc.Setup(), time.Now()).Plan)
+		stop.plan(policy.Decide(facts[i], sc.Setup(), time.Now()).Told())
 		results[i] = *stop.result
 	}
 	return results, nil

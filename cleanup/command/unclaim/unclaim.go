@@ -52,7 +52,7 @@ func Run(ctx context.Context, client *kube.Client, sc scope.Scope) (given int, _
 	if err != nil {
 		return 0, err
 	}
-	return act.GiveBack(ctx, client, claimed)
+	return act.GiveBack(ctx, client, claimed, func(*argo.Pod, policy.Claims, bool, error) {})
 }
 
 // stopClaiming asks the controller that follows the ConfigMap to give its claims back, and to make none for a while.

@@ -4,6 +4,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ import (
 
 // probeName is any name: "not found" shows a permission as well as an object would.
 const probeName = "podsweep-probe"
+
+// ErrDenied is in the error of a check that the account has failed.
+var ErrDenied = errors.New("missing permission")
 
 // Question asks the API server about one thing, and returns the permissions that it shows to be missing.
 type Question func(context.Context) ([]Permission, error)
@@ -106,7 +110,7 @@ func refusal(missing []Permission, remedy string) error {
 	for i, p := range missing {
 		names[i] = p.String()
 	}
-	return fmt.Errorf("missing permission to %s: %s", strings.Join(names, ", "), remedy)
+	return fmt.Errorf("%w to %s: %s", ErrDenied, strings.Join(names, ", "), remedy)
 }
 
 // ask retries one question by itself: on an overloaded server, a long row of them would never all succeed at once.

@@ -83,7 +83,7 @@ func (a *Actor) submit(v store.View) (failure error) {
 		t.due = v.News
 	}
 	key := pool.Key{Action: string(d.Action), Urgent: d.Stopping, Pod: t.uid}
-	job := pool.Job{Lane: pool.API, Urgent: d.Stopping, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
+	job := pool.Job{Lane: pool.API, Urgent: d.Stopping || d.Perishable, Namespace: v.Pod.Namespace, Due: t.due, After: func() { a.Store.Touch(t.uid) }}
 	submit := func(run func(context.Context, task) error) error {
 		job.Run = func(ctx context.Context) error { return run(ctx, t) }
 		if !d.Action.IsRead() || d.Action == policy.Probe {
@@ -144,10 +144,10 @@ func (a *Actor) submit(v store.View) (failure error) {
 		admitted := &admitted{}
 		return submit(func(ctx context.Context, t task) error { return a.kubeletStop(ctx, t, admitted) })
 	case policy.Deadline:
-		paid := &charge{}
+		paid := &payment{}
 		return submit(func(ctx context.Context, t task) error { return a.deadline(ctx, t, paid) })
 	case policy.Label, policy.RemoveFinalizer, policy.Delete, policy.ForceDelete:
-		if d.Stopping {
+		if job.Urgent {
 			return submit(a.writer())
 		}
 		return lasting(a.queue(v.Pod.Namespace, t))

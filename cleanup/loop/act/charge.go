@@ -3,45 +3,63 @@ package act
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/gate"
+	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
-// charge is what a job has paid to the cap: once, however many attempts it takes.
-type charge struct {
-	refund func()
-	// sent is true once an attempt may have taken effect.
-	sent bool
+// payment lasts across a job's attempts. It keeps the charge for one that may have taken effect, so that the job counts once at most.
+type payment struct{ unsure *gate.Charge }
+
+// counted makes a write to that version of a pod, unless the cap forbids it, and counts it if it was made.
+func (a *Actor) counted(ctx context.Context, t task, v store.View, ref kube.PodRef, d policy.Plan, paid *payment, write func() (found bool, _ error)) error {
+	charge := paid.unsure
+	if d.Capped() && charge == nil {
+		var err error
+		var tripped *gate.TrippedError
+		switch charge, err = a.Gate.Charge(ctx, v.Pod.Namespace, d.ByTeam); {
+		case errors.As(err, &tripped):
+			a.Report.CapReached(v.Pod, d, tripped)
+			return nil
+		case errors.Is(err, gate.ErrCapReached):
+			return nil
+		case err != nil:
+			return a.finish(ctx, t, v.Pod, d, tell.Failed, fmt.Errorf("%w: %w", kube.ErrNotSent, err))
+		}
+		// That may have taken seconds.
+		if _, still := a.wanted(t); charge != nil && !still {
+			charge.Refund()
+			return nil
+		}
+	}
+
+	found, err := write()
+	switch {
+	case charge == nil:
+	case found || (paid.unsure != nil && (!kube.Refused(err) || apierrors.IsConflict(err))):
+		// After an attempt with no answer, a pod that has gone or changed may be that attempt's work.
+		charge.Keep()
+	case err == nil || kube.Refused(err) || errors.Is(err, kube.ErrNotSent) || errors.Is(err, errUndone) || a.unharmed(ctx, ref, err):
+		charge.Refund()
+		paid.unsure = nil
+	default:
+		charge.Keep()
+		paid.unsure = charge
+	}
+	return a.finish(ctx, t, v.Pod, d, tell.OutcomeOf(found, err), err)
 }
 
-// pay says whether the cap lets the action go ahead.
-func (a *Actor) pay(ctx context.Context, t task, pod *argo.Pod, d policy.Plan, paid *charge) (may bool, err error) {
-	if !d.Capped() || paid.refund != nil {
-		return true, nil
+// unharmed finds out what became of a write that the API server has failed, as it does when an admission webhook is down.
+func (a *Actor) unharmed(ctx context.Context, ref kube.PodRef, err error) bool {
+	if !kube.Failed(err) {
+		return false
 	}
-	switch paid.refund, err = a.Gate.Charge(ctx); {
-	case errors.Is(err, gate.ErrCapReached):
-		return false, nil
-	case err != nil:
-		return false, a.finish(ctx, t, pod, d, tell.Failed, err)
-	}
-	return true, nil
-}
-
-// settle takes the outcome of a write.
-func (c *charge) settle(found bool, err error) {
-	if c.sent = c.sent || found || (err != nil && !apierrors.IsConflict(err)); err == nil {
-		c.giveBackUnlessSent()
-	}
-}
-
-func (c *charge) giveBackUnlessSent() {
-	if c.refund != nil && !c.sent {
-		c.refund()
-	}
+	live, _ := a.Client.GetPod(ctx, ref)
+	return live != nil && live.ResourceVersion == ref.ResourceVersion
 }

@@ -96,6 +96,7 @@ func (a *Actor) kubeletStop(ctx context.Context, t task, last *admitted) error {
 	}
 	if patch, err = recordPatch(live, container, record); err == nil {
 		_, err = a.patch(ctx, v, kube.RefOf(live), patch)
+		a.Report.Recorded(ctx, v.Pod, d.Plan, err)
 	}
 	return err
 }
@@ -161,15 +162,9 @@ func images(pod *corev1.Pod) map[string]string {
 }
 
 // deadline is a stop's last resort, and the end of a step that cannot start.
-func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
+func (a *Actor) deadline(ctx context.Context, t task, paid *payment) error {
 	v, live, d, err := a.escalation(ctx, t)
 	if live == nil {
-		if err == nil {
-			paid.giveBackUnlessSent()
-		}
-		return err
-	}
-	if may, err := a.pay(ctx, t, v.Pod, d.Plan, paid); !may {
 		return err
 	}
 	patch := kube.PodPatch{Annotations: map[string]string{}, ActiveDeadlineSeconds: ptr.To[int64](1)}
@@ -182,7 +177,8 @@ func (a *Actor) deadline(ctx context.Context, t task, paid *charge) error {
 		}
 		maps.Copy(patch.Annotations, one.Annotations)
 	}
-	patched, err := a.patch(ctx, v, kube.RefOf(live), patch)
-	paid.settle(patched != nil, err)
-	return a.finish(ctx, t, v.Pod, d.Plan, tell.OutcomeOf(patched != nil, err), err)
+	return a.counted(ctx, t, v, kube.RefOf(live), d.Plan, paid, func() (bool, error) {
+		patched, err := a.patch(ctx, v, kube.RefOf(live), patch)
+		return patched != nil, err
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
+	"github.com/podsweep/podsweep/cleanup/loop/tell"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
 )
@@ -35,7 +36,10 @@ func (a *Actor) Leave(ctx context.Context) {
 	}
 	a.Store.SetUnclaiming(true)
 	a.sendLastTerms(ctx, claimed)
-	a.Report.GaveBack(GiveBack(ctx, a.Client, slices.DeleteFunc(claimed, (*argo.Pod).LabelledCompleted)))
+	a.Report.GaveBack(GiveBack(ctx, a.Client, slices.DeleteFunc(claimed, (*argo.Pod).LabelledCompleted), func(pod *argo.Pod, claims policy.Claims, found bool, err error) {
+		d := policy.Plan{Action: policy.Unclaim, Reason: policy.ArgoMayEndIt, Containers: argo.ContainerNames(claims.GiveBack), Stopping: true}
+		a.Report.Attempt(ctx, tell.Attempt{Pod: pod, Plan: d, Due: time.Now(), Outcome: tell.OutcomeOf(found, err), Err: err})
+	}))
 }
 
 // sendLastTerms serves the steps that Argo has skipped after a shutdown. It would not come back to them if their claims were given back.
@@ -64,8 +68,8 @@ func (a *Actor) sendLastTerms(ctx context.Context, claimed []*argo.Pod) {
 }
 
 // GiveBack gives back every claim on these pods, outside any pool, and counts the pods that had one.
-// A pod that shows none is read first, as one may be on its way.
-func GiveBack(ctx context.Context, client *kube.Client, pods []*argo.Pod) (given int, _ error) {
+// A pod that shows none is read first, as one may be on its way. wrote hears of each write.
+func GiveBack(ctx context.Context, client *kube.Client, pods []*argo.Pod, wrote func(_ *argo.Pod, _ policy.Claims, found bool, _ error)) (given int, _ error) {
 	// If time runs out, better on the containers that would end by themselves.
 	waitsForASignal := func(pod *argo.Pod) int {
 		return -len(slices.DeleteFunc(policy.AllClaims(pod).GiveBack, func(c argo.Container) bool { return c.Traits.Stop == executor.StopNever }))
@@ -87,7 +91,10 @@ func GiveBack(ctx context.Context, client *kube.Client, pods []*argo.Pod) (given
 				pod = read(live)
 			}
 			plan, found, err := writeClaims(ctx, client, pod, read, policy.AllClaims)
-			if err == nil && found && plan.Due() {
+			if !plan.Due() {
+				return err
+			}
+			if wrote(pod, plan, found, err); err == nil && found {
 				count.Add(1)
 			}
 			return err

@@ -3,9 +3,9 @@ package act
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -140,10 +140,8 @@ func (r *rig) view() store.View {
 
 // pause shuts the gate alone, as if the store had yet to hear of it.
 func (r *rig) pause(pause policy.Pause) (drain func()) {
-	data := map[string]string{}
-	for key, on := range state.Switches(&pause) {
-		data[key] = strconv.FormatBool(*on)
-	}
-	_, _, drain = r.Gate.Obey(data)
+	data := state.Set(policy.Pause{Stop: true, GC: true, Cap: true}, false)
+	maps.Copy(data, state.Set(pause, true))
+	_, drain = r.Gate.Obey(data)
 	return drain
 }

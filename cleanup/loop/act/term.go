@@ -72,7 +72,7 @@ func (a *Actor) term(ctx context.Context, t task, s *signal) error {
 		}
 		_, err = a.patch(ctx, v, ref, patch)
 	}
-	a.Report.Request(ctx, v.Pod, policy.Term, err)
+	a.Report.Recorded(ctx, v.Pod, policy.Plan{Action: policy.Term, Reason: d.Reason, Containers: []string{s.container}}, err)
 	return err
 }
 
@@ -99,6 +99,7 @@ func (a *Actor) deliver(ctx context.Context, t task, s *signal, v store.View, li
 
 	switch {
 	case ctx.Err() != nil:
+		_ = a.finish(ctx, t, pod, d.Plan, tell.OutcomeOf(true, err), err)
 		return ctx.Err()
 	case retry && !early:
 		return a.finish(ctx, t, pod, d.Plan, tell.Failed, err)

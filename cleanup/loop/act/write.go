@@ -29,7 +29,7 @@ func (a *Actor) current(t task) (store.View, bool) {
 
 // writer returns the attempts of one job.
 func (a *Actor) writer() func(context.Context, task) error {
-	var paid charge
+	var paid payment
 	return func(ctx context.Context, t task) error {
 		if t.action == policy.Delete || t.action == policy.ForceDelete {
 			return a.delete(ctx, t, &paid)
@@ -38,20 +38,18 @@ func (a *Actor) writer() func(context.Context, task) error {
 	}
 }
 
-func (a *Actor) delete(ctx context.Context, t task, paid *charge) error {
+func (a *Actor) delete(ctx context.Context, t task, paid *payment) error {
 	v, ok := a.current(t)
 	if !ok {
-		paid.giveBackUnlessSent()
 		return nil
 	}
-	if may, err := a.pay(ctx, t, v.Pod, v.Decision.Plan, paid); !may {
-		return err
-	}
-	found, err := a.Client.DeletePod(ctx, kube.RefOfFacts(v.Pod), kube.Deletion{Grace: v.Decision.Grace, Force: t.action == policy.ForceDelete})
-	if paid.settle(found, err); err == nil {
-		a.Store.MarkOutdated(v)
-	}
-	return a.finish(ctx, t, v.Pod, v.Decision.Plan, tell.OutcomeOf(found, err), err)
+	ref := kube.RefOfFacts(v.Pod)
+	return a.counted(ctx, t, v, ref, v.Decision.Plan, paid, func() (found bool, err error) {
+		if found, err = a.Client.DeletePod(ctx, ref, kube.Deletion{Grace: v.Decision.Grace, Force: t.action == policy.ForceDelete}); err == nil {
+			a.Store.MarkOutdated(v)
+		}
+		return found, err
+	})
 }
 
 // release removes Argo's finalizer. It does so with a label too: Argo never looks at a labelled pod again.

@@ -35,19 +35,23 @@ type Gate struct {
 	mu    sync.Mutex
 	pause policy.Pause
 	spans [kinds]*span
-	// begun is true once the state ConfigMap has been read.
-	begun bool
-	// tripping lasts from when the cap is reached until the ConfigMap shows that. Until then, its false is no resume.
-	tripping bool
-	ledger   *ledger
+	// owed is the part of the pause that the ConfigMap has yet to show. Until it does, its false is no resume.
+	owed policy.Pause
+	// shared is nil until Begin.
+	shared   *ledger
+	teams    map[string]*ledger
+	usedUpBy []string
 	// next is the write after any that is under way.
 	next *Write
 }
 
 // New returns an open gate.
 func New(limit settings.Cap, log logrus.FieldLogger, changed func(policy.Pause)) *Gate {
-	return &Gate{limit: limit, log: log, changed: changed, wantsWrite: make(chan struct{}, 1), next: newWrite()}
+	return &Gate{limit: limit, log: log, changed: changed, wantsWrite: make(chan struct{}, 1), teams: map[string]*ledger{}, next: newWrite()}
 }
+
+// Limit is the cap.
+func (g *Gate) Limit() settings.Cap { return g.limit }
 
 // span lasts from one pause to the next.
 type span struct {
@@ -97,18 +101,45 @@ func (g *Gate) shut(work Work) bool {
 	return [kinds]bool{Stops: g.pause.Stop, GC: g.pause.GC, Events: g.pause.Stop && g.pause.GC}[work]
 }
 
-// Obey puts the pause in a version of the state ConfigMap in force at once.
-// drain waits for the attempts that it has halted, which takes about a second at most.
-func (g *Gate) Obey(data map[string]string) (before, now policy.Pause, drain func()) {
+// Pause returns the one in force, and the part of it that the ConfigMap has yet to show.
+func (g *Gate) Pause() (pause, owed policy.Pause) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	before, g.pause = g.pause, state.ReadPause(data, g.pause)
-	if g.tripping = g.tripping && !state.ReadPause(data, policy.Pause{}).Cap; g.tripping {
-		g.pause.Cap = true
-	}
-	if !g.begun {
-		g.takeOver(data)
-	}
+	return g.pause, g.owed
+}
+
+// Begin goes on from the pause and the count that the last controller had in force. Obey must follow.
+func (g *Gate) Begin(data map[string]string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	last, err := state.ReadInForce(data)
+	g.pause = last.Pause()
+	g.takeOver(last.Spending, err)
+	g.changed(g.pause)
+}
+
+// Insist adds to the pause, whatever the ConfigMap says. Obey must follow.
+func (g *Gate) Insist(parts policy.Pause) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.insist(parts)
+}
+
+// The caller holds the lock.
+func (g *Gate) insist(parts policy.Pause) {
+	g.pause, g.owed = g.pause.And(parts), g.owed.And(parts)
+	g.changed(g.pause)
+	g.askForWrite()
+}
+
+// Obey puts the pause in a version of the state ConfigMap in force at once.
+// drain waits for the attempts that it has halted, which takes about a second at most.
+func (g *Gate) Obey(data map[string]string) (now policy.Pause, drain func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	before := g.pause
+	g.owed = g.owed.Without(state.ReadPause(data, policy.Pause{}))
+	g.pause = state.ReadPause(data, before).And(g.owed)
 	var halted []*span
 	for work, s := range g.spans {
 		if s != nil && g.shut(Work(work)) {
@@ -116,11 +147,10 @@ func (g *Gate) Obey(data map[string]string) (before, now policy.Pause, drain fun
 			halted, g.spans[work] = append(halted, s), nil
 		}
 	}
-	if !g.begun || g.pause != before {
+	if !g.pause.Equal(before) {
 		g.changed(g.pause)
 	}
-	g.begun = true
-	return before, g.pause, func() {
+	return g.pause, func() {
 		for _, s := range halted {
 			s.underWay.Wait()
 		}

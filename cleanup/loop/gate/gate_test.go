@@ -2,7 +2,7 @@ package gate
 
 import (
 	"context"
-	"strconv"
+	"maps"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,10 +16,10 @@ import (
 
 func TestEachHalfIsPausedApartAndEventsOnlyWithBoth(t *testing.T) {
 	g := New(settings.Cap{}, nil, func(policy.Pause) {})
-	for pause, want := range map[policy.Pause][]Work{
+	for pause, want := range map[*policy.Pause][]Work{
 		{}: {Stops, GC, Events}, {Cap: true}: {Stops, GC, Events}, {Stop: true}: {GC, Events}, {GC: true}: {Stops, Events}, {Stop: true, GC: true}: nil,
 	} {
-		obey(g, pause)
+		obey(g, *pause)
 		var ran []Work
 		for work := range kinds {
 			_, _ = g.Pass(t.Context(), work, func(context.Context) error { ran = append(ran, work); return nil })
@@ -54,10 +54,8 @@ func TestAPauseLetsAnAnswerArriveAndCutsOffACallThatHangs(t *testing.T) {
 }
 
 func obey(g *Gate, pause policy.Pause) {
-	data := map[string]string{}
-	for key, on := range state.Switches(&pause) {
-		data[key] = strconv.FormatBool(*on)
-	}
-	_, _, drain := g.Obey(data)
+	data := state.Set(policy.Pause{Stop: true, GC: true, Cap: true}, false)
+	maps.Copy(data, state.Set(pause, true))
+	_, drain := g.Obey(data)
 	drain()
 }

@@ -15,10 +15,13 @@ var epoch = time.Date(2025, time.March, 1, 12, 0, 0, 0, time.UTC)
 
 // spend stores what the ledger asks it to, and says whether the delete may be made.
 func spend(l *ledger, now time.Time) (allowed, stored bool) {
-	v, _ := l.take(now)
+	v, _ := l.take(now, "a")
 	if stored = v == unstored; stored {
 		l.stored = l.toStore()
-		v, _ = l.take(now)
+		v, _ = l.take(now, "a")
+	}
+	if v == granted {
+		l.answer()
 	}
 	return v == granted, stored
 }

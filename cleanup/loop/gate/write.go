@@ -1,24 +1,32 @@
 package gate
 
 import (
+	"maps"
+	"time"
+
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
 // Write is one attempt to store the gate in the state ConfigMap.
 type Write struct {
-	Pause policy.Pause
-	// Tripping is true if the ConfigMap has yet to show that the cap is reached.
-	Tripping bool
-	Deletes  state.Counts
+	// Owed is the part of the Pause that the ConfigMap has yet to show.
+	Pause, Owed policy.Pause
+	state.Spending
 
-	ledger *ledger
-	// err is set before done is closed.
+	stores map[*ledger]state.Counts
+	outcome
+}
+
+// outcome has its err set before done is closed.
+type outcome struct {
 	done chan struct{}
 	err  error
 }
 
-func newWrite() *Write { return &Write{done: make(chan struct{})} }
+func newWrite() *Write {
+	return &Write{stores: map[*ledger]state.Counts{}, outcome: outcome{done: make(chan struct{})}}
+}
 
 // WantsWrite yields a value when the gate waits for a Write.
 func (g *Gate) WantsWrite() <-chan struct{} { return g.wantsWrite }
@@ -30,14 +38,28 @@ func (g *Gate) askForWrite() {
 	}
 }
 
-// BeginWrite returns what there is to store. EndWrite must follow.
-func (g *Gate) BeginWrite() *Write {
+// BeginWrite returns what there is to store. EndWrite must follow. The last one reserves nothing, so that a successor counts only what was made.
+func (g *Gate) BeginWrite(last bool) *Write {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	w := g.next
-	g.next, w.Pause, w.Tripping, w.ledger = newWrite(), g.pause, g.tripping, g.ledger
-	if w.ledger != nil {
-		w.Deletes = w.ledger.toStore()
+	g.next, w.Pause, w.Owed, w.TeamDeletes = newWrite(), g.pause, g.owed, map[string]state.Counts{}
+	store := func(l *ledger) state.Counts {
+		if last {
+			l.reserve = nil
+		}
+		w.stores[l] = l.toStore()
+		return w.stores[l]
+	}
+	if g.shared != nil {
+		w.Deletes, w.UsedBy = store(g.shared), g.shared.storedUsers
+	}
+	if g.pause.Cap {
+		w.UsedBy = g.usedUpBy
+	}
+	maps.DeleteFunc(g.teams, func(_ string, l *ledger) bool { return l.idle(time.Now()) })
+	for namespace, l := range g.teams {
+		w.TeamDeletes[namespace] = store(l)
 	}
 	return w
 }
@@ -46,8 +68,10 @@ func (g *Gate) BeginWrite() *Write {
 func (g *Gate) EndWrite(w *Write, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if w.err = err; err == nil && w.ledger != nil {
-		w.ledger.stored = w.Deletes
+	if w.err = err; err == nil {
+		for l, stored := range w.stores {
+			l.stored = stored
+		}
 	}
 	close(w.done)
 }

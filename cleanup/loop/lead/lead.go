@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/podsweep/podsweep/cleanup/kube"
 )
 
 // These are kube-controller-manager's.
@@ -33,7 +35,11 @@ var ErrLost = errors.New("the Lease is lost")
 
 // Work is what the holder of the Lease does.
 type Work struct {
-	Run func(context.Context)
+	// Run makes its requests with a config that Tenure guards.
+	Run    func(context.Context)
+	Tenure *Tenure
+	// StandBy is called when another replica is seen to lead.
+	StandBy func()
 	// Yield holds back what can wait during a renewal: the API server may reject an account's requests as one flow.
 	Yield func() (resume func())
 }
@@ -67,14 +73,21 @@ func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.Field
 	term, cancel := context.WithCancelCause(ctx)
 	end := func() { cancel(ErrLost) }
 	defer end()
+	work.Tenure.begin(end)
+	defer work.Tenure.finish()
 	won := make(chan struct{})
-	vigilant := &vigilantLock{Interface: lock, lost: end, yield: work.Yield}
+	vigilant := &vigilantLock{Interface: lock, lost: end, yield: work.Yield, tenure: work.Tenure}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock:          vigilant,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(won) },
 			OnStoppedLeading: end,
+			OnNewLeader: func(holder string) {
+				if holder != lock.Identity() {
+					work.StandBy()
+				}
+			},
 		},
 	})
 	if err != nil {
@@ -88,7 +101,7 @@ func campaign(ctx context.Context, lock resourcelock.Interface, log logrus.Field
 	case <-term.Done():
 	case <-won:
 		log.Info("Leading")
-		work.Run(term)
+		work.Run(kube.OnlyWhile(term, work.Tenure.Check))
 	}
 	electing.Wait()
 	// The term may have ended just as it was won, so which case ran does not tell.
@@ -119,22 +132,24 @@ func release(ctx context.Context, lock resourcelock.Interface) error {
 // vigilantLock ends a term as soon as it reads another holder. The elector would go on until its renew deadline.
 type vigilantLock struct {
 	resourcelock.Interface
-	lost  func()
-	yield func() (resume func())
-	held  atomic.Bool
+	lost   func()
+	yield  func() (resume func())
+	held   atomic.Bool
+	tenure *Tenure
 }
 
 func (l *vigilantLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.written(l.Interface.Create(ctx, record))
+	return l.written(time.Now(), l.Interface.Create(ctx, record))
 }
 
 func (l *vigilantLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	defer l.yield()()
-	return l.written(l.Interface.Update(ctx, record))
+	return l.written(time.Now(), l.Interface.Update(ctx, record))
 }
 
-func (l *vigilantLock) written(err error) error {
+func (l *vigilantLock) written(began time.Time, err error) error {
 	if err == nil {
+		l.tenure.renew(began)
 		l.held.Store(true)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
@@ -21,6 +22,7 @@ import (
 func (p *Publisher) Run(ctx context.Context, watches store.WatchMetrics) {
 	if p.name.Name == "" {
 		p.know()
+		p.announced.Store(true)
 		return
 	}
 	var publishing sync.WaitGroup
@@ -92,25 +94,46 @@ func (p *Publisher) missing(ctx context.Context) {
 // read puts the ConfigMap's pause in force, and only then has it confirmed.
 func (p *Publisher) read(ctx context.Context, object *corev1.ConfigMap) {
 	data := object.Data
+	// Only this goroutine sets seen.
+	first := p.seen == nil
+	var found legacy
+	if first {
+		var err error
+		if found, err = p.findLegacy(ctx, data); err != nil {
+			return
+		}
+	}
+
 	p.mu.Lock()
-	if p.seen == nil {
-		p.written = map[string]string{state.SettingsKey: data[state.SettingsKey], state.InForceKey: data[state.InForceKey]}
+	before, _ := p.gate.Pause()
+	if first {
+		p.takeOver(data, found)
 	} else if asked := data[state.UnclaimKey]; asked != "" && asked != p.seen.Data[state.UnclaimKey] {
 		p.stopClaiming()
 	}
-	p.seen = object
+	if p.seen = object; data[state.DryRunKey] == "" {
+		p.dryRunSince = time.Time{}
+	} else if p.dryRunSince.IsZero() {
+		p.dryRunSince = time.Now()
+	}
 	p.readLessons(data)
-	before, now, drain := p.gate.Obey(data)
+	p.judgeResume(data)
+	now, drain := p.gate.Obey(data)
+	p.readReason(data)
+	reason := p.reason
+	// What has been resumed is no longer in force, though the rest may have yet to end.
+	p.inForce.StopPaused, p.inForce.GCPaused = p.inForce.StopPaused && now.Stop, p.inForce.GCPaused && now.GC
 	p.mu.Unlock()
 
 	drain()
 	if now.Stop && now.GC && (!before.Stop || !before.GC) {
 		p.flush(ctx)
 	}
-	p.tell(before, now, data[state.ReasonKey])
+	p.tell(before, now, reason)
 
 	p.mu.Lock()
-	p.inForce = state.InForce{StopPaused: now.Stop, GCPaused: now.GC, Confirmed: text.Clip(data[state.RequestedKey], state.MaxReasonBytes)}
+	p.inForce.Version, p.inForce.StopPaused, p.inForce.GCPaused = state.Version, now.Stop, now.GC
+	p.inForce.Confirmed = text.Clip(data[state.RequestedKey], state.MaxReasonBytes)
 	p.mu.Unlock()
 	p.know()
 	p.wake()
@@ -118,10 +141,13 @@ func (p *Publisher) read(ctx context.Context, object *corev1.ConfigMap) {
 
 func (p *Publisher) tell(before, now policy.Pause, reason string) {
 	log := p.log.WithFields(logrus.Fields{"stopPaused": now.Stop, "gcPaused": now.GC, "capReached": now.Cap})
+	if len(now.Teams) > 0 {
+		log = log.WithField("namespacesAtCap", text.Some(sets.List(now.Teams)))
+	}
 	switch {
-	case (now.Stop && !before.Stop) || (now.GC && !before.GC) || (now.Cap && !before.Cap):
-		log.WithField("reason", text.Clip(reason, state.MaxReasonBytes)).Warn("Paused, until someone runs podsweep resume")
-	case now != before:
+	case now.Without(before).Any():
+		log.WithField("reason", reason).Warn("Paused, until someone runs podsweep resume")
+	case !now.Equal(before):
 		log.Info("Resumed")
 	}
 }

@@ -3,17 +3,16 @@ package publish
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/sirupsen/logrus"
 
@@ -23,18 +22,26 @@ import (
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
-	"github.com/podsweep/podsweep/cleanup/policy"
-	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
-// lookInterval is how soon a change of Argo's settings is published. A look that finds no change makes no request.
-const lookInterval = time.Second
+const (
+	// lookInterval is how soon a change of Argo's settings is published, and firstLook how soon the start is.
+	// A look that finds no change makes no request.
+	lookInterval = time.Second
+	firstLook    = 25 * time.Millisecond
+	// closePatience is what is left of a shutdown for the last write.
+	closePatience = time.Second
+)
 
 // Publisher serves one sweep.
 type Publisher struct {
+	// Self, if set before Run, is published with the settings.
+	Self state.Process
+
 	client *kube.Client
 	scope  scope.Scope
 	name   types.NamespacedName
+	digest string
 	store  *store.Store
 	gate   *gate.Gate
 	// flush may write one last time before a pause of everything is confirmed.
@@ -42,20 +49,30 @@ type Publisher struct {
 	log   logrus.FieldLogger
 
 	// known is closed once work may begin.
-	known  chan struct{}
-	know   func()
-	wakeUp chan struct{}
+	known     chan struct{}
+	know      func()
+	wakeUp    chan struct{}
+	announced atomic.Bool
 
-	sayMissing, sayDenied sync.Once
+	sayMissing, sayDenied, sayNoSpare sync.Once
 
 	mu sync.Mutex
 	// seen is the ConfigMap as last read. It is nil until then, and empty if there is none.
 	seen *corev1.ConfigMap
-	// written is what this controller last wrote, or found at its start.
-	written map[string]string
-	// inForce has the fields that confirm a pause.
+	// written is what this controller last wrote, or found at its start. lastWrite is when it did.
+	written   map[string]string
+	lastWrite time.Time
+	// beat is the time that it gave then.
+	beat time.Time
+	// inForce has the fields that confirm a pause, and those that tell of earlier ones.
 	inForce state.InForce
-	lessons state.Lessons
+	// reason is that of the pause. It is owed if it is the controller's own, and the ConfigMap has yet to show it.
+	reason     string
+	reasonOwed bool
+	spare      spare
+	// dryRunSince is when the ConfigMap was first seen to say that this is a dry run.
+	dryRunSince time.Time
+	lessons     state.Lessons
 	// unclaimed ends the time without claims.
 	unclaimed *time.Timer
 }
@@ -64,13 +81,16 @@ type Publisher struct {
 func New(client *kube.Client, sc scope.Scope, facts *store.Store, door *gate.Gate, flush func(context.Context), log logrus.FieldLogger) *Publisher {
 	known := make(chan struct{})
 	return &Publisher{
-		client: client, scope: sc, name: sc.OwnState(), store: facts, gate: door, flush: flush, log: log,
+		client: client, scope: sc, name: sc.OwnState(), digest: sc.Digest(), store: facts, gate: door, flush: flush, log: log,
 		known: known, know: sync.OnceFunc(func() { close(known) }), wakeUp: make(chan struct{}, 1),
 	}
 }
 
 // Known is closed once it is known whether the controller is paused. No work may begin before.
 func (p *Publisher) Known() <-chan struct{} { return p.known }
+
+// Announced is true once the first lists are in and what follows from them has been published, or that has failed.
+func (p *Publisher) Announced() bool { return p.announced.Load() }
 
 func (p *Publisher) wake() {
 	select {
@@ -82,7 +102,7 @@ func (p *Publisher) wake() {
 // publish is the only writer, so that an older state never lands after a newer one.
 func (p *Publisher) publish(ctx context.Context) {
 	delays, failing := pool.NewBackOff(), false
-	for next := time.After(lookInterval); ; {
+	for next := time.After(firstLook); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -90,7 +110,12 @@ func (p *Publisher) publish(ctx context.Context) {
 		case <-p.gate.WantsWrite():
 		case <-next:
 		}
-		switch err := p.writeChanges(ctx); {
+		settled := p.Announced() || p.store.Settled()
+		err := p.writeChanges(ctx, false)
+		p.announced.Store(settled || err != nil)
+		switch {
+		case !settled && err == nil:
+			next = time.After(firstLook)
 		case err == nil || ctx.Err() != nil:
 			delays.Reset()
 			next, failing = time.After(lookInterval), false
@@ -101,78 +126,44 @@ func (p *Publisher) publish(ctx context.Context) {
 			if !failing {
 				p.log.WithError(err).Warn("Failed to publish the settings and the state; retrying with backoff")
 			}
-			next, failing = time.After(delays.NextBackOff()), true
+			next, failing = time.After(min(delays.NextBackOff(), state.BeatEvery)), true
 		}
 	}
 }
 
-func (p *Publisher) writeChanges(ctx context.Context) error {
+// Close follows Run, and says that the controller has ended, unless a successor has written since.
+func (p *Publisher) Close(ctx context.Context) {
+	if p.lastWrite.IsZero() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, closePatience)
+	defer cancel()
+	// If this fails, the install falls silent by itself.
+	if now, err := state.Read(ctx, p.client, p.name); err == nil && now.Controller.Started.Equal(p.Self.Started) {
+		_ = p.writeChanges(ctx, true)
+	}
+}
+
+func (p *Publisher) writeChanges(ctx context.Context, last bool) error {
 	p.mu.Lock()
-	w := p.gate.BeginWrite()
-	changes, err := p.changes(w)
+	w := p.gate.BeginWrite(last)
+	changes, beat, err := p.changes(w, last)
+	spare := state.Spare{Pause: w.Pause, Reason: p.reason}
 	p.mu.Unlock()
 
 	if err == nil && len(changes) > 0 {
+		p.keepSpare(ctx, spare)
 		err = p.send(ctx, changes)
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err == nil {
+	if err == nil && len(changes) > 0 {
 		maps.Copy(p.written, changes)
+		p.lastWrite, p.beat = time.Now(), beat
 	}
 	p.gate.EndWrite(w, err)
 	return err
-}
-
-// changes compares with what this controller wrote, and not with what is there: two that share a name by mistake must not write in turns for ever.
-// The caller holds the lock.
-func (p *Publisher) changes(w *gate.Write) (map[string]string, error) {
-	if p.seen == nil {
-		return nil, nil
-	}
-	wanted, err := p.lessons.LackedBy(p.seen.Data)
-	if err != nil {
-		return nil, err
-	}
-	s := p.inForce
-	s.Version, s.Deletes = state.Version, w.Deletes
-	if setup, known := p.store.Setup(); known {
-		s.DeletionPaused = setup.Doubt
-		s.SetUnread(p.store.UnreadNamespaces())
-		if wanted[state.SettingsKey], err = withArgoFilledIn(p.scope.Settings, setup).Publish(); err != nil {
-			return nil, err
-		}
-	}
-	encoded, err := json.Marshal(s)
-	if err != nil {
-		return nil, fmt.Errorf("encode the state: %w", err)
-	}
-	wanted[state.InForceKey] = string(encoded)
-	maps.DeleteFunc(wanted, func(key, value string) bool { return p.written[key] == value && p.seen.Data[key] != "" })
-
-	for key, paused := range state.Switches(&w.Pause) {
-		if _, there := p.seen.Data[key]; *paused && (!there || (key == state.CapKey && w.Tripping)) {
-			wanted[key] = "true"
-		}
-	}
-	return wanted, nil
-}
-
-// withArgoFilledIn spares a reader the right to Argo's ConfigMap.
-func withArgoFilledIn(s settings.Settings, setup policy.Setup) settings.Settings {
-	// Argo takes a negative duration for zero, and a config file refuses it.
-	atLeastZero := func(d *time.Duration) *time.Duration {
-		if d == nil || setup.Doubt != "" {
-			return nil
-		}
-		return ptr.To(max(*d, 0))
-	}
-	s.Argo = settings.Argo{
-		Namespace: s.Argo.Namespace, InstanceID: &setup.Argo.InstanceID,
-		DeleteDelay: atLeastZero(&setup.Argo.DeleteDelay), DeleteGrace: atLeastZero(setup.Argo.DeleteGrace),
-	}
-	return s
 }
 
 func (p *Publisher) send(ctx context.Context, data map[string]string) error {

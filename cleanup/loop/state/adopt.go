@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,7 +26,7 @@ func (f Finder) Installs(ctx context.Context, client *kube.Client, s settings.Se
 	case f.Adopt == nil:
 		return nil, nil
 	case f.Install.Name != "":
-		install, err := ReadInstall(ctx, client, f.Install)
+		install, err := Read(ctx, client, f.Install)
 		return []Install{install}, err
 	}
 	installs, err := discover(ctx, client, append(slices.Clone(s.Namespaces), s.Argo.Namespace)...)
@@ -37,14 +36,27 @@ func (f Finder) Installs(ctx context.Context, client *kube.Client, s settings.Se
 	return installs, nil
 }
 
+// Current is Installs, once any change of leader is over in those that may serve the namespaces of the settings.
+func (f Finder) Current(ctx context.Context, client *kube.Client, s settings.Settings) ([]Install, error) {
+	installs, err := f.Installs(ctx, client, s)
+	if err != nil {
+		return nil, err
+	}
+	for i, install := range installs {
+		if install.Controller.Ended && install.MayServe(s.Namespaces) {
+			installs[i] = AfterHandover(ctx, client, install)
+		}
+	}
+	return installs, nil
+}
+
 // Adopted returns a scope of one namespace that stops containers as the podsweep which serves that namespace does.
-// Of several, it takes the mildest settings.
+// Of several, it takes the mildest settings. One that is silent counts too: its recipes still say what must not be stopped.
 func (f Finder) Adopted(ctx context.Context, client *kube.Client, sc scope.Scope) (scope.Scope, error) {
 	installs, err := f.Installs(ctx, client, sc.Settings)
 	if err != nil {
 		return sc, err
 	}
-	slices.SortFunc(installs, func(a, b Install) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
 	var serving []settings.Settings
 	for _, install := range installs {
 		if install.Settings == "" {

@@ -5,17 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/settings"
 	"github.com/podsweep/podsweep/cleanup/text"
+)
+
+const (
+	// mostGuesses bounds the requests for an account that may read many ConfigMaps by name.
+	mostGuesses = 10
+	// handover is how long a standby takes at most to lead, once the leader has ended.
+	handover = 8 * time.Second
+	// PollInterval is for whoever waits for the controller to write.
+	PollInterval = 100 * time.Millisecond
 )
 
 // Source lists and watches such ConfigMaps as they are.
@@ -23,47 +33,112 @@ func Source(client *kube.Client, query kube.Query) kube.Source[*corev1.ConfigMap
 	return kube.ConfigMaps(client, query, func(object *corev1.ConfigMap) *corev1.ConfigMap { return object })
 }
 
-// Find returns the one install's ConfigMap that has the name, or else that is in its namespace.
-// With anywhere it looks in all namespaces, and in that one only if that is not allowed.
-func Find(ctx context.Context, client *kube.Client, name types.NamespacedName, anywhere bool) (*corev1.ConfigMap, error) {
-	query := kube.Query{Namespace: name.Namespace, Labels: Label}
-	if name.Name != "" {
-		query = kube.Named(name.Namespace, name.Name)
-	} else if anywhere {
-		query.Namespace = ""
-	}
-	found, _, err := Source(client, query).List(ctx)
-	switch {
-	case apierrors.IsForbidden(err) && query.Namespace == "":
-		return Find(ctx, client, name, false)
-	case apierrors.IsForbidden(err) && name.Name == "":
-		return nil, fmt.Errorf("look for podsweep: %w: name its ConfigMap with --install NAMESPACE/NAME", err)
-	case err != nil:
-		return nil, fmt.Errorf("look for podsweep: %w", err)
-	case len(found) == 1 && found[0].Labels[Label] != "":
-		return found[0], nil
-	case len(found) > 1:
-		var choices []string
-		for _, install := range found {
-			choices = append(choices, fmt.Sprintf("--install %s/%s (%s)", install.Namespace, install.Name, summary(install)))
+func list(ctx context.Context, client *kube.Client, query kube.Query) (found []Install, _ error) {
+	objects, _, err := Source(client, query).List(ctx)
+	for _, object := range objects {
+		if object.Labels[Label] != "" {
+			found = append(found, readInstall(object, client.Now()))
 		}
-		return nil, errors.New("there are several installs, so pick one: " + strings.Join(choices, ", or "))
 	}
-	where := "any namespace"
-	if query.Namespace != "" {
-		where = "namespace " + query.Namespace
-	}
-	return nil, fmt.Errorf("found no install in %s: no %s has the label %s; a podsweep without one can only be halted by scaling it to 0",
-		where, strings.TrimSpace("ConfigMap "+name.Name), Label)
+	slices.SortFunc(found, func(a, b Install) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	return found, err
 }
 
-// summary tells installs apart whose names are hashes. One that no longer runs leaves its ConfigMap behind.
-func summary(install *corev1.ConfigMap) string {
-	line := "made " + duration.HumanDuration(time.Since(install.CreationTimestamp.Time)) + " ago"
-	s, err := settings.NewInput().Adopt(readInstall(install).Settings)
-	if err != nil {
-		return line
+// In returns the installs of a namespace, or of all.
+func In(ctx context.Context, client *kube.Client, namespace string) ([]Install, error) {
+	return list(ctx, client, kube.Query{Namespace: namespace, Labels: Label})
+}
+
+// ErrNoInstall is in the error of a search that has found none.
+var ErrNoInstall = errors.New("found no install")
+
+// Read returns the install of that ConfigMap.
+func Read(ctx context.Context, client *kube.Client, name types.NamespacedName) (Install, error) {
+	found, err := list(ctx, client, kube.Named(name.Namespace, name.Name))
+	switch {
+	case err != nil:
+		return Install{}, fmt.Errorf("look for podsweep: %w", err)
+	case len(found) == 0:
+		return Install{}, fmt.Errorf("%w in namespace %s: no ConfigMap %s has the label %s", ErrNoInstall, name.Namespace, name.Name, Label)
 	}
-	return text.Clip(strings.Join(strings.Fields(fmt.Sprintf("%s, for %s %s %s",
-		line, cmp.Or(text.Some(s.Namespaces), "all namespaces"), s.NamespaceSelector, s.Selector)), " "), MaxReasonBytes)
+	return found[0], nil
+}
+
+// AfterHandover keeps the seconds between two leaders from passing for silence.
+func AfterHandover(ctx context.Context, client *kube.Client, install Install) Install {
+	// If ctx ends, the last answer stands.
+	_ = wait.PollUntilContextTimeout(ctx, PollInterval, handover, true, func(ctx context.Context) (over bool, err error) {
+		if !install.Controller.Ended || !install.Controller.Elects || install.quiet > handover {
+			return true, nil
+		}
+		again, err := Read(ctx, client, install.Name)
+		if err == nil {
+			install = again
+		}
+		return false, err
+	})
+	return install
+}
+
+// Choose returns the one install that acts, or else the only one that is alive, or else the only one.
+func Choose(found []Install) (Install, error) {
+	for _, counts := range []func(Install) bool{Install.Acts, Install.Alive} {
+		if slices.ContainsFunc(found, counts) {
+			found = slices.DeleteFunc(slices.Clone(found), func(i Install) bool { return !counts(i) })
+			break
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	var choices []string
+	for _, install := range found {
+		choices = append(choices, fmt.Sprintf("--install %s (%s)", install.Name, install.summary()))
+	}
+	return Install{}, errors.New("there are several installs, so pick one: " + strings.Join(choices, ", or "))
+}
+
+// summary tells installs apart whose names are hashes.
+func (i Install) summary() string {
+	line := string(i.Standing().State)
+	if s, err := i.Own(); err == nil {
+		line = fmt.Sprintf("%s, for %s %s %s", line, cmp.Or(text.Some(s.Namespaces), "all namespaces"), s.NamespaceSelector, s.Selector)
+	}
+	return text.Clip(strings.Join(strings.Fields(line), " "), MaxReasonBytes)
+}
+
+// discover returns the installs in all namespaces or, to an account that may not list those, the ones in the namespaces given.
+func discover(ctx context.Context, client *kube.Client, namespaces ...string) ([]Install, error) {
+	found, err := In(ctx, client, "")
+	if !apierrors.IsForbidden(err) {
+		return found, err
+	}
+	for _, namespace := range sets.List(sets.New(namespaces...).Delete("")) {
+		here, err := In(ctx, client, namespace)
+		if apierrors.IsForbidden(err) {
+			here = grantedByName(ctx, client, namespace)
+		} else if err != nil {
+			return nil, err
+		}
+		found = append(found, here...)
+	}
+	return found, nil
+}
+
+// grantedByName learns the ConfigMap's name from the rule that lets every signed-in user read it.
+func grantedByName(ctx context.Context, client *kube.Client, namespace string) (found []Install) {
+	// Some clusters refuse the review. There is then nothing to go by, which the caller tells of.
+	rules, _ := client.Rules(ctx, namespace)
+	names := sets.New[string]()
+	for _, rule := range rules {
+		if slices.Contains(rule.Resources, "configmaps") && slices.Contains(rule.Verbs, "list") {
+			names.Insert(rule.ResourceNames...)
+		}
+	}
+	for _, name := range sets.List(names)[:min(len(names), mostGuesses)] {
+		if install, err := Read(ctx, client, types.NamespacedName{Namespace: namespace, Name: name}); err == nil {
+			found = append(found, install)
+		}
+	}
+	return found
 }

@@ -23,6 +23,6 @@ func TestVersion1OfTheStateOpensWhole(t *testing.T) {
 	}
 	s, err := ReadInForce(data)
 	require.NoError(t, err)
-	assert.Equal(t, InForce{Version: 1, GCPaused: true, Confirmed: "2030-01-01T10:00:00Z", DeletionPaused: "doubt", Deletes: Counts{1893492180: 25}}, s)
+	assert.Equal(t, InForce{Version: 1, GCPaused: true, Confirmed: "2030-01-01T10:00:00Z", DeletionPaused: "doubt", Spending: Spending{Deletes: Counts{1893492180: 25}}}, s)
 	assert.Equal(t, policy.Pause{GC: true, Cap: true}, ReadPause(data, policy.Pause{}))
 }

@@ -67,12 +67,12 @@ func Connect(restConfig *rest.Config, sc scope.Scope) (Cluster, error) {
 
 // Sweep runs once. The next one rebuilds all of its state from the cluster.
 type Sweep struct {
-	Store  *store.Store
-	Jobs   *pool.Jobs
-	Report *tell.Reporter
+	Store     *store.Store
+	Jobs      *pool.Jobs
+	Report    *tell.Reporter
+	Publisher *publish.Publisher
 
-	actor     *act.Actor
-	publisher *publish.Publisher
+	actor *act.Actor
 	// queue holds the pods to decide on, now or at their next check.
 	queue       workqueue.TypedDelayingInterface[types.UID]
 	watches     store.WatchMetrics
@@ -98,7 +98,7 @@ func New(cluster Cluster, sc scope.Scope, log logrus.FieldLogger) *Sweep {
 	}
 	return &Sweep{
 		Store: facts, Jobs: jobs, Report: reporter,
-		actor: actor, publisher: publisher, queue: queue, watches: cluster.Metrics.Watches, execTimeout: sc.Exec.Timeout,
+		actor: actor, Publisher: publisher, queue: queue, watches: cluster.Metrics.Watches, execTimeout: sc.Exec.Timeout,
 	}
 }
 
@@ -106,10 +106,10 @@ func New(cluster Cluster, sc scope.Scope, log logrus.FieldLogger) *Sweep {
 func (s *Sweep) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.Jobs.Run(ctx) })
-	running.Go(func() { s.publisher.Run(ctx, s.watches) })
+	running.Go(func() { s.Publisher.Run(ctx, s.watches) })
 	running.Go(func() {
 		select {
-		case <-s.publisher.Known():
+		case <-s.Publisher.Known():
 		case <-ctx.Done():
 		}
 		s.Store.Follow(ctx, s.watches)
@@ -121,11 +121,12 @@ func (s *Sweep) Run(ctx context.Context) {
 	<-ctx.Done()
 	s.queue.ShutDown()
 	running.Wait()
-	// The next leader takes the claims over.
+	// The next leader takes the claims over, and without the Lease nothing may be written.
 	if !errors.Is(context.Cause(ctx), lead.ErrLost) {
 		s.actor.Leave(context.WithoutCancel(ctx))
+		s.Report.Close(ctx)
+		s.Publisher.Close(context.WithoutCancel(ctx))
 	}
-	s.Report.Close(ctx)
 }
 
 // Until is Run for as long as holds is false. It first asks once everything is listed, and waits no longer than patience for that.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/executor"
@@ -28,8 +29,11 @@ const (
 	Refused       Outcome = "refused"
 )
 
-// observed takes an outcome's place for an action that was not attempted.
-const observed = "observed"
+// These take an outcome's place for an action that was not attempted, and for one whose answer was not waited for.
+const (
+	observed = "observed"
+	unknown  = "unknown"
+)
 
 // done says that an action was taken. Each has "pod" where an Event puts the pods.
 var done = map[policy.Action]string{
@@ -78,14 +82,26 @@ type Attempt struct {
 	Err     error
 }
 
-// Attempt tells of one, unless a shutdown or a pause cut it short.
+// cutOff tells of a write that a pause, a shutdown or the loss of the Lease has cut short, unless it never left.
+func cutOff(ctx context.Context, log *logrus.Entry, err error) bool {
+	if err == nil || ctx.Err() == nil {
+		return false
+	}
+	if !errors.Is(err, kube.ErrNotSent) {
+		log.WithField("outcome", unknown).WithError(err).Warn("Gave up waiting for the answer to a write, which may have taken effect")
+	}
+	return true
+}
+
+// Attempt tells of one.
 func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
-	if a.Err != nil && ctx.Err() != nil {
+	log := r.decisionLog(a.Pod, a.Plan)
+	if cutOff(ctx, log, a.Err) {
 		return
 	}
 	d := a.Plan
 	r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), string(a.Outcome)).Inc()
-	log := r.decisionLog(a.Pod, d).WithField("outcome", a.Outcome)
+	log = log.WithField("outcome", a.Outcome)
 	switch a.Outcome {
 	case Done:
 		r.metrics.lateness.WithLabelValues(string(d.Action)).Observe(max(time.Since(a.Due), 0).Seconds())
@@ -95,7 +111,7 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 		}
 		r.record(ctx, a)
 	case Gone:
-		log.Debug("Found the pod already gone")
+		log.Info("Found the pod already gone")
 	case Undeliverable:
 		// A container with no shell is routine. An exec that stalls or breaks needs a look.
 		level, failure := logrus.WarnLevel, new(executor.Error)
@@ -105,8 +121,21 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 		log.WithFields(execFields(a.Err)).WithError(a.Err).Log(level, "Could not send TERM by exec")
 	case Refused:
 		log.WithError(a.Err).Warn(refused[d.Action])
-	case Conflict, Failed:
+	case Conflict:
+		log.Info("Found the pod changed; deciding again")
+	case Failed:
 		logFailure(ctx, log, a.Err)
+	}
+}
+
+// Recorded tells of the write that notes on a pod how an attempt has ended. That attempt has a line of its own.
+func (r *Reporter) Recorded(ctx context.Context, pod *argo.Pod, d policy.Plan, err error) {
+	switch log := r.decisionLog(pod, d); {
+	case cutOff(ctx, log, err):
+	case err != nil:
+		logFailure(ctx, log, err)
+	default:
+		log.Debug("Wrote the stop record")
 	}
 }
 

@@ -33,7 +33,7 @@ type gist struct {
 }
 
 func gistOf(d policy.Decision) gist {
-	g := gist{reason: d.Reason, stuck: d.Stuck}
+	g := gist{reason: d.Told().Reason, stuck: d.Stuck}
 	if d.Stuck {
 		g.fault = subject(d.Plan)
 	}

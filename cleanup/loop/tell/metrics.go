@@ -23,7 +23,7 @@ type Metrics struct {
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
 
-	active, inDoubt, pods, stuck, queued, oldest, calls, stalled, mode, paused, observed *prometheus.Desc
+	active, inDoubt, pods, stuck, queued, oldest, calls, stalled, mode, paused, capUsedUp, observed *prometheus.Desc
 }
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -55,17 +55,18 @@ func NewMetrics() *Metrics {
 			}, []string{"scope", "resource"}),
 		},
 
-		active:   gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
-		inDoubt:  gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
-		pods:     gauge("podsweep_pods", "Workflow pods in the cache."),
-		stuck:    gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
-		queued:   gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
-		oldest:   gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
-		calls:    gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
-		mode:     gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
-		paused:   gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached the cap.", "work"),
-		observed: gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
-		stalled:  gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
+		active:    gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
+		inDoubt:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
+		pods:      gauge("podsweep_pods", "Workflow pods in the cache."),
+		stuck:     gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
+		queued:    gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
+		oldest:    gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
+		calls:     gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		mode:      gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
+		paused:    gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached a cap.", "work"),
+		capUsedUp: gauge("podsweep_cap_reached", "1 for each namespace that has used up a cap on deletes. The cap is team for its own, and shared for the five that had the most of that.", "cap", teamLabel),
+		observed:  gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
+		stalled:   gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
 	// A series that begins above 0 hides from rate() and increase() all that came before its first scrape.
 	for action := range done {
@@ -82,7 +83,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range []prometheus.Collector{m.actions, m.lateness, m.execFailures, m.Watches.Up, m.Watches.Silent} {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.active, m.inDoubt, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.paused, m.observed} {
+	for _, desc := range []*prometheus.Desc{m.active, m.inDoubt, m.pods, m.stuck, m.queued, m.oldest, m.calls, m.stalled, m.mode, m.paused, m.capUsedUp, m.observed} {
 		out <- desc
 	}
 	m.value.describe(out)
@@ -109,7 +110,8 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 	set(m.inDoubt, oneIf(setup.Doubt != ""))
 	set(m.paused, oneIf(setup.Pause.Stop), "stop")
 	set(m.paused, oneIf(setup.Pause.GC), "gc")
-	set(m.paused, oneIf(setup.Pause.Cap), "cap")
+	set(m.paused, oneIf(setup.Pause.AnyCap()), "cap")
+	collectCaps(set, m.capUsedUp, setup.Pause, active.gate.UsedUpBy())
 	c := active.memory.count()
 	// What a team has chosen to observe is not the operator's concern.
 	half := func(name string, mode settings.Mode, observedFor time.Duration) {

@@ -61,7 +61,7 @@ func (r *Reporter) Decision(v store.View) {
 		return
 	}
 
-	d := decision.Plan
+	d := decision.Told()
 	log := r.decisionLog(v.Pod, d)
 	switch {
 	case decision.Observed() && setup.NoDiagnosis:

@@ -103,7 +103,7 @@ func (s *sweeper) until(ctx context.Context, sc scope.Scope, r request, mode set
 		views, _ := run.Store.Views()
 		sightings := make([]sighting, len(views))
 		for i, v := range views {
-			sightings[i] = sighting{pod: v.Pod, decision: v.Outlook().Plan, choice: policy.Choose(v.Facts, setup, time.Now())}
+			sightings[i] = sighting{pod: v.Pod, decision: v.Outlook().Told(), choice: policy.Choose(v.Facts, setup, time.Now())}
 		}
 		return enough(sightings)
 	})

@@ -39,7 +39,9 @@ func Report(o Output, summary status.Summary) error {
 	if o.Format.Structured() {
 		return encode(o.Stdout, o.Format, summary)
 	}
-	defer (&Status{Output: o}).printNotes(summary.Notes)
+	footer := &Status{Output: o}
+	defer footer.printStandings(summary.InstallStates)
+	defer footer.printNotes(summary.Notes)
 	return reportPrinter{out: o.Stdout, terminal: terminalOf(o.Stdout), whole: o.Format == wide, headless: o.NoHeaders}.print(summary)
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
@@ -26,27 +27,38 @@ type Status struct {
 	States []status.Standing
 	// table is nil until the first row.
 	table *table
+	// holds adds a column for them.
+	holds bool
 
 	// What a watch has printed so far.
-	shown map[types.UID]status.Pod
-	notes []string
+	shown      map[types.UID]status.Pod
+	notes      []string
+	conditions map[string]state.Condition
 }
 
 func (p *Status) wants(pod status.Pod) bool {
-	return len(p.States) == 0 || slices.Contains(p.States, pod.State)
+	return len(p.States) == 0 || slices.ContainsFunc(p.States, pod.Is)
+}
+
+type statusDocument struct {
+	list[status.Pod]
+	InstallStates []state.Standing `json:"installStates,omitempty"`
 }
 
 // All prints a table, below it each of its reasons once in words, and last the totals.
 func (p *Status) All(s status.Status) error {
 	pods := slices.DeleteFunc(slices.Clone(s.Pods), func(pod status.Pod) bool { return !p.wants(pod) })
+	document := statusDocument{list[status.Pod]{Items: append([]status.Pod{}, pods...), Notes: s.Notes}, s.Standings}
 	if p.Format == asJSON || p.Format == asYAML {
-		return List(p.Output, pods, s.Notes...)
+		return encode(p.Stdout, p.Format, document)
 	}
+	defer p.printStandings(s.Standings)
 	defer p.printTotals(s)
 	defer p.printNotes(s.Notes)
 	if strings.HasPrefix(string(p.Format), jsonPath) {
-		return List(p.Output, pods, s.Notes...)
+		return encode(p.Stdout, p.Format, document)
 	}
+	p.holds = slices.ContainsFunc(pods, func(pod status.Pod) bool { return pod.Hold != "" })
 	if err := p.rows(pods, p.Format == wide, false); err != nil || len(pods) == 0 || p.Format != "" || p.NoHeaders {
 		return err
 	}
@@ -62,12 +74,11 @@ func (p *Status) explanations(pods []status.Pod) string {
 	var reasons []policy.Reason
 	findings, names, overdue := map[policy.Reason][]string{}, map[finding][]string{}, false
 	for _, pod := range pods {
-		if overdue = overdue || pod.State == status.Overdue; !slices.Contains(reasons, pod.Reason) {
-			reasons = append(reasons, pod.Reason)
-		}
-		// The cause of the doubt is the same for all, and is a note.
-		if pod.InDoubt {
-			continue
+		overdue = overdue || pod.State == status.Overdue
+		for _, reason := range []policy.Reason{pod.Reason, pod.Hold} {
+			if reason != "" && !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
+			}
 		}
 		for _, detail := range details(pod) {
 			f := finding{pod.Reason, detail}
@@ -127,6 +138,7 @@ func (p *Status) Changes(s status.Status) error {
 	}
 	// Among the rows, notes would break up the table.
 	p.printNotes(s.Notes)
+	p.printStandings(s.Standings)
 	// A pod goes before its successor of the same name comes.
 	return p.rows(append(gone, changed...), true, true)
 }
@@ -169,6 +181,17 @@ func (p *Status) printNotes(notes []string) {
 	p.notes = notes
 }
 
+// printStandings tells of an install again only when it does something else.
+func (p *Status) printStandings(standings []state.Standing) {
+	now := map[string]state.Condition{}
+	for _, standing := range standings {
+		if now[standing.Install] = standing.State; p.conditions[standing.Install] != standing.State {
+			fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("", 0, standing.Message))
+		}
+	}
+	p.conditions = now
+}
+
 // printTotals counts every pod, whichever states were printed.
 func (p *Status) printTotals(s status.Status) {
 	if len(s.Pods) == 0 {
@@ -181,14 +204,11 @@ func (p *Status) printTotals(s status.Status) {
 		}
 	}
 	var parts []string
-	for _, state := range status.Standings() {
-		if byState[state] > 0 {
-			parts = append(parts, fmt.Sprint(byState[state], " ", state))
+	for _, standing := range status.Standings() {
+		if byState[standing] > 0 {
+			parts = append(parts, fmt.Sprint(byState[standing], " ", standing))
 		}
 	}
 	line := fmt.Sprintf("%s: %s. Waiting on them: %s.", Count(len(s.Pods), "pod"), strings.Join(parts, ", "), Count(len(held), "workflow"))
-	if len(s.Installs) > 0 {
-		line += " Settings are from " + strings.Join(s.Installs, ", ") + "."
-	}
 	fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("", 0, line))
 }

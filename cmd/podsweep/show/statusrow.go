@@ -46,6 +46,7 @@ func (p *Status) row(pod status.Pod, withMessage, watching bool, now time.Time) 
 	add(true, column{title: "WHEN", least: len("9m59s ago"), spare: 3}, when(pod, now))
 	add(true, column{title: "CONTAINERS", spare: 4}, strings.Join(pod.Containers, ","))
 	add(true, column{title: "REASON", least: len(policy.AwaitingWorkflowEnd)}, string(pod.Reason))
+	add(p.holds && !withMessage, column{title: "HOLD"}, string(pod.Hold))
 	add(p.Format == wide, column{title: "WORKFLOW"}, pod.Workflow)
 	add(p.Format == wide, column{title: "PHASE", least: len("Succeeded")}, string(pod.Phase))
 	add(p.Format == wide, column{title: "NODE"}, pod.Node)
@@ -56,13 +57,13 @@ func (p *Status) row(pod status.Pod, withMessage, watching bool, now time.Time) 
 // message puts the cause first where the end may be cut off.
 func (p *Status) message(pod status.Pod) string {
 	if p.Format != wide && terminalOf(p.Stdout).width > 0 {
-		return cmp.Or(pod.Detail, pod.Message)
+		return cmp.Or(pod.Hold.Message(), pod.Detail, pod.Message)
 	}
 	message := pod.Message
 	for _, detail := range details(pod) {
 		message += " (" + detail + ")"
 	}
-	return message
+	return strings.TrimSpace(message + " " + pod.Hold.Message())
 }
 
 // look is what a watch shows of a pod, less what changes with time alone, and the kubelet's many ways to word one cause.
@@ -74,7 +75,7 @@ func (p *Status) look(pod status.Pod) string {
 		text, _ := safeJSON(pod)
 		return text
 	case p.Format == wide:
-		return fmt.Sprint(pod.State, pod.Action, pod.Containers, pod.Reason, pod.Phase, pod.Node, details(pod))
+		return fmt.Sprint(pod.State, pod.Action, pod.Containers, pod.Reason, pod.Hold, pod.Phase, pod.Node, details(pod))
 	}
 	pod.At, pod.Detail, pod.Remedy = time.Time{}, cmp.Or(pod.Cause, pod.Detail), ""
 	_, cells := p.row(pod, true, true, time.Time{})
@@ -88,7 +89,7 @@ func details(pod status.Pod) []string {
 func when(pod status.Pod, now time.Time) string {
 	left := pod.At.Sub(now).Round(time.Second)
 	switch {
-	case pod.Action == policy.None || pod.State == status.Paused:
+	case pod.Action == policy.None:
 		return ""
 	case pod.At.IsZero() || left == 0:
 		return "now"

@@ -34,6 +34,8 @@ spec:
                 resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
             - name: GOMEMLIMIT
               value: $(MEMORY_LIMIT_MIB)000000
+            - name: PODSWEEP_REVISION
+              value: {{ include "podsweep.revision" . }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -37,6 +37,9 @@
 
 {{- define "podsweep.rules.state" }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote .stateConfigMap }}], verbs: [list, watch, patch]}
+{{- /* The spare of the pause. */}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ quote .stateConfigMap }}], verbs: [get, update]}
 {{- end }}
 
 {{- define "podsweep.rules.readers" }}

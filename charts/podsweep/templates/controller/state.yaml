@@ -10,6 +10,7 @@ metadata:
 data:
   {{- /* With no key of its own here, a client-side apply could remove all of data. */}}
   about: podsweep pause and podsweep resume change this ConfigMap.
+  revision: {{ include "podsweep.revision" . }}
 {{- if not (include "podsweep.writes" $config) }}
 {{- $published := omit $config "stateConfigMap" "leaderElect" "leaderElectName" "leaderElectNamespace" | deepCopy }}
 {{- /* Anyone may read this, and a command's arguments may hold a secret. podsweep tells from the program whether it does nothing. */}}

@@ -64,11 +64,18 @@ rules:
       description: Its log has the cause, on the line "Deletion is paused".
   - alert: PodsweepCapReached
     expr: |-
-      max by (namespace, job) (podsweep_paused{ {{- $own }}, work="cap"}) == 1
+      max by (namespace, job, workflow_namespace) (podsweep_cap_reached{ {{- $own }}, cap="shared"}) == 1
     labels: {severity: critical}
     annotations:
-      summary: podsweep has deleted as many pods as config.maxDeletes allows, and has paused such deletes.
-      description: Its Events on workflows say what went, and by which setting. If that is right, run podsweep resume --gc.
+      summary: Deletes in {{ "{{ $labels.workflow_namespace }}" }} have helped use up config.maxDeletes, and such deletes are paused for all.
+      description: Its Events on workflows say what went, and by which setting. If podsweep resume --dry-run shows nothing wrong, run podsweep resume.
+  - alert: PodsweepTeamCapReached
+    expr: |-
+      max by (namespace, job, workflow_namespace) (podsweep_cap_reached{ {{- $own }}, cap="team"}) == 1
+    labels: {severity: warning}
+    annotations:
+      summary: The deletes that the team in {{ "{{ $labels.workflow_namespace }}" }} has asked for have used up config.maxDeletes, and are paused.
+      description: Ask the team. If they were meant, run podsweep resume -n {{ "{{ $labels.workflow_namespace }}" }}.
   - alert: PodsweepPaused
     expr: |-
       max by (namespace, job, work) (podsweep_paused{ {{- $own }}, work!="cap"}) == 1
@@ -76,7 +83,7 @@ rules:
     labels: {severity: warning}
     annotations:
       summary: Someone has paused podsweep ({{ "{{ $labels.work }}" }}).
-      description: Its state ConfigMap has the reason. Run podsweep resume when that is dealt with.
+      description: podsweep resume --dry-run shows the reason, and what a resume would do.
   - alert: PodsweepOnlyObserving
     expr: |-
       max by (namespace, job, half) (podsweep_observed_oldest_seconds{ {{- $own -}} }) > {{ int $values.lateSeconds }}
@@ -104,7 +111,11 @@ rules:
 {{- fail "prometheusRule.enabled needs controller.enabled: the alerts are about the controller" }}
 {{- end }}
 {{- $rules := (include "podsweep.alerts" . | fromYaml).rules | required "prometheusRule.selector or argoSelector breaks the alerts: give label matchers such as job=\"podsweep\"" }}
-{{- range $rules }}{{ $_ := mergeOverwrite .labels $.Values.prometheusRule.alertLabels }}{{ end }}
+{{- $runbook := .Values.prometheusRule.runbookURL | default "https://github.com/podsweep/podsweep/blob/main/docs/operations.md#alerts" }}
+{{- range $rules }}
+{{- $_ := mergeOverwrite .labels $.Values.prometheusRule.alertLabels }}
+{{- $_ := set .annotations "runbook_url" (replace "{alert}" .alert $runbook) }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "podsweep.metadata" (list . "monitoring" "" .Values.prometheusRule.additionalLabels) | nindent 2 }}

@@ -50,10 +50,21 @@ tests:
     input_series:
       - {series: 'podsweep_leader{namespace="argo",job="podsweep"}', values: 1x90}
       - {series: 'podsweep_paused{namespace="argo",job="podsweep",work="cap"}', values: 0x4 1x85}
+      - {series: 'podsweep_cap_reached{namespace="argo",job="podsweep",cap="shared",workflow_namespace="data"}', values: _x5 1x85}
+      - {series: 'podsweep_cap_reached{namespace="argo",job="podsweep",cap="team",workflow_namespace="ml"}', values: _x5 1x85}
     promql_expr_test:
       - {eval_time: 4m, expr: *firing, exp_samples: []}
-      - {eval_time: 5m, expr: *firing, exp_samples: &capped [{labels: '{alertname="PodsweepCapReached"}', value: 1}]}
+      - {eval_time: 5m, expr: *firing, exp_samples: &capped [{labels: '{alertname="PodsweepCapReached"}', value: 1}, {labels: '{alertname="PodsweepTeamCapReached"}', value: 1}]}
       - {eval_time: 90m, expr: *firing, exp_samples: *capped}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: PodsweepTeamCapReached
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: argo, job: podsweep, workflow_namespace: ml}
+            exp_annotations:
+              summary: The deletes that the team in ml has asked for have used up config.maxDeletes, and are paused.
+              description: Ask the team. If they were meant, run podsweep resume -n ml.
+              runbook_url: &runbook https://github.com/podsweep/podsweep/blob/main/docs/operations.md#alerts
 
   - name: a pause and a dry run are forgotten
     interval: 1m
@@ -106,6 +117,7 @@ tests:
             exp_annotations:
               summary: Pods need a person (3 in data with reason HeldByFinalizer).
               description: Run podsweep status for the pods, the cause and the remedy.
+              runbook_url: *runbook
 
   - name: execs keep stalling
     interval: 1m
