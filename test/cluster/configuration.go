@@ -121,7 +121,8 @@ func (c *Cluster) writeNodeConfiguration(root, nodeIP, subnet string) error {
 	}
 	kubelet := fmt.Sprintf(kubeletConfiguration, nodeIP)
 	if c.restartRulesAreAlpha() {
-		kubelet += "featureGates: {ContainerRestartRules: true}\n"
+		// Without cgroupsPerQOS, that kubelet can panic in its code for resizing when a pod is deleted as it starts.
+		kubelet += "featureGates: {ContainerRestartRules: true, InPlacePodVerticalScaling: false}\n"
 	}
 	return writeState(root, map[string]string{
 		"cni/10-test.conflist": fmt.Sprintf(cniConfiguration, subnet),
