@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
@@ -15,9 +16,9 @@ func Refused(err error) bool {
 	return codeOf(err) >= http.StatusBadRequest && codeOf(err) < http.StatusInternalServerError
 }
 
-// Failed reports whether the API server has finished with a request that went wrong. It may have taken effect, but will not later.
-func Failed(err error) bool {
-	return codeOf(err) >= http.StatusInternalServerError && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err)
+// Over reports whether the API server has failed a request, or its deadline has passed. It may have taken effect, but will not later.
+func Over(err error) bool {
+	return codeOf(err) >= http.StatusInternalServerError || errors.Is(err, context.DeadlineExceeded)
 }
 
 func codeOf(err error) int32 {

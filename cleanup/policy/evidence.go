@@ -70,7 +70,7 @@ func (s situation) awaitNamespace(waiting Plan) Plan {
 	switch retry := s.NamespaceRead.Add(namespaceRetry); {
 	case s.modeOf(waiting) == settings.Observe:
 	case s.now.Before(retry):
-		waiting.Next = retry
+		waiting.Next = earliest(waiting.Next, retry)
 	default:
 		waiting.Action = ReadNamespace
 	}

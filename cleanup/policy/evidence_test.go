@@ -122,7 +122,7 @@ func TestAnUnreadNamespaceHoldsUpOnlyWhatArgoWouldNotDo(t *testing.T) {
 		{"and ask again", due(denied, readAt(gcNow.Add(-namespaceRetry))), reading},
 		{"the pod is labelled meanwhile", gcGiven(gcWorkflowFailed, retainFailedNoTime, denied), gcWantLabel},
 		{"podGC goes on", gcGiven(gcOnPodCompletion, denied), gcWantAfterPod},
-		{"even where the pod's own period is shorter", gcGiven(withTeams, onPod(team.Settings{RetainSucceeded: after(0)}), gcOnWorkflowCompletion, denied), Plan{Reason: AwaitingWorkflowEnd}},
+		{"even where the pod's own period is shorter", gcGiven(withTeams, onPod(team.Settings{RetainSucceeded: after(0)}), gcOnPodCompletion, denied), gcWantAfterPod},
 	})
 }
 

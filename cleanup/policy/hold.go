@@ -99,7 +99,12 @@ func (s situation) whileHeld(d Decision) Decision {
 		return d
 	}
 	for _, other := range others {
-		if next := s.hold(other); !next.Delayed() {
+		switch next := s.hold(other); {
+		case next.Delayed():
+		case next.Action == None && d.Hold == HoldNamespaceUnknown:
+			// Nothing but another read ends that hold.
+			d.Next = earliest(d.Next, next.Next)
+		default:
 			return s.whileHeld(next)
 		}
 	}

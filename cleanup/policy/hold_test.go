@@ -108,6 +108,9 @@ func TestAPlanThatIsDelayedIsNotCarriedOut(t *testing.T) {
 		w := varied(c.world, seed)
 		plan, d := newSituation(w.Facts, w.Setup, w.Now).decide(), Decide(w.Facts, w.Setup, w.Now)
 		require.Empty(t, d.meanwhile)
+		if plan.Hold == HoldNamespaceUnknown && w.GC != settings.Observe && w.Stop != settings.Observe && !w.TeamSettings {
+			require.True(t, d.Action != None || !d.Next.IsZero(), "seed %d: the Namespace is asked for again", seed)
+		}
 		switch {
 		case !plan.Delayed():
 		case d.Delayed():

@@ -22,12 +22,12 @@ The resume holds for the settings that it shows: a controller with others stays 
 It is refused while a rollout is replacing podsweep's pod.
 
 Deletes that a team has asked for have a cap for each namespace, which -n lifts. That ends
-no pause, unless podsweep itself runs in that namespace.`,
+no pause, unless podsweep itself runs in that namespace and --cap is not given.`,
 		Example: `  # What would be done at once?
   podsweep resume --dry-run
 
   # Let the deletes go on that the team in namespace ml has asked for
-  podsweep resume -n ml`,
+  podsweep resume --cap -n ml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if o.kubectl.out.Format == show.AsName && !r.DryRun {
@@ -39,7 +39,9 @@ no pause, unless podsweep itself runs in that namespace.`,
 			}
 			r.Request = o.request
 			answer, err := pause.Resume(command.Context(), to.rest, to.client, to.log, r)
-			if err != nil {
+			if errors.Is(err, pause.ErrRefused) {
+				return exitError{code: exitRefused, err: err}
+			} else if err != nil {
 				return err
 			}
 			return show.Resume(o.kubectl.output(command), answer, r.DryRun)
@@ -50,6 +52,9 @@ no pause, unless podsweep itself runs in that namespace.`,
 	flags.StringVar(&r.Settings, "settings", "", "resume only if podsweep still has the settings with this `id`, which --dry-run prints")
 	flags.BoolVar(&r.Force, "force", false, "go ahead during a rollout, or with no controller alive")
 	flags.BoolVarP(&r.AllNamespaces, "all-namespaces", "A", false, "also lift the cap of every namespace")
+	flags.BoolVar(&r.Cap, "cap", false, "only lift the cap, and end no pause")
 	o.bind(command, "resume", show.AsName)
+	command.MarkFlagsMutuallyExclusive("cap", "gc")
+	command.MarkFlagsMutuallyExclusive("cap", "stop")
 	return command
 }

@@ -5,36 +5,64 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podsweep/podsweep/cleanup/command/pause"
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
-// survey times podsweep report, from its start to its exit, in turn with a bare list of the same pods.
+// survey times podsweep report and the preview of a resume, each from its start to its exit, in turn with a bare list of the same pods.
 func (b *bench) survey(e *testenv.Env) {
 	account := e.NewAccount(nil)
 	account.Grant(metav1.NamespaceAll, append(testenv.PodsweepRules(), testenv.Allow("namespaces", "list"), testenv.Allow("events", "watch")))
-	var lists, reports []time.Duration
+	run := func(args ...string) []byte {
+		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: append(args, "--output=json")})
+		b.must(result.Err())
+		return []byte(result.Stdout)
+	}
+	b.againstAList("report -A", func() int {
+		var summary status.Summary
+		b.must(json.Unmarshal(run("report", "-A", "--argo-namespace", e.Namespace), &summary))
+		return summary.Total.Pods
+	})
+
+	e.Kubectl("create", "configmap", "state", "--from-literal=pauseStop=true", "--from-literal=pauseGC=true")
+	address := e.Cluster.Address("127.0.0.1")
+	controller := e.SpawnPodsweep(testenv.Options{Account: account, Direct: true, Args: []string{
+		"run", "--argo-namespace", e.Namespace, "--state-configmap=state", "--retain-succeeded=0s", "--listen", address,
+	}})
+	defer controller.Kill()
+	controller.Address = address
+	e.Await("the controller's own list", func() bool {
+		code, _ := controller.Get("/readyz")
+		return code == http.StatusOK
+	})
+	b.againstAList("resume --dry-run", func() (pods int) {
+		var answers struct{ Items []pause.Answer }
+		b.must(json.Unmarshal(run("resume", "--dry-run", "--install", e.Namespace+"/state"), &answers))
+		for _, batch := range answers.Items[0].Preview.Due {
+			pods += len(batch.Pods)
+		}
+		return pods
+	})
+}
+
+// againstAList takes a command that returns how many pods it has told of.
+func (b *bench) againstAList(name string, command func() int) {
+	var lists, runs durations
 	for range b.rounds {
 		lists = append(lists, b.bareList(b.all))
 		began := time.Now()
-		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: []string{"report", "-A", "-o", "json", "--argo-namespace", e.Namespace}})
-		reports = append(reports, time.Since(began))
-		b.must(result.Err())
-		var summary status.Summary
-		b.must(json.Unmarshal([]byte(result.Stdout), &summary))
-		if summary.Total.Pods != b.all {
-			b.Fatalf("the report has %d pods, not %d", summary.Total.Pods, b.all)
+		pods := command()
+		if runs = append(runs, time.Since(began)); pods != b.all {
+			b.Fatalf("%s has %d pods, not %d", name, pods, b.all)
 		}
 	}
-	slices.Sort(lists)
-	slices.Sort(reports)
-	list, report := lists[b.rounds/2], reports[b.rounds/2]
-	what := fmt.Sprintf("report -A on %d pods", b.all)
-	b.note(what, "%s, and a bare list %s", brief(report), brief(list))
-	b.atMost(what+", to a bare list", ratio(report, list), 1.5, "x")
+	what := fmt.Sprintf("%s on %d pods", name, b.all)
+	b.note(what, "%s, and a bare list %s", brief(runs.median()), brief(lists.median()))
+	b.atMost(what+", to a bare list", ratio(runs.median(), lists.median()), 1.5, "x")
 }

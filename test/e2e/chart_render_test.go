@@ -55,7 +55,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	stop := append(slices.Clone(write), "create,get pods/exec", "patch pods/ephemeralcontainers")
 	lease, settings := in("argo", "create leases", "get,update leases podsweep"), in("argo", "list,watch configmaps")
 	readers := in("argo", "get,list,watch configmaps podsweep-state")
-	state := append(in("argo", "list,watch,patch configmaps podsweep-state"), readers...)
+	state := append(in("argo", "list,watch,patch configmaps podsweep-state", "create leases", "get,update leases podsweep-state"), readers...)
 	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create,list,watch events", "list,watch workflowtasksets", "patch workflowtasksets/status")
 	const pluginOnly = "controller.enabled=false plugin.enabled=true plugin.namespaces={data}"
 

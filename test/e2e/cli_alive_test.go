@@ -9,7 +9,6 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -18,10 +17,9 @@ func TestStatusGoesOnlyByAnInstallThatIsAliveAndByWhatItHasConfirmed(t *testing.
 	e := parallel(t)
 	u := newCLIUser(t, e, cliRules())
 	failedSteps(e, "retained", 1)
-	says := func(state status.Standing, reason policy.Reason, line string) {
+	says := func(row, line string) {
 		t.Helper()
-		pod := u.status()["retained-0"]
-		assert.Equal(t, []any{state, reason}, []any{pod.State, pod.Reason})
+		assert.Equal(t, row, gistOf(u.status()["retained-0"]))
 		for _, command := range []string{"status", "report"} {
 			stderr := u.run(0, command).Stderr
 			assert.Regexp(t, `(?m)^podsweep \S+`+line, stderr)
@@ -31,20 +29,21 @@ func TestStatusGoesOnlyByAnInstallThatIsAliveAndByWhatItHasConfirmed(t *testing.
 	trial := e.StartPodsweep("--retain-failed=30d")
 	e.AwaitPod("retained-0", testenv.LabelledCompleted)
 	u.run(0, "pause", "--reason=a trial")
-	says(status.Paused, policy.Retention, `-state is paused \(stopping and GC\): a trial\.$`)
+	says("Paused Delete Retention Paused", `-state is paused \(stopping and GC\): a trial\.$`)
 	assert.Regexp(t, `WARN +Install .* is paused`, u.run(0, "doctor").Stdout)
 	endGracefully(trial)
-	says(status.Idle, policy.Kept, "-state is silent: its controller ended")
+	says("Idle Kept", "-state is silent: its controller ended")
 
 	e.Kubectl("create", "configmap", "state")
 	podsweep := e.StartPodsweep("--retain-failed=7d", "--state-configmap=state")
-	says(status.Planned, policy.Retention, `/state is running\.$`)
+	says("Planned Delete Retention", `/state is running\.$`)
 	assert.Regexp(t, `PASS +Install .*/state is running`, u.run(0, "doctor").Stdout)
 
 	hear := podsweep.Proxy.HoldWatches("configmaps")
 	e.Kubectl("patch", "configmap", "state", "--patch", `{"data": {"settings": "retainFailed: off"}}`)
 	assert.Contains(t, u.run(1, "pause", "--timeout=1s").Stderr, "ConfigMap "+e.Namespace+"/state, but no controller has confirmed it")
-	says(status.Planned, policy.Retention, "/state is running; a pause is stored, and not confirmed")
+	says("Planned Delete Retention", "/state is running; a pause is stored, and not confirmed")
+	assert.Regexp(t, `WARN +Install .* not confirmed`, u.run(0, "doctor").Stdout)
 	hear()
 	e.Await("the settings to be mended", func() bool { return strings.Contains(stateOf(t, e, "state")["settings"], "retainFailed: 1w") })
 }

@@ -89,3 +89,8 @@ func cliItems[T any](t *testing.T, result cluster.Result) []T {
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &list), "stdout %q, stderr %q", result.Stdout, result.Stderr)
 	return list.Items
 }
+
+// gistOf is a row of podsweep status: the state, the action, the reason and the hold, as far as it has them.
+func gistOf(pod status.Pod) string {
+	return strings.Join(strings.Fields(fmt.Sprintln(pod.State, pod.Action, pod.Reason, pod.Hold)), " ")
+}

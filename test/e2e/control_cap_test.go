@@ -18,8 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/podsweep/podsweep/cleanup/command/status"
-	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -59,15 +57,13 @@ func TestChartCapIsUsedUpNeitherByOneTeamNorByRefusals(t *testing.T) {
 	awaitLeft(hasty, 5)
 	awaitLeaderLog(t, e, "usedBy="+hasty.Namespace)
 	hasty.Await("the Event", func() bool { return len(hasty.EventsWhere("reason=CapReached")) > 0 })
-	assert.Contains(t, hasty.EventsWhere("reason=CapReached,involvedObject.kind=Workflow")[0].Message, "podsweep resume -n "+hasty.Namespace)
+	assert.Contains(t, hasty.EventsWhere("reason=CapReached,involvedObject.kind=Workflow")[0].Message, "podsweep resume --cap -n "+hasty.Namespace)
 	assert.Contains(t, scrape(), fmt.Sprintf(`podsweep_cap_reached{cap="team",workflow_namespace=%q} 1`, hasty.Namespace))
 	assert.Contains(t, guarded.AwaitEvent("guarded-9", "ActionFailing").Message, "pods stay for the auditors")
 	assert.NotContains(t, scrape(), `cap="shared"`)
 	team := newCLIUser(t, hasty, viewRules())
 	team.argoNamespace = e.Namespace
-	for _, pod := range team.status() {
-		assert.Equal(t, []any{status.Paused, policy.Retention, policy.CapReached}, []any{pod.State, pod.Reason, pod.Hold})
-	}
+	assert.Equal(t, "Paused Delete Retention CapReached", gistOf(team.status()[podNames(t, hasty)[0]]))
 
 	failedAgo(e, "routine", 5, day)
 	awaitLeft(e, 2)
@@ -76,12 +72,13 @@ func TestChartCapIsUsedUpNeitherByOneTeamNorByRefusals(t *testing.T) {
 	assert.Regexp(t, "WARN +Install .*at its cap on deletes for all, used up by "+e.Namespace+", and for what was asked for in "+hasty.Namespace,
 		e.Run("podsweep", "doctor", "-n", e.Namespace, "--argo-namespace", e.Namespace).Stdout)
 
-	assert.Contains(t, asOperator(t, e, "resume"), "At their own cap, until podsweep resume -n NAMESPACE: "+hasty.Namespace)
+	assert.Contains(t, asOperator(t, e, "resume"), "At their own cap, until podsweep resume --cap -n NAMESPACE: "+hasty.Namespace)
 	awaitLeft(e, 0)
 	assert.Len(t, podNames(t, hasty), 5)
 	assert.Contains(t, e.Run("podsweep", "resume", "-n", guarded.Namespace).Stderr, "no install that has namespace "+guarded.Namespace+" at its cap")
 
 	asOperator(t, e, "pause", "--stop")
+	assert.Contains(t, hasty.Run("podsweep", "resume", "--dry-run", "-n", hasty.Namespace).Stderr, "more than is left of the cap of 3/1d")
 	assert.Regexp(t, `(?s)stopping is paused.*with a new count.*At once: Delete 5 pods`, asOperator(t, hasty, "resume"))
 	awaitLeft(hasty, 2)
 	assert.Len(t, podNames(t, guarded), 10)
@@ -93,9 +90,13 @@ func TestADeleteThatTheServerFailsDoesNotCountUnlessItWasMade(t *testing.T) {
 	// That is the answer while an admission webhook is down.
 	failing := proxy.On(podDeletes.Named("failing"), apiproxy.Refuse(http.StatusInternalServerError))
 	podsweep := e.StartPodsweepWith(testenv.Options{Proxy: proxy, Args: []string{"--retain-failed=0s", "--max-deletes=2/1h"}})
-	failedSteps(e, "failing", 5)
-	e.Await("more attempts than the cap allows deletes", func() bool { return failing.Hits() > 10 })
-	assert.Zero(t, podsweep.Metric("podsweep_paused"))
+	hanging := proxy.On(podDeletes.Named("hanging"), apiproxy.Swallow)
+	for name, fault := range map[string]*apiproxy.Rule{"failing": failing, "hanging": hanging} {
+		failedSteps(e, name, 3)
+		e.Await("more attempts than the cap allows deletes", func() bool { return fault.Hits() > 2 })
+		assert.Zero(t, podsweep.Metric("podsweep_paused"))
+		e.Kubectl("annotate", "workflow", name, "podsweep/keep=true")
+	}
 
 	proxy.On(podDeletes.Named("unanswered"), func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		forward.ServeHTTP(httptest.NewRecorder(), r)

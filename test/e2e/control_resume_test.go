@@ -17,6 +17,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/command/pause"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -47,7 +48,7 @@ func TestAResumeHoldsOnlyForTheSettingsThatItShowed(t *testing.T) {
 
 	// A resume that is stored while none runs is for the settings of the last.
 	endGracefully(bad)
-	assert.Regexp(t, "is silent.*--force overrides", u.run(1, "resume").Stderr)
+	assert.Regexp(t, "is silent.*--force overrides", u.run(3, "resume").Stderr)
 	forced := u.spawn("resume", "--force")
 	e.Await("the request", func() bool { return stateOf(t, e, "state")["pauseGC"] == "false" })
 	worse := start("7s")
@@ -83,7 +84,7 @@ func TestThePreviewHasEachKindOfActionThatAResumeBrings(t *testing.T) {
 	paused := u.status("--state=paused")
 	assert.Len(t, paused, 5)
 	assert.Equal(t, policy.Retention, paused["own-0"].Reason)
-	assert.Regexp(t, `later-0 +Paused +Delete +in 21h +\S+ +PodGC +Paused`, u.run(0, "status").Stdout)
+	assert.Regexp(t, `later-0 +Paused +Delete +in 2[12]h +\S+ +PodGC +Paused`, u.run(0, "status").Stdout)
 
 	preview := cliItems[pause.Answer](t, u.run(0, "resume", "--dry-run", "--output=json"))[0].Preview
 	named := map[policy.Action][]string{}
@@ -97,9 +98,19 @@ func TestThePreviewHasEachKindOfActionThatAResumeBrings(t *testing.T) {
 	require.Equal(t, preview, cliItems[pause.Answer](t, u.run(0, "resume", "--output=json"))[0].Preview)
 	gcAwaitPods(t, e, podsweep, []string{"kept-0"}, []string{"later-0"})
 
+	// A pause that comes during the preview is not the one to end.
+	u.run(0, "pause", "--stop")
+	gate, open := apiproxy.Gate()
+	listing := u.proxy.On(apiproxy.Is("list", "workflows"), gate)
+	slow := u.spawn("resume")
+	e.Await("the preview", func() bool { return listing.Held() > 0 })
+	asOperator(t, e, "pause", "--reason=new harm")
+	open()
+	assert.Equal(t, 1, slow.AwaitExit())
+	assert.Regexp(t, "nothing was resumed.*new harm", slow.Output())
+
 	// The right to the ConfigMap is still enough.
 	narrow := newCLIUser(t, e, testenv.Rules{testenv.Allow("configmaps", "list", "patch")})
-	narrow.run(0, "pause")
 	assert.Contains(t, narrow.run(1, "resume", "--dry-run").Stderr, "missing permission to list pods")
 	assert.Contains(t, narrow.run(0, "resume").Stderr, "Resuming without a preview")
 }

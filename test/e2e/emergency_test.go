@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/podsweep/podsweep/cleanup/command/status"
-	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
@@ -93,7 +91,7 @@ func TestTheEmergencyPageWorksAsWritten(t *testing.T) {
 	u := newCLIUser(t, data, viewRules())
 	u.argoNamespace = e.Namespace
 	bad := u.status("--state=paused")["yesterday-0"]
-	assert.Equal(t, []any{status.Paused, policy.Delete, policy.Retention, policy.Paused}, []any{bad.State, bad.Action, bad.Reason, bad.Hold})
+	assert.Equal(t, "Paused Delete Retention Paused", gistOf(bad))
 	assert.WithinDuration(t, time.Now().Add(7*time.Minute-day), bad.At, 10*time.Minute)
 	assert.Regexp(t, `podsweep would +Delete 5 pods`, u.run(0, "report").Stdout)
 	assert.Contains(t, asOperator(t, e, "resume", "--dry-run"), "On resume: Delete 5 pods.")
@@ -151,7 +149,7 @@ func followEmergencyPageInTheSidecar(t *testing.T, e *testenv.Env) {
 func TestAResumeInTheMiddleOfARolloutLosesNoPod(t *testing.T) {
 	e := parallel(t)
 	installChart(t, e, "singleNamespace=true", "replicas=2", "config.retainFailed=7m")
-	asOperator(t, e, "pause")
+	asOperator(t, e, "pause", "--reason=a bad period")
 	failedAgo(e, "yesterday", 3, day)
 	resume := func() cluster.Result { return e.Run("podsweep", "resume", "-n", e.Namespace) }
 
@@ -160,10 +158,10 @@ func TestAResumeInTheMiddleOfARolloutLosesNoPod(t *testing.T) {
 	e.Helm("upgrade", chartRelease, chartDir, "--reuse-values", "--set=config.retainFailed=7d")
 	assert.Regexp(t, "a rollout of Deployment .* is under way.*--force", resume().Stderr)
 	// Neither an account that may not see the Deployment gets past, nor a resume by hand.
-	assert.Regexp(t, "a rollout of .* is under way.*--force", newCLIUser(t, e, testenv.Rules{testenv.Allow("configmaps", "list", "patch")}).run(1, "resume").Stderr)
+	assert.Regexp(t, "a rollout of .* is under way.*--force", newCLIUser(t, e, testenv.Rules{testenv.Allow("configmaps", "list", "patch")}).run(3, "resume").Stderr)
 	e.Kubectl("patch", "configmap", chartState, "--field-manager=podsweep", "--patch", `{"data": {"pauseStop": "false", "pauseGC": "false"}}`)
 	e.Await("the controller to put the pause back", func() bool { return stateOf(t, e, chartState)["pauseGC"] == "true" })
-	assert.Contains(t, stateOf(t, e, chartState)["reason"], "while a rollout was replacing this controller")
+	assert.Regexp(t, "while a rollout was replacing this controller.*: a bad period$", stateOf(t, e, chartState)["reason"])
 
 	e.Kubectl("rollout", "resume", "deployment/"+chartRelease)
 	var accepted cluster.Result

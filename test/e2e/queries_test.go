@@ -59,8 +59,14 @@ func makeAlerts(t *testing.T, e *testenv.Env) (leader, standby *testenv.Process)
 	leader = e.StartPodsweep(args...)
 	leader.Proxy.On(podWrites.Named("denied"), apiproxy.Refuse(http.StatusForbidden))
 	e.CreateSteps(testenv.StepOptions{Name: "denied", Small: true}).Record(wfv1.WorkflowSucceeded)
-	failedSteps(e, "capped", 2)
-	e.Await("the cap", func() bool { return leader.Metric("podsweep_paused", "work=cap") == 1 })
+	for _, whose := range []string{"team", "shared"} {
+		e.CreateSteps(testenv.StepOptions{Name: whose, Count: 2, Small: true, Workflow: func(w *wfv1.Workflow) {
+			if whose == "team" {
+				w.Annotations = map[string]string{"podsweep/retain-failed": "0s"}
+			}
+		}}).Record(wfv1.WorkflowFailed)
+		e.Await("the cap", func() bool { return leader.Metric("podsweep_cap_reached", "cap="+whose) == 1 })
+	}
 	asOperator(t, e, "pause", "--stop")
 	e.Kubectl("delete", "configmap", testenv.ArgoConfigMap)
 	standby = e.StartPodsweep(args...)

@@ -61,7 +61,7 @@ func TestFailingAStepCountsTowardTheCap(t *testing.T) {
 	e.Await("the cap", func() bool { return podsweep.Metric("podsweep_paused", "work=cap") == 1 })
 	e.Consistently("the second step is left", 2*time.Second, func() bool { return !hasDeadline(e.Pod(second)) })
 	held := newCLIUser(t, e, cliRules()).status("--state=paused")[second]
-	assert.Equal(t, []any{policy.Deadline, policy.Unstartable, policy.CapReached}, []any{held.Action, held.Reason, held.Hold})
+	assert.Equal(t, "Paused Deadline Unstartable CapReached", gistOf(held))
 
 	assert.Contains(t, asOperator(t, e, "resume", "--gc"), "At once: Set the deadline of 1 pod.")
 	e.AwaitPhase(second, wfv1.WorkflowFailed)

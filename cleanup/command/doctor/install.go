@@ -11,7 +11,7 @@ import (
 
 const installCheck = "Install"
 
-// checkInstalls says what the podsweeps of the scope are doing. One that is silent counts only if none is alive.
+// checkInstalls says what the podsweeps of the scope are doing. One that is silent counts unless another has taken its place.
 func (d doctor) checkInstalls(ctx context.Context) {
 	finder := state.Finder{Adopt: settings.NewInput().Adopt}
 	if d.scope.State.Name != "" {
@@ -21,11 +21,10 @@ func (d doctor) checkInstalls(ctx context.Context) {
 	if finder.Install.Name == "" {
 		installs = slices.DeleteFunc(installs, func(i state.Install) bool { return !i.MayServe(d.scope.Namespaces) })
 	}
-	if slices.ContainsFunc(installs, state.Install.Alive) {
-		installs = slices.DeleteFunc(installs, func(i state.Install) bool { return !i.Alive() })
-	}
+	alive := slices.DeleteFunc(slices.Clone(installs), func(i state.Install) bool { return !i.Alive() })
+	installs = slices.DeleteFunc(installs, func(i state.Install) bool { return !i.Alive() && slices.ContainsFunc(alive, i.SharesPods) })
 	switch {
-	case (err != nil || len(installs) == 0) && !d.scope.Writes():
+	case len(alive) == 0 && !d.scope.Writes():
 		d.found(Finding{installCheck, Warn, "these settings only observe, and change nothing", remedyFor(state.Observing)})
 	case errors.Is(err, state.ErrNoInstall):
 		d.found(Finding{installCheck, Warn, err.Error(), remedyFor(state.Silent)})
@@ -35,12 +34,19 @@ func (d doctor) checkInstalls(ctx context.Context) {
 		d.found(Finding{installCheck, Skip, "found no podsweep", "if one is installed, name its ConfigMap with --state-configmap NAMESPACE/NAME"})
 	default:
 		for _, install := range installs {
-			standing, verdict := install.Standing(), Warn
-			if standing.State == state.Running {
-				verdict = Pass
-			}
-			d.found(Finding{installCheck, verdict, standing.Message, remedyFor(standing.State)})
+			d.found(judgeInstall(install))
 		}
+	}
+}
+
+func judgeInstall(install state.Install) Finding {
+	switch standing := install.Standing(); {
+	case standing.State != state.Running:
+		return Finding{installCheck, Warn, standing.Message, remedyFor(standing.State)}
+	case install.Asked.Any():
+		return Finding{installCheck, Warn, standing.Message, "if that lasts, delete its pod: the next one starts paused"}
+	default:
+		return Finding{installCheck, Pass, standing.Message, ""}
 	}
 }
 
@@ -50,11 +56,11 @@ func remedyFor(condition state.Condition) string {
 	case state.Observing:
 		return "when you are ready, turn off --dry-run, and set --stop and --gc to enforce or off (Helm: config.dryRun, config.stop, config.gc)"
 	case state.AtCap:
-		return "check podsweep resume --dry-run, and run podsweep resume; add -n NAMESPACE for the cap of a namespace"
+		return "check podsweep resume --cap --dry-run, and run podsweep resume --cap; add -n NAMESPACE for the cap of a namespace"
 	case state.Paused:
 		return "check podsweep resume --dry-run, and run podsweep resume"
 	case state.Silent:
-		return "check that its pod runs and is not scaled to 0, and read its log"
+		return "check that its pod runs and is not scaled to 0, and read its log; if it is no longer installed, delete that ConfigMap"
 	}
 	return ""
 }

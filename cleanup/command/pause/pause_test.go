@@ -23,6 +23,8 @@ func TestAResumeLiftsOnlyWhatItNames(t *testing.T) {
 		{Resumption{Request: Request{GC: true}, AllNamespaces: true}, []string{"capReached", "capReached.argo", "capReached.ml", "pauseGC"}},
 		{Resumption{Request: Request{Stop: true, GC: true, Namespace: "argo"}}, []string{"capReached", "capReached.argo", "pauseGC", "pauseStop"}},
 		{Resumption{Request: Request{Stop: true, GC: true, Namespace: "ml"}}, []string{"capReached.ml"}},
+		{Resumption{Request: Request{Stop: true, GC: true, Namespace: "argo"}, Cap: true}, []string{"capReached.argo"}},
+		{Resumption{Request: Request{Stop: true, GC: true}, Cap: true}, []string{"capReached"}},
 		{Resumption{Request: Request{Stop: true, GC: true, Namespace: "etl"}}, []string{}},
 	} {
 		parts, _ := c.request.parts(install)

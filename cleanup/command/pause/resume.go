@@ -18,10 +18,15 @@ import (
 	"github.com/podsweep/podsweep/cleanup/policy"
 )
 
+// ErrRefused ends the error of a resume that Force lets through.
+var ErrRefused = errors.New("--force overrides this")
+
 // Resumption is a Request to resume. To resume GC also lifts the shared cap, and that of the Namespace.
 // If the install is in another namespace, only that cap is lifted.
 type Resumption struct {
 	Request
+	// Cap ends no pause, and lifts the cap of the Namespace alone if that is reached.
+	Cap bool
 	// AllNamespaces lifts the cap of each.
 	AllNamespaces bool
 	// Settings, if given, are the only ones to resume with.
@@ -61,8 +66,11 @@ func (r Resumption) parts(install state.Install) (_ policy.Pause, only string) {
 	} else if r.GC && atCap.Has(r.Namespace) {
 		teams.Teams = sets.New(r.Namespace)
 	}
-	if r.Namespace != "" && r.Namespace != install.Name.Namespace {
+	switch {
+	case r.Namespace != "" && (r.Namespace != install.Name.Namespace || (r.Cap && teams.Any())):
 		return teams, r.Namespace
+	case r.Cap:
+		return teams.And(policy.Pause{Cap: true}), ""
 	}
 	return teams.And(policy.Pause{Stop: r.Stop, GC: r.GC, Cap: r.GC}), ""
 }
@@ -86,7 +94,7 @@ func (r Resumption) prepare(ctx context.Context, client *kube.Client) (state.Ins
 		return install, fmt.Errorf("-n lifts the cap of a namespace, and %s does not have %s at its cap: to end a pause, leave out -n", install.Name, only)
 	case lifts(install, parts) && !r.Force:
 		if install, err = settled(ctx, client, install); err != nil {
-			return install, fmt.Errorf("%w; --force overrides this", err)
+			return install, fmt.Errorf("%w; %w", err, ErrRefused)
 		}
 	}
 	if r.Settings != "" && r.Settings != install.Controller.Digest {
@@ -111,7 +119,7 @@ func (r Resumption) preview(ctx context.Context, restConfig *rest.Config, client
 	case r.DryRun:
 		return nil, fmt.Errorf("show what would be done: %w", err)
 	case ctx.Err() != nil || (!r.Force && !apierrors.IsForbidden(err) && !errors.Is(err, access.ErrDenied)):
-		return nil, fmt.Errorf("show what would be done: %w; --force overrides this", err)
+		return nil, fmt.Errorf("show what would be done: %w; %w", err, ErrRefused)
 	}
 	// The right to the ConfigMap is enough to resume.
 	log.WithError(err).Error("Resuming without a preview")
@@ -121,6 +129,12 @@ func (r Resumption) preview(ctx context.Context, restConfig *rest.Config, client
 func (r Resumption) send(ctx context.Context, client *kube.Client, install state.Install, parts policy.Pause) (state.Install, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
+	// The preview takes a while, and a pause that has come meanwhile is not the one to end.
+	if latest, err := state.Read(ctx, client, install.Name); err != nil {
+		return install, err
+	} else if latest.Requested() != install.Requested() || latest.Asked.Without(install.Asked).Without(policy.Pause{Teams: latest.Asked.Teams}).Any() {
+		return install, fmt.Errorf("the pause of %s has changed meanwhile, so nothing was resumed: %s", install.Name, latest.Standing().Message)
+	}
 	terms := state.Terms{Requested: now(), Digest: install.Controller.Digest, Force: r.Force}
 	encoded, err := json.Marshal(terms)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -65,7 +64,7 @@ func OnResume(ctx context.Context, restConfig *rest.Config, client *kube.Client,
 	v := &survey{scope: sc, installs: []state.Install{install}, inquiry: Inquiry{Finder: state.Finder{Adopt: settings.NewInput().Adopt}}}
 	err = v.run(ctx, restConfig, log, func(_ context.Context, patient bool) (done bool) {
 		var unread int
-		preview, unread = v.preview(after, own.MaxDeletes)
+		preview, unread = v.preview(after, own.MaxDeletes, install.Spending)
 		if unread > 0 {
 			preview.Notes = append(preview.Notes, fmt.Sprintf("More may be done: what %d pods depend on could not be read.", unread))
 		}
@@ -75,7 +74,7 @@ func OnResume(ctx context.Context, restConfig *rest.Config, client *kube.Client,
 }
 
 // preview also counts the pods whose decision still waits for a live read.
-func (p picture) preview(after policy.Pause, limit settings.Cap) (_ Preview, unread int) {
+func (p picture) preview(after policy.Pause, limit settings.Cap, spent state.Spending) (_ Preview, unread int) {
 	now := time.Now()
 	views, _ := p.store.Views()
 	batches, charges := map[batchKey][]string{}, map[string]int{}
@@ -113,8 +112,15 @@ func (p picture) preview(after policy.Pause, limit settings.Cap) (_ Preview, unr
 	for _, j := range p.panel.running {
 		preview.Notes = append(preview.Notes, j.notes...)
 	}
-	if most := slices.Max(append(slices.Collect(maps.Values(charges)), 0)); limit.Deletes > 0 && most > limit.Deletes {
-		preview.Notes = append(preview.Notes, fmt.Sprintf("That is more than the cap of %s allows, so the rest will wait for another resume.", limit))
+	for namespace, due := range charges {
+		counts := spent.TeamDeletes[namespace]
+		if namespace == "" {
+			counts = spent.Deletes
+		}
+		if limit.Deletes > 0 && due+counts.Since(now.Add(-limit.Per)) > limit.Deletes {
+			preview.Notes = append(preview.Notes, fmt.Sprintf("That is more than is left of the cap of %s, so some will wait for another resume.", limit))
+			break
+		}
 	}
 	return preview, unread
 }

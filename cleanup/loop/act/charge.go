@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
@@ -42,24 +40,22 @@ func (a *Actor) counted(ctx context.Context, t task, v store.View, ref kube.PodR
 	found, err := write()
 	switch {
 	case charge == nil:
-	case found || (paid.unsure != nil && (!kube.Refused(err) || apierrors.IsConflict(err))):
-		// After an attempt with no answer, a pod that has gone or changed may be that attempt's work.
+	case found:
 		charge.Keep()
-	case err == nil || kube.Refused(err) || errors.Is(err, kube.ErrNotSent) || errors.Is(err, errUndone) || a.unharmed(ctx, ref, err):
+	case paid.unsure == nil && (err == nil || kube.Refused(err) || errors.Is(err, kube.ErrNotSent) || errors.Is(err, errUndone)),
+		err != nil && (paid.unsure != nil || kube.Over(err)) && a.unharmed(ctx, ref):
 		charge.Refund()
 		paid.unsure = nil
 	default:
+		// If the pod has gone or changed, that may be the work of an attempt that had no answer.
 		charge.Keep()
 		paid.unsure = charge
 	}
 	return a.finish(ctx, t, v.Pod, d, tell.OutcomeOf(found, err), err)
 }
 
-// unharmed finds out what became of a write that the API server has failed, as it does when an admission webhook is down.
-func (a *Actor) unharmed(ctx context.Context, ref kube.PodRef, err error) bool {
-	if !kube.Failed(err) {
-		return false
-	}
+// unharmed finds out what became of a write that has failed, as one does while an admission webhook is down or hangs.
+func (a *Actor) unharmed(ctx context.Context, ref kube.PodRef) bool {
 	live, _ := a.Client.GetPod(ctx, ref)
 	return live != nil && live.ResourceVersion == ref.ResourceVersion
 }

@@ -121,8 +121,8 @@ func TestATeamUsesUpItsOwnCapAlone(t *testing.T) {
 func TestASuccessorGoesOnFromEachCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := storing(t, capped(100, ""))
-		deleteAll(t, g, "a", true, 11)
-		deleteAll(t, g, "b", false, 72)
+		_, _ = deleteAll(t, g, "a", true, 11)
+		_, _ = deleteAll(t, g, "b", false, 72)
 		for _, c := range []struct {
 			ended        bool
 			team, shared int

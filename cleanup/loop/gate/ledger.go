@@ -78,15 +78,10 @@ func (l *ledger) take(now time.Time, namespace string) (verdict, int64) {
 }
 
 // inPeriod sums the slots that still count, and drops the others.
-func (l *ledger) inPeriod(counts state.Counts, now time.Time) (sum int) {
-	for end, n := range counts {
-		if now.Sub(time.Unix(end, 0)) >= l.cap.Per {
-			delete(counts, end)
-		} else {
-			sum += max(n, 0)
-		}
-	}
-	return sum
+func (l *ledger) inPeriod(counts state.Counts, now time.Time) int {
+	start := now.Add(-l.cap.Per)
+	maps.DeleteFunc(counts, func(end int64, _ int) bool { return !time.Unix(end, 0).After(start) })
+	return counts.Since(start)
 }
 
 func (l *ledger) topUsers(now time.Time) []string {

@@ -20,9 +20,9 @@ func TestATenureEndsBeforeAStandbyCanTakeOverAndNoLateRenewalMendsIt(t *testing.
 		require.NoError(t, tenure.Check(), "a standby has nothing to lose")
 
 		tenure.renew(time.Now())
-		time.Sleep(validFor - 1)
+		time.Sleep(validFor - time.Nanosecond)
 		require.NoError(t, tenure.Check())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		tenure.renew(time.Now())
 		assert.ErrorIs(t, tenure.Check(), ErrLost)
 		assert.Equal(t, 1, ended)

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"strings"
 	"time"
 
 	"github.com/podsweep/podsweep/cleanup/loop/state"
@@ -45,6 +46,13 @@ func (p *Publisher) judgeResume(data map[string]string) {
 // The caller holds the lock.
 func (p *Publisher) refuse(parts policy.Pause, why string) {
 	p.log.WithField("reason", why).Warn("Staying paused")
+	const wasFor = ". It was paused for: "
+	if before := p.reason; before != "" && before != otherSettings && before != inRollout {
+		if _, first, refusedBefore := strings.Cut(before, wasFor); refusedBefore {
+			before = first
+		}
+		why += wasFor + before
+	}
 	p.insist(parts, why)
 }
 

@@ -18,8 +18,12 @@ import (
 
 // A pause has to hold until a person ends it, also if the ConfigMap that had it is replaced or gets another name.
 
-// sparePatience keeps the spare from holding up a confirmation.
-const sparePatience = 2 * time.Second
+const (
+	// sparePatience keeps the spare from holding up a confirmation.
+	sparePatience = 2 * time.Second
+	// longestRollout is a Deployment's default deadline for one.
+	longestRollout = 10 * time.Minute
+)
 
 // legacy is what a controller finds at its start besides the keys of its ConfigMap.
 type legacy struct {
@@ -60,20 +64,31 @@ func (p *Publisher) findLegacy(ctx context.Context, data map[string]string) (fou
 
 // inherit takes the pauses of the ConfigMaps that podsweep has made under other settings. Each passes on once, so that a resume ends it for good.
 func (l *legacy) inherit(all []state.Install, name string, ours settings.Settings) {
+	sharesPods := func(other state.Install) bool {
+		theirs, err := other.Own()
+		return err != nil || theirs.SharesPods(ours)
+	}
+	var lastRan time.Time
+	// What another shard has taken over, and resumed, says nothing of our pods.
 	taken := sets.New[string]()
 	for _, install := range all {
-		taken.Insert(install.Inherited...)
+		if install.Name.Name == name {
+			lastRan = install.Controller.Beat
+		}
+		if install.Name.Name == name || sharesPods(install) {
+			taken.Insert(install.Inherited...)
+		}
 	}
 	for _, other := range all {
 		if other.Name.Name == name || !settings.IsDerivedStateName(other.Name.Name) || !other.Asked.Any() {
 			continue
 		}
 		stamp := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, other.Name, other.Requested(), other.Resumed.At.UnixNano(), state.Keys(other.Asked))))
-		// One that runs on with other pods is a shard. One with the same pods is being replaced.
-		theirs, err := other.Own()
+		// One with other pods is a shard if it still runs, or has long run beside this one.
+		shard := !sharesPods(other) && (other.Acts() || lastRan.Sub(other.Controller.Started) > longestRollout)
 		switch {
 		case taken.Has(stamp):
-		case other.Acts() && err == nil && !theirs.SharesPods(ours):
+		case shard:
 			continue
 		default:
 			l.Pause, l.Reason = l.Pause.And(other.Asked), "taken over from "+other.Name.String()+": "+cmp.Or(other.Reason, "no reason was given")
@@ -118,7 +133,7 @@ func (p *Publisher) keepSpare(ctx context.Context, wanted state.Spare) {
 	ctx, cancel := context.WithTimeout(ctx, sparePatience)
 	defer cancel()
 	err := state.ChangeSpare(ctx, p.client, p.name, func(state.Spare) state.Spare { return wanted })
-	if err == nil {
+	if err == nil || (apierrors.IsForbidden(err) && !wanted.Pause.Any()) {
 		p.spare = spare{Spare: wanted}
 		return
 	}

@@ -58,7 +58,7 @@ func (i Install) condition() (Condition, string) {
 	case i.Controller.Ended:
 		return Silent, "silent: its controller ended " + ago
 	case i.Controller.Beat.IsZero():
-		return Silent, "silent: no controller has given a sign of life"
+		return Silent, "silent: no controller has given a sign of life, as none does with --dry-run or in an older version"
 	case !i.Acts():
 		return Silent, "silent: its controller last wrote " + ago
 	case pause.Stop || pause.GC:

@@ -24,6 +24,8 @@ const (
 	mostGuesses = 10
 	// handover is how long a standby takes at most to lead, once the leader has ended.
 	handover = 8 * time.Second
+	// longestCrashLoop is twice the kubelet's longest wait before a restart.
+	longestCrashLoop = 10 * time.Minute
 	// PollInterval is for whoever waits for the controller to write.
 	PollInterval = 100 * time.Millisecond
 )
@@ -80,9 +82,9 @@ func AfterHandover(ctx context.Context, client *kube.Client, install Install) In
 	return install
 }
 
-// Choose returns the one install that acts, or else the only one that is alive, or else the only one.
+// Choose returns the one install that may act, or else the only one that is alive, or else the only one.
 func Choose(found []Install) (Install, error) {
-	for _, counts := range []func(Install) bool{Install.Acts, Install.Alive} {
+	for _, counts := range []func(Install) bool{Install.mayAct, Install.Alive} {
 		if slices.ContainsFunc(found, counts) {
 			found = slices.DeleteFunc(slices.Clone(found), func(i Install) bool { return !counts(i) })
 			break
@@ -96,6 +98,18 @@ func Choose(found []Install) (Install, error) {
 		choices = append(choices, fmt.Sprintf("--install %s (%s)", install.Name, install.summary()))
 	}
 	return Install{}, errors.New("there are several installs, so pick one: " + strings.Join(choices, ", or "))
+}
+
+// mayAct also covers one that is between two leaders or keeps crashing, and one whose version gives no sign of life.
+// A pause that went to another install in its place would report success, and halt nothing.
+func (i Install) mayAct() bool {
+	switch c := i.Controller; {
+	case c.Beat.IsZero():
+		return i.Version != 0
+	case c.Ended:
+		return c.Elects && i.quiet < handover
+	}
+	return i.quiet < longestCrashLoop
 }
 
 // summary tells installs apart whose names are hashes.

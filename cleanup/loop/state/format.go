@@ -60,6 +60,16 @@ const (
 // Counts holds the deletes of each slot of the cap's period, by the Unix time of its end.
 type Counts map[int64]int
 
+// Since sums the slots that end after a time.
+func (c Counts) Since(start time.Time) (sum int) {
+	for end, n := range c {
+		if time.Unix(end, 0).After(start) {
+			sum += max(n, 0)
+		}
+	}
+	return sum
+}
+
 // InForce is the value of InForceKey: what the controller confirms.
 type InForce struct {
 	Version int `json:"version"`

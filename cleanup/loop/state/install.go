@@ -77,6 +77,13 @@ func (i Install) MayServe(namespaces []string) bool {
 	return err != nil || own.SharesANamespace(settings.Settings{Namespaces: namespaces})
 }
 
+// SharesPods is false for two shards.
+func (i Install) SharesPods(other Install) bool {
+	ours, ourErr := i.Own()
+	theirs, theirErr := other.Own()
+	return ourErr != nil || theirErr != nil || ours.SharesPods(theirs)
+}
+
 // MayNotRead reports whether the controller lacks the right to read that Namespace.
 func (i Install) MayNotRead(namespace string) bool {
 	return i.IgnoresNamespaces && (i.UnreadNamespaces == "" || strings.Contains(","+i.UnreadNamespaces+",", ","+namespace+","))

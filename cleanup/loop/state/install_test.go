@@ -49,7 +49,7 @@ func TestAnInstallStandsAsItsControllerHasConfirmed(t *testing.T) {
 		{func(s *InForce) { s.Controller.Beat = now.Add(1 - silentAfter) }, nil, Running, "running."},
 		{func(s *InForce) { s.Controller.Beat = now.Add(-silentAfter) }, nil, Silent, "silent: its controller last wrote 45s ago."},
 		{ended, map[string]string{GCKey: "true"}, Silent, "silent: its controller ended 0s ago; a controller that enforces will start paused."},
-		{asItIs, map[string]string{InForceKey: "{"}, Silent, "silent: no controller has given a sign of life."},
+		{asItIs, map[string]string{InForceKey: "{"}, Silent, "silent: no controller has given a sign of life, as none does with --dry-run or in an older version."},
 	} {
 		assert.Equal(t, Standing{"argo/one", c.state, "podsweep argo/one is " + c.says}, installOf(t, "one", c.change, c.keys).Standing())
 	}
@@ -62,6 +62,16 @@ func TestTheInstallThatActsIsChosen(t *testing.T) {
 		chosen, err := Choose(found)
 		require.NoError(t, err)
 		assert.Equal(t, want, chosen.Name.Name)
+	}
+	for name, doubtful := range map[string]func(*InForce){
+		"between leaders": func(s *InForce) { s.Controller.Ended, s.Controller.Elects = true, true },
+		"crashing":        func(s *InForce) { s.Controller.Beat = now.Add(-5 * time.Minute) },
+		"older":           func(s *InForce) { s.Controller = Controller{} },
+	} {
+		_, err := Choose([]Install{acts, installOf(t, name, doubtful, nil)})
+		assert.ErrorContains(t, err, name+" (Silent")
+		chosen, _ := Choose([]Install{dry, installOf(t, name, doubtful, nil)})
+		assert.Equal(t, name, chosen.Name.Name)
 	}
 	_, err := Choose([]Install{acts, dead, installOf(t, "too", asItIs, nil)})
 	assert.EqualError(t, err, "there are several installs, so pick one: --install argo/acts (Running, for all namespaces), or --install argo/too (Running, for all namespaces)")

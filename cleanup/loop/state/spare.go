@@ -14,7 +14,7 @@ import (
 
 // A sync that replaces the ConfigMap takes the pause with it. So there is a spare on a Lease of the same name, which no manifest has.
 
-// spareAnnotation is on that Lease, and holds the ConfigMap's keys for the pause as JSON. podsweep writes it.
+// spareAnnotation is the spare of a pause, on the Lease that has the state ConfigMap's name. podsweep writes it.
 const spareAnnotation = "podsweep/pause"
 
 // Spare is a pause and its reason.

@@ -16,9 +16,9 @@ import (
 
 // CapReached tells of a cap that is used up: in the log, and on the workflow of the first pod that has to wait.
 func (r *Reporter) CapReached(pod *argo.Pod, d policy.Plan, tripped *gate.TrippedError) {
-	held, resume := "all the deletes that Argo would not make", "podsweep resume"
+	held, resume := "all the deletes that Argo would not make", "podsweep resume --cap"
 	if tripped.Team {
-		held, resume = "the deletes that a team has asked for in its namespace", "podsweep resume -n "+pod.Namespace
+		held, resume = "the deletes that a team has asked for in its namespace", "podsweep resume --cap -n "+pod.Namespace
 	}
 	usedBy, limit := text.Some(tripped.UsedBy), r.gate.Limit().String()
 	r.log.WithFields(logrus.Fields{"maxDeletes": limit, "usedBy": usedBy, "remedy": "check them with " + resume + " --dry-run, and run " + resume}).

@@ -24,10 +24,10 @@ func Pause(o Output, answer pause.Answer) error {
 		Say(o.Stdout, "Deletes had reached the cap. They go on, with a new count.")
 	}
 	if answer.CapReached {
-		Say(o.Stdout, "Deletes have reached the cap, and wait for podsweep resume --gc.")
+		Say(o.Stdout, "Deletes have reached the cap, and wait for podsweep resume --cap.")
 	}
 	if len(answer.NamespacesAtCap) > 0 {
-		Say(o.Stdout, "At their own cap, until podsweep resume -n NAMESPACE: %s.", text.Some(answer.NamespacesAtCap))
+		Say(o.Stdout, "At their own cap, until podsweep resume --cap -n NAMESPACE: %s.", text.Some(answer.NamespacesAtCap))
 	}
 	if answer.DryRun {
 		Say(o.Stdout, "This install is a dry run, so it confirms nothing. The request holds once it enforces.")

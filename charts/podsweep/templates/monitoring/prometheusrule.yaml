@@ -68,14 +68,14 @@ rules:
     labels: {severity: critical}
     annotations:
       summary: Deletes in {{ "{{ $labels.workflow_namespace }}" }} have helped use up config.maxDeletes, and such deletes are paused for all.
-      description: Its Events on workflows say what went, and by which setting. If podsweep resume --dry-run shows nothing wrong, run podsweep resume.
+      description: Its Events on workflows say what went, and by which setting. If podsweep resume --cap --dry-run shows nothing wrong, run podsweep resume --cap.
   - alert: PodsweepTeamCapReached
     expr: |-
       max by (namespace, job, workflow_namespace) (podsweep_cap_reached{ {{- $own }}, cap="team"}) == 1
     labels: {severity: warning}
     annotations:
       summary: The deletes that the team in {{ "{{ $labels.workflow_namespace }}" }} has asked for have used up config.maxDeletes, and are paused.
-      description: Ask the team. If they were meant, run podsweep resume -n {{ "{{ $labels.workflow_namespace }}" }}.
+      description: Ask the team. If they were meant, run podsweep resume --cap -n {{ "{{ $labels.workflow_namespace }}" }}.
   - alert: PodsweepPaused
     expr: |-
       max by (namespace, job, work) (podsweep_paused{ {{- $own }}, work!="cap"}) == 1

@@ -63,7 +63,7 @@ tests:
           - exp_labels: {severity: warning, namespace: argo, job: podsweep, workflow_namespace: ml}
             exp_annotations:
               summary: The deletes that the team in ml has asked for have used up config.maxDeletes, and are paused.
-              description: Ask the team. If they were meant, run podsweep resume -n ml.
+              description: Ask the team. If they were meant, run podsweep resume --cap -n ml.
               runbook_url: &runbook https://github.com/podsweep/podsweep/blob/main/docs/operations.md#alerts
 
   - name: a pause and a dry run are forgotten
