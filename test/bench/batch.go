@@ -24,7 +24,7 @@ import (
 const (
 	largeEvery = 10
 	largeBytes = 1_000_000
-	// bareWorkers is as many as podsweep and tuned Argo have.
+	// bareWorkers is as many as tuned Argo has.
 	bareWorkers = 32
 )
 

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,9 +31,9 @@ func (b *bench) deleteCosts() {
 			defer s.bareWatch()()
 			return plain(s)
 		}},
+		// GC gets one and a half times the workers at most: 24, which is fewer than the bare client's, and 48.
+		{"podsweep " + unlimited + " --workers=16", func(s *batch) float64 { return s.deletedByPodsweep("--workers=16") }},
 		{"podsweep " + unlimited, func(s *batch) float64 { return s.deletedByPodsweep() }},
-		// A quarter of the workers is the least that GC gets, so this many match the bare client's.
-		{"the same with --workers=128", func(s *batch) float64 { return s.deletedByPodsweep("--workers=128") }},
 	}
 	rates := make([][]float64, len(contenders))
 	for range b.rounds {
@@ -85,9 +84,5 @@ func (s *batch) bareWatch() (stop func()) {
 func (s *batch) deletedByPodsweep(args ...string) float64 {
 	podsweep := s.env.StartPodsweepWith(testenv.Options{Args: append(args, unlimited), Direct: true})
 	defer podsweep.Kill()
-	before := podsweep.Metric("process_cpu_seconds_total")
-	rate := s.rate(deleted, s.collect)
-	spent := time.Duration((podsweep.Metric("process_cpu_seconds_total") - before) * float64(time.Second))
-	s.Logf("podsweep's CPU for each delete: %s", (spent / time.Duration(len(s.pods))).Round(10*time.Microsecond))
-	return rate
+	return s.rate(deleted, s.collect)
 }

@@ -22,7 +22,7 @@ const unlimited = "--qps=0"
 // Tuned Argo is set beside podsweep with no rate limit, and stock Argo beside podsweep at its defaults.
 func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	b.judgeRounds(b.small, 80, b.race(small, smallBare))
-	labelling := b.judgeRounds(b.large, 85, b.race(large, largeBare))
+	labelling, deleting := b.judgeRounds(b.large, 85, b.race(large, largeBare))
 
 	const defaults = "podsweep at its defaults"
 	atDefaults := func() *testenv.Process { return stock.env.StartPodsweepWith(testenv.Options{Direct: true}) }
@@ -39,7 +39,10 @@ func (b *bench) gc(small, smallBare, large, largeBare, stock *batch) {
 	stock.watchBacklog("Deleting", defaults, gc, deleted, atDefaults, func() {})
 	for _, argo := range stockArgos() {
 		// Argo's default. The tests' shorter one would spend its CPU on a reconciliation for every few deletes.
-		stock.watchBacklog("Deleting", argo.name, gc, deleted, stock.starter(argo, "DEFAULT_REQUEUE_TIME=10s"), func() {})
+		rate := stock.watchBacklog("Deleting", argo.name, gc, deleted, stock.starter(argo, "DEFAULT_REQUEUE_TIME=10s"), func() {})
+		if argo.tuned() {
+			b.atLeast(fmt.Sprintf("Deleting %d: podsweep %s / %s", b.large, unlimited, argo.name), deleting/rate, 1, "x")
+		}
 	}
 }
 

@@ -48,9 +48,9 @@ func (s *batch) collect() {
 		wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
 }
 
-// judgeRounds adds rounds on new pods to the first, and returns podsweep's median rate of labelling.
+// judgeRounds adds rounds on new pods to the first, and returns podsweep's median rates.
 // One would not do: the speed of a shared machine changes between two contenders by more than they differ.
-func (b *bench) judgeRounds(count int, target float64, first round) float64 {
+func (b *bench) judgeRounds(count int, target float64, first round) (labels, deletes float64) {
 	rounds := []round{first}
 	for len(rounds) < b.rounds {
 		rounds = append(rounds, b.race(b.newBatch(count), b.newBatch(count)))
@@ -62,11 +62,11 @@ func (b *bench) judgeRounds(count int, target float64, first round) float64 {
 		labelling, deleting = append(labelling, r.labelling), append(deleting, r.deleting)
 		attempts, cpu = max(attempts, r.attempts), append(cpu, r.cpu)
 	}
-	rate := b.judgeRates(fmt.Sprint("Labelling ", count), target, labelling)
-	b.judgeRates(fmt.Sprint("Deleting ", count), target, deleting)
+	labels = b.judgeRates(fmt.Sprint("Labelling ", count), target, labelling)
+	deletes = b.judgeRates(fmt.Sprint("Deleting ", count), target, deleting)
 	b.atMost(fmt.Sprintf("Attempts for each label or delete, of %d pods", count), attempts, 1, "")
 	b.note(fmt.Sprintf("podsweep's CPU for each label or delete, of %d pods", count), "%s", cpu.median().Round(10*time.Microsecond))
-	return rate
+	return labels, deletes
 }
 
 // judgeRates goes by the median of the rounds' ratios, and returns podsweep's median rate.

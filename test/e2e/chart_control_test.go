@@ -90,7 +90,7 @@ func TestChartPauseHaltsAPurgeThroughAKillAndAnUpgrade(t *testing.T) {
 	assert.Contains(t, asOperator(t, e, "resume"), "stopping is not paused, and GC is not paused")
 	e.Await("the purge to end", func() bool { return purgeLeft(t, e) == 0 })
 	e.Await("the record to add up", func() bool {
-		return deletesOnRecord(workflowEvents(e, "purge")) >= purge-settings.Default().Workers
+		return deletesOnRecord(workflowEvents(e, "purge")) >= purge-2*settings.Default().Workers
 	})
 	assert.LessOrEqual(t, deletesOnRecord(workflowEvents(e, "purge")), purge)
 	assert.LessOrEqual(t, len(workflowEvents(e, "purge")), 9)

@@ -49,10 +49,10 @@ type lane struct {
 	limit     usage
 	// lesserLimit leaves room that only urgent first attempts may use.
 	lesserLimit usage
-	// routineWorkers moves between a quarter of the lane and lesserLimit.
-	routineWorkers int
-	nodeLimit      usage
-	throttle       throttle
+	// routineWorkers moves between fewestRoutine and lesserLimit.
+	routineWorkers, fewestRoutine int
+	nodeLimit                     usage
+	throttle                      throttle
 
 	used   usage
 	byNode map[string]usage
@@ -60,14 +60,15 @@ type lane struct {
 	queued int
 }
 
-func newLane(workers int, slowAfter time.Duration) lane {
-	workers = max(workers, 1)
-	calls := workers * callsPerWorker
+func newLane(size, times int, slowAfter time.Duration) lane {
+	size = max(size, 1)
+	workers, calls, fewest := size*times, size*callsPerWorker, max(size/4, 1)
 	return lane{
 		slowAfter:      slowAfter,
 		limit:          usage{workers, calls},
 		lesserLimit:    usage{workers - workers/4, calls - calls/4},
-		routineWorkers: max(workers/4, 1),
+		routineWorkers: fewest,
+		fewestRoutine:  fewest,
 		nodeLimit:      usage{workers - workers/2, calls / 4},
 		byNode:         map[string]usage{},
 	}
@@ -89,7 +90,7 @@ func (l *lane) pace(took time.Duration) {
 	if took <= routineLatency {
 		l.routineWorkers = min(l.routineWorkers+1, l.lesserLimit.workers)
 	} else {
-		l.routineWorkers = max(l.routineWorkers-1, l.limit.workers/4, 1)
+		l.routineWorkers = max(l.routineWorkers-1, l.fewestRoutine)
 	}
 }
 

@@ -70,11 +70,12 @@ type task struct {
 	retry  *time.Timer
 }
 
-// New returns a pool with this many workers in each lane.
+// New returns a pool with this many workers for execs, and twice as many for other requests.
+// The API server stores writes in batches, so a backlog goes faster the more of them it has at once.
 func New[K comparable](workers int) *Pool[K] {
 	p := &Pool[K]{tasks: map[K]*task{}}
-	p.lanes[Exec] = newLane(workers, slowExec)
-	p.lanes[API] = newLane(workers, slowRequest)
+	p.lanes[Exec] = newLane(workers, 1, slowExec)
+	p.lanes[API] = newLane(workers, 2, slowRequest)
 	return p
 }
 
