@@ -8,7 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
+
+const acceptLittle = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
 
 // Deletion is how to delete one pod.
 type Deletion struct {
@@ -43,7 +46,8 @@ func (c *Client) DeletePod(ctx context.Context, ref PodRef, deletion Deletion) (
 		options.Preconditions.ResourceVersion = &ref.ResourceVersion
 	}
 
-	err = ref.address(c.core.Delete()).Body(&options).Do(ctx).Error()
+	// The answer is not read, so the less of the pod the server encodes, the better.
+	err = ref.address(c.core.Delete()).SetHeader("Accept", acceptLittle).Body(&options).Do(ctx).Error()
 	if apierrors.IsConflict(err) {
 		// Either precondition may have failed, and only the message says which.
 		if pod, readErr := c.GetPod(ctx, ref); readErr == nil && pod == nil {

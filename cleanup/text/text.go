@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -36,6 +37,9 @@ func Printable(text string) string {
 
 // PrintableJSON is Printable for encoded JSON. Go's encoder lets through DEL, the C1 controls and the characters that reorder text.
 func PrintableJSON(encoded []byte) []byte {
+	if !slices.ContainsFunc(encoded, func(b byte) bool { return b > '~' }) {
+		return encoded
+	}
 	out := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
 		if r == '\n' || strconv.IsPrint(r) {

@@ -59,7 +59,7 @@ func run(command *cobra.Command, s settings.Settings) error {
 
 	logStart(log.WithField("cluster", cluster.Host), s)
 	warnOfZeroRetention(log, s)
-	go boundGarbage(ctx)
+	boundGarbage()
 	return serve(ctx, log, s.Listen, controller, func(ctx context.Context) error {
 		facts, err := controller.Run(ctx)
 		if err != nil || s.Writes() {

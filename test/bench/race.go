@@ -41,9 +41,10 @@ func (b *bench) race(ours, bare *batch) (r round) {
 
 // collect has all of a batch's deletes fall due at one moment, soon after it returns.
 func (s *batch) collect() {
-	const delay = 2 * time.Second
 	// The writes below have to end before then.
-	finished := time.Now().Add(time.Duration(len(s.workflows)) * 60 * time.Millisecond)
+	lead := time.Duration(len(s.workflows)) * 60 * time.Millisecond
+	// A time in the future counts from when it was seen, so with a shorter delay the first workflows would fall due ahead of the rest.
+	finished, delay := time.Now().Add(lead), lead.Truncate(time.Second)+2*time.Second
 	s.patchWorkflows(1, fmt.Sprintf(`{"spec": {"podGC": {"strategy": %q, "deleteDelayDuration": %q}}, "status": {"finishedAt": %q}}`,
 		wfv1.PodGCOnWorkflowCompletion, delay, finished.UTC().Format(time.RFC3339)))
 }

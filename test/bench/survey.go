@@ -55,7 +55,9 @@ func (b *bench) survey(e *testenv.Env) {
 func (b *bench) againstAList(name string, command func() int) {
 	var lists, runs durations
 	for range b.rounds {
+		b.collectGarbage()
 		lists = append(lists, b.bareList(b.all))
+		b.collectGarbage()
 		began := time.Now()
 		pods := command()
 		if runs = append(runs, time.Since(began)); pods != b.all {

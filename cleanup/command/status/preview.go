@@ -45,7 +45,7 @@ func OnResume(ctx context.Context, restConfig *rest.Config, client *kube.Client,
 	if err != nil {
 		return Preview{}, fmt.Errorf("read the settings in %s: %w", install.Name, err)
 	}
-	sc := scope.Scope{Settings: settings.Default()}
+	sc := scope.Scope{Settings: settings.Default(), Glance: true}
 	sc.Namespaces, sc.ExcludeNamespaces, sc.Selector, sc.Argo = own.Namespaces, own.ExcludeNamespaces, own.Selector, own.Argo
 	if namespace != "" {
 		sc.Namespaces = []string{namespace}

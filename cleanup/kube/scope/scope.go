@@ -24,6 +24,8 @@ type Scope struct {
 	Workflow string
 	// Filter, if set, confines it to the pods for which it is true.
 	Filter func(*argo.Pod) bool
+	// Glance is for one look that leads to no write. Pods and workflows are then listed side by side, which takes more memory and less time.
+	Glance bool
 	// Demand is set when a person or a workflow step has asked for the pods.
 	Demand *policy.Demand
 

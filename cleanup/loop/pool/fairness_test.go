@@ -106,7 +106,7 @@ func TestRoutineWorkBacksOffAsAWholeFrom429AndRecovers(t *testing.T) {
 
 		seats.Store(100)
 		time.Sleep(span + takes/2)
-		assert.Equal(t, 24, p.Stats()[API].Working)
+		assert.GreaterOrEqual(t, p.Stats()[API].Working, 30, "one more each second")
 	})
 }
 

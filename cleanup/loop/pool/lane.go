@@ -60,9 +60,8 @@ type lane struct {
 	queued int
 }
 
-func newLane(size, times int, slowAfter time.Duration) lane {
-	size = max(size, 1)
-	workers, calls, fewest := size*times, size*callsPerWorker, max(size/4, 1)
+func newLane(size, workers int, slowAfter time.Duration) lane {
+	calls, fewest := size*callsPerWorker, max(size/4, 1)
 	return lane{
 		slowAfter:      slowAfter,
 		limit:          usage{workers, calls},

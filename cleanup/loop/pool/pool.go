@@ -73,9 +73,10 @@ type task struct {
 // New returns a pool with this many workers for execs, and twice as many for other requests.
 // The API server stores writes in batches, so a backlog goes faster the more of them it has at once.
 func New[K comparable](workers int) *Pool[K] {
-	p := &Pool[K]{tasks: map[K]*task{}}
-	p.lanes[Exec] = newLane(workers, 1, slowExec)
-	p.lanes[API] = newLane(workers, 2, slowRequest)
+	p, workers := &Pool[K]{tasks: map[K]*task{}}, max(workers, 1)
+	p.lanes[Exec] = newLane(workers, workers, slowExec)
+	// One worker is a wish for one call at a time.
+	p.lanes[API] = newLane(workers, min(2*workers, workers*workers), slowRequest)
 	return p
 }
 
@@ -152,8 +153,12 @@ func (p *Pool[K]) attempt(ctx context.Context, lane *lane, t *task, rank rank) {
 	if t.Lane == Exec && rank == urgentFirst {
 		resume = p.way.begin()
 	}
+	began := time.Now()
 	freeWorker := sync.OnceFunc(func() {
-		lane.freeWorker(t.Node)
+		// A call that turns slow counts at once, or its worker would only start another.
+		if lane.freeWorker(t.Node); rank >= routineFirst {
+			lane.pace(time.Since(began))
+		}
 		resume()
 	})
 	c := &call{rank: rank, slowAfter: lane.slowAfter, way: &p.way}
@@ -163,16 +168,12 @@ func (p *Pool[K]) attempt(ctx context.Context, lane *lane, t *task, rank rank) {
 		freeWorker()
 		p.dispatch()
 	})
-	began := time.Now()
 	err := t.Run(context.WithValue(ctx, callKey{}, c))
 	c.slow.Stop()
 
 	p.mu.Lock()
 	freeWorker()
 	lane.finish(t.Node)
-	if rank >= routineFirst {
-		lane.pace(time.Since(began))
-	}
 	p.progress = time.Now()
 	if err == nil || ctx.Err() != nil {
 		t.forget()

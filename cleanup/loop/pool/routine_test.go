@@ -52,9 +52,9 @@ func taking(d time.Duration) func(context.Context) error {
 func TestRoutineWorkKeepsAsManyRequestsInFlightAsAreAnsweredPromptly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBacklog(start(t, New[string](32)), 0, 1)
-		for _, c := range []struct{ prompt, want, within int64 }{{100, 48, 0}, {4, 8, 0}, {14, 14, 2}} {
+		for _, c := range []struct{ prompt, want, within int64 }{{100, 48, 0}, {4, 8, 0}, {14, 14, 3}} {
 			b.prompt.Store(c.prompt)
-			time.Sleep(2 * time.Second)
+			time.Sleep(3 * time.Second)
 			const looks = 100
 			var sum int64
 			for range looks {

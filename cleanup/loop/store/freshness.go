@@ -29,6 +29,10 @@ func (s *Store) replaceWorkflows(namespace string, listing kube.Listing[*kube.Wo
 	for name, entry := range s.workflows {
 		if s.watchesOf(name.Namespace) == ws {
 			entry.workflow, entry.read, entry.news = listed[name], listing.Began, now
+			if s.scope.Glance && entry.workflow != nil {
+				// It is as old as the list of pods. Only one that is missing may be newer than both.
+				entry.read = now
+			}
 			s.changed(name, entry)
 		}
 	}

@@ -67,23 +67,38 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 	}
 	var others sync.WaitGroup
 	defer others.Wait()
+	podsListed := make(chan struct{})
+	sayListed := sync.OnceFunc(func() { close(podsListed) })
+	defer sayListed()
 	followOthers := sync.OnceFunc(func() {
 		if s.scope.ReadsNamespaces() {
 			others.Go(func() { s.followNamespaces(ctx, namespace, s.Connected(metrics, namespace, "namespaces")) })
 		}
+		workflows := s.scope.Workflows(s.client, namespace)
+		if !s.scope.Glance {
+			workflows = workflows.Trimming(s.shed)
+		}
 		others.Go(func() {
-			s.scope.Workflows(s.client, namespace).Trimming(s.shed).Follow(ctx, kube.Handlers[*kube.Workflow]{
-				Replace:   func(listing kube.Listing[*kube.Workflow]) { s.replaceWorkflows(namespace, listing) },
+			workflows.Follow(ctx, kube.Handlers[*kube.Workflow]{
+				Replace: func(listing kube.Listing[*kube.Workflow]) {
+					// The pods say which nodes to keep.
+					<-podsListed
+					s.replaceWorkflows(namespace, listing)
+				},
 				Put:       func(w *kube.Workflow) { s.watchedWorkflow(w, true) },
 				Remove:    func(w *kube.Workflow) { s.watchedWorkflow(w, false) },
 				Connected: connected("workflows"),
 			})
 		})
 	})
+	if s.scope.Glance {
+		followOthers()
+	}
 
 	kube.Pods(s.client, s.scope.OfPods(namespace), s.reduce).Follow(ctx, kube.Handlers[*argo.Pod]{
 		Replace: func(listing kube.Listing[*argo.Pod]) {
 			s.replacePods(namespace, listing.Objects)
+			sayListed()
 			followOthers()
 		},
 		Put: func(pod *argo.Pod) {

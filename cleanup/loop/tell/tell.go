@@ -32,6 +32,7 @@ type Reporter struct {
 	gate    *gate.Gate
 	metrics *Metrics
 	log     logrus.FieldLogger
+	level   logrus.Level
 
 	memory  *memory
 	tallies *tallies
@@ -44,6 +45,7 @@ type Reporter struct {
 func New(client *kube.Client, facts *store.Store, jobs *pool.Jobs, stalls *stall.Paths, door *gate.Gate, metrics *Metrics, log logrus.FieldLogger) *Reporter {
 	r := &Reporter{
 		client: client, store: facts, jobs: jobs, stalls: stalls, gate: door, metrics: metrics, log: log,
+		level:  log.WithFields(nil).Logger.GetLevel(),
 		memory: newMemory(), outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
 	}
 	r.tallies = newTallies(r.send)
@@ -62,27 +64,32 @@ func (r *Reporter) Decision(v store.View) {
 	}
 
 	d := decision.Told()
-	log := r.decisionLog(v.Pod, d)
+	// The fields of a line cost as much as the decision, so they are made only for one that is written.
+	logAt := func(level logrus.Level, prefix string, fields logrus.Fields) {
+		if level <= r.level {
+			r.decisionLog(v.Pod, d).WithFields(fields).Log(level, prefix+d.Reason.Message())
+		}
+	}
 	switch {
 	case decision.Observed() && setup.NoDiagnosis:
 		// A demand is observed only to plan it.
-		log.Debug(d.Reason.Message())
+		logAt(logrus.DebugLevel, "", nil)
 	case decision.Observed():
 		r.metrics.actions.WithLabelValues(string(d.Action), string(d.Reason), observed).Inc()
-		log.WithField("outcome", observed).Info("Would act, but only observes. " + d.Reason.Message())
+		logAt(logrus.InfoLevel, "Would act, but only observes. ", logrus.Fields{"outcome": observed})
 	case d.Stuck:
-		log.Warn("Found a stuck pod. " + d.Reason.Message())
+		logAt(logrus.WarnLevel, "Found a stuck pod. ", nil)
 		if stops, collects := setup.Stop == settings.Enforce, setup.GC == settings.Enforce; (stops && (d.Stopping || d.Hang())) || (collects && (!d.Stopping || d.Hang())) {
 			r.stuckEvent(v.Pod, d)
 		}
 	case d.Stage == policy.StageStranger:
 		// Its detail is the recipe that would spare the wait.
-		if log.Info("Left a container running for now. " + d.Reason.Message()); setup.Stop == settings.Enforce {
+		if logAt(logrus.InfoLevel, "Left a container running for now. ", nil); setup.Stop == settings.Enforce {
 			d.Action = waits
 			r.tell(v.Pod, newWarning(v.Pod, d), d)
 		}
 	default:
-		log.Debug(d.Reason.Message())
+		logAt(logrus.DebugLevel, "", nil)
 	}
 }
 
@@ -119,16 +126,19 @@ func (r *Reporter) LostToPatch(pod *argo.Pod) {
 	r.tell(pod, newWarning(pod, d), d)
 }
 
-func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry {
-	return r.log.WithFields(logrus.Fields{"namespace": pod.Namespace, "pod": pod.Name, "uid": pod.UID, "workflow": pod.Workflow})
+func podFields(pod *argo.Pod) logrus.Fields {
+	return logrus.Fields{"namespace": pod.Namespace, "pod": pod.Name, "uid": pod.UID, "workflow": pod.Workflow}
 }
 
+func (r *Reporter) podLog(pod *argo.Pod) *logrus.Entry { return r.log.WithFields(podFields(pod)) }
+
 func (r *Reporter) decisionLog(pod *argo.Pod, d policy.Plan) *logrus.Entry {
-	fields := logrus.Fields{"reason": d.Reason}
+	fields := podFields(pod)
+	fields["reason"] = d.Reason
 	for key, value := range map[string]string{"action": string(d.Action), "container": strings.Join(d.Containers, ","), "detail": d.Detail, "remedy": d.Remedy} {
 		if value != "" {
 			fields[key] = value
 		}
 	}
-	return r.podLog(pod).WithFields(fields)
+	return r.log.WithFields(fields)
 }
