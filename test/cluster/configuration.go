@@ -14,7 +14,7 @@ const StaticPods = stateDir + "/static-pods"
 // Relative paths are under stateDir.
 var (
 	etcdFlags = []string{
-		"--data-dir=etcd", "--logger=zap", "--log-level=warn",
+		"--data-dir=etcd", "--quota-backend-bytes=8589934592", "--logger=zap", "--log-level=warn",
 		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
 		"--listen-peer-urls=http://127.0.0.1:2380",
 	}
