@@ -174,7 +174,7 @@ func (s *Settings) table() []setting {
 		{ExecGroup, "exec-protocol", value.OneOf(&s.Exec.Protocol, executor.Auto, executor.SPDY, executor.WebSocket),
 			"protocol for exec; auto tries SPDY, then WebSocket if that is refused or hangs"},
 		{PaceGroup, "workers", value.Count(&s.Workers),
-			"workers for execs, and twice as many for API requests"},
+			"workers for execs, and 1.5 times as many for API requests"},
 		{PaceGroup, "qps", value.Rate(&s.QPS),
 			"requests per second to the API server, execs included; 0 means no limit"},
 		{PaceGroup, "burst", value.Count(&s.Burst),

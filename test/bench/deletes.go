@@ -31,8 +31,8 @@ func (b *bench) deleteCosts() {
 			defer s.bareWatch()()
 			return plain(s)
 		}},
-		// GC gets one and a half times the workers at most: 24, which is fewer than the bare client's, and 48.
-		{"podsweep " + unlimited + " --workers=16", func(s *batch) float64 { return s.deletedByPodsweep("--workers=16") }},
+		// GC then has 24 requests in flight at most, which is fewer than the bare client. By default it has 36.
+		{"podsweep " + unlimited + " --workers=21", func(s *batch) float64 { return s.deletedByPodsweep("--workers=21") }},
 		{"podsweep " + unlimited, func(s *batch) float64 { return s.deletedByPodsweep() }},
 	}
 	rates := make([][]float64, len(contenders))

@@ -70,13 +70,12 @@ type task struct {
 	retry  *time.Timer
 }
 
-// New returns a pool with this many workers for execs, and twice as many for other requests.
-// The API server stores writes in batches, so a backlog goes faster the more of them it has at once.
+// New returns a pool with this many workers for execs, and half as many again for other requests.
+// The API server stores writes in batches, so a backlog goes faster the more of them it has at once. A stop behind it goes slower.
 func New[K comparable](workers int) *Pool[K] {
 	p, workers := &Pool[K]{tasks: map[K]*task{}}, max(workers, 1)
 	p.lanes[Exec] = newLane(workers, workers, slowExec)
-	// One worker is a wish for one call at a time.
-	p.lanes[API] = newLane(workers, min(2*workers, workers*workers), slowRequest)
+	p.lanes[API] = newLane(workers, workers*3/2, slowRequest)
 	return p
 }
 

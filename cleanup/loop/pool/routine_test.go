@@ -52,7 +52,7 @@ func taking(d time.Duration) func(context.Context) error {
 func TestRoutineWorkKeepsAsManyRequestsInFlightAsAreAnsweredPromptly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBacklog(start(t, New[string](32)), 0, 1)
-		for _, c := range []struct{ prompt, want, within int64 }{{100, 48, 0}, {4, 8, 0}, {14, 14, 3}} {
+		for _, c := range []struct{ prompt, want, within int64 }{{100, 36, 0}, {4, 8, 0}, {14, 14, 3}} {
 			b.prompt.Store(c.prompt)
 			time.Sleep(3 * time.Second)
 			const looks = 100
@@ -94,9 +94,10 @@ func TestUrgentRequestsDoNotPause(t *testing.T) {
 
 func TestAStreamOfStalledExecsLeavesRoutineWorkHalfOfItsRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const span, gap = 10 * time.Second, 20 * time.Millisecond
+		const span, gap = 5 * time.Second, 20 * time.Millisecond
 		p := start(t, New[string](32))
-		b := newBacklog(p, 0, 14)
+		// A server that is behind would work off its queue during a pause, and hide it.
+		b := newBacklog(p, 0, 40)
 		alone := b.sentIn(span)
 		var beside int64
 		for i := range span / gap {
