@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -31,12 +33,29 @@ func (s Settings) SharesANamespace(other Settings) bool {
 	return len(s.Namespaces)+len(other.Namespaces) == 0 || slices.ContainsFunc(slices.Concat(s.Namespaces, other.Namespaces), both)
 }
 
-// SharesPods is false for two shards: those that differ in their namespaces, in a selector that both have, or in their Argo instance.
+// SharesPods is false for two shards: those whose namespaces, selectors or Argo instances rule each other out.
 func (s Settings) SharesPods(other Settings) bool {
-	differ := func(a, b string) bool { return a != b && a != "" && b != "" }
+	apart := func(a, b string) bool { return rulesOut(a, b) || rulesOut(b, a) }
 	ours, theirs := s.Argo.InstanceID, other.Argo.InstanceID
-	return s.SharesANamespace(other) && !differ(s.Selector, other.Selector) && !differ(s.NamespaceSelector, other.NamespaceSelector) &&
+	return s.SharesANamespace(other) && !apart(s.Selector, other.Selector) && !apart(s.NamespaceSelector, other.NamespaceSelector) &&
 		(ours == nil || theirs == nil || *ours == *theirs)
+}
+
+// rulesOut is true if one selector asks for a label to have some values, and the other takes none of them.
+func rulesOut(selector, other string) bool {
+	// Both were checked as they were set.
+	asks, _ := labels.ParseToRequirements(selector)
+	takes, _ := labels.ParseToRequirements(other)
+	for _, asked := range asks {
+		for _, taken := range takes {
+			fits := func(value string) bool { return taken.Matches(labels.Set{asked.Key(): value}) }
+			positive := slices.Contains([]selection.Operator{selection.Equals, selection.DoubleEquals, selection.In}, asked.Operator())
+			if positive && asked.Key() == taken.Key() && !slices.ContainsFunc(asked.ValuesUnsorted(), fits) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // PlaceIn gives the Lease and the state ConfigMap podsweep's own namespace, unless they have one.

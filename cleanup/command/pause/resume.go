@@ -53,7 +53,8 @@ func Resume(ctx context.Context, restConfig *rest.Config, client *kube.Client, l
 		}
 	}
 	answer, lifted := answerOf(after), install.Asked.Without(install.Asked.Without(parts))
-	answer.CapLifted = lifted.Without(after.Asked).AnyCap()
+	// A small cap may have been reached again by now.
+	answer.CapLifted = !r.DryRun && lifted.AnyCap()
 	answer.Settings, answer.Preview = install.Controller.Digest, preview
 	return answer, nil
 }
