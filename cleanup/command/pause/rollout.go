@@ -20,7 +20,7 @@ const leavingInterval = 500 * time.Millisecond
 
 // settled returns the install once its controller is the one that is to stay. It waits for one that is on its way out, and refuses a rollout.
 func settled(ctx context.Context, client *kube.Client, install state.Install) (state.Install, error) {
-	firstBeat := install.Controller.Beat
+	firstBeat, began := install.Controller.Beat, time.Now()
 	var refusal error
 	err := wait.PollUntilContextCancel(ctx, leavingInterval, true, func(ctx context.Context) (done bool, _ error) {
 		now, err := state.Read(ctx, client, install.Name)
@@ -32,6 +32,9 @@ func settled(ctx context.Context, client *kube.Client, install state.Install) (s
 		// A pod on the host's network goes by another name, and shows by its next beat that it is there.
 		gone := pod == nil && err == nil && install.Controller.Pod != "" && install.Controller.Beat.Equal(firstBeat)
 		switch {
+		case !install.Acts() && !install.Controller.Ended && time.Since(began) < state.Handover:
+			// The last leader may have gone without a word.
+			return false, nil
 		case !install.Acts():
 			refusal = fmt.Errorf("%s So it cannot show what it would do: start it first", install.Standing().Message)
 		case rolling != "":
@@ -47,7 +50,7 @@ func settled(ctx context.Context, client *kube.Client, install state.Install) (s
 		return true, nil
 	})
 	if wait.Interrupted(err) {
-		return install, fmt.Errorf("pod %s is on its way out, and no other has taken over %s yet", install.Controller.Pod, install.Name)
+		return install, fmt.Errorf("no controller that is to stay has taken over %s yet", install.Name)
 	} else if err != nil {
 		return install, err
 	}

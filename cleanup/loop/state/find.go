@@ -22,8 +22,8 @@ import (
 const (
 	// mostGuesses bounds the requests for an account that may read many ConfigMaps by name.
 	mostGuesses = 10
-	// handover is how long a standby takes at most to lead, once the leader has ended.
-	handover = 8 * time.Second
+	// Handover is how long a standby takes at most to lead, once the leader has ended.
+	Handover = 8 * time.Second
 	// longestCrashLoop is twice the kubelet's longest wait before a restart.
 	longestCrashLoop = 10 * time.Minute
 	// PollInterval is for whoever waits for the controller to write.
@@ -69,8 +69,8 @@ func Read(ctx context.Context, client *kube.Client, name types.NamespacedName) (
 // AfterHandover keeps the seconds between two leaders from passing for silence.
 func AfterHandover(ctx context.Context, client *kube.Client, install Install) Install {
 	// If ctx ends, the last answer stands.
-	_ = wait.PollUntilContextTimeout(ctx, PollInterval, handover, true, func(ctx context.Context) (over bool, err error) {
-		if !install.Controller.Ended || !install.Controller.Elects || install.quiet > handover {
+	_ = wait.PollUntilContextTimeout(ctx, PollInterval, Handover, true, func(ctx context.Context) (over bool, err error) {
+		if !install.Controller.Ended || !install.Controller.Elects || install.quiet > Handover {
 			return true, nil
 		}
 		again, err := Read(ctx, client, install.Name)
@@ -107,7 +107,7 @@ func (i Install) mayAct() bool {
 	case c.Beat.IsZero():
 		return i.Version != 0
 	case c.Ended:
-		return c.Elects && i.quiet < handover
+		return c.Elects && i.quiet < Handover
 	}
 	return i.quiet < longestCrashLoop
 }
