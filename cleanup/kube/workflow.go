@@ -3,16 +3,11 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/maphash"
-	"io"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/facts/nodes"
@@ -97,102 +92,11 @@ func (c *Client) WorkflowJSON(ctx context.Context, namespace, name string) (json
 }
 
 // Workflows is the source of the workflows that a query selects.
-//
-// It does without Argo's typed client, which fails a whole list for one workflow
-// that does not fit its types, and holds a whole page of them in memory.
 func (c *Client) Workflows(query Query) Source[*Workflow] {
-	request := func(options metav1.ListOptions) *rest.Request {
-		return query.request(c.argo, workflow.WorkflowPlural, options)
-	}
-	return Source[*Workflow]{
-		name: workflow.WorkflowFullName, turns: c.pageTurns,
-		page: func(ctx context.Context, options metav1.ListOptions, add func(*Workflow)) (metav1.ListMeta, error) {
-			body, err := request(options).Stream(ctx)
-			if err != nil {
-				return metav1.ListMeta{}, err
-			}
-			defer body.Close()
-			return decodeWorkflowList(json.NewDecoder(body), add)
-		},
-		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			// client-go does not throttle its own watches either.
-			body, err := request(options).Throttle(nil).Stream(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return watch.NewStreamWatcher(&workflowEvents{body: body, decoder: json.NewDecoder(body)}, errorReporter()), nil
-		},
-	}
+	return customSource(c, query, workflow.WorkflowPlural, ReadWorkflow, func(w *Workflow) string { return w.ResourceVersion })
 }
 
-func decodeWorkflowList(decoder *json.Decoder, add func(*Workflow)) (metav1.ListMeta, error) {
-	var meta metav1.ListMeta
-	err := within(decoder, '{', func() error {
-		key, err := decoder.Token()
-		switch {
-		case err != nil:
-			return err
-		case key == "metadata":
-			return decoder.Decode(&meta)
-		case key != "items":
-			return decoder.Decode(&json.RawMessage{})
-		}
-		var data json.RawMessage
-		return within(decoder, '[', func() error {
-			if err := decoder.Decode(&data); err != nil {
-				return err
-			}
-			w, err := ReadWorkflow(data)
-			if err == nil {
-				add(w)
-			}
-			return err
-		})
-	})
-	if err == nil && meta.ResourceVersion == "" {
-		err = errors.New("the reply is not a list")
-	}
-	return meta, err
-}
-
-// within calls each for every member of the object or array that comes next.
-func within(decoder *json.Decoder, open json.Delim, each func() error) error {
-	if token, err := decoder.Token(); err != nil {
-		return err
-	} else if token != open {
-		return fmt.Errorf("expected %q in the reply", open)
-	}
-	for decoder.More() {
-		if err := each(); err != nil {
-			return err
-		}
-	}
-	_, err := decoder.Token()
-	return err
-}
-
-type workflowEvents struct {
-	body    io.Closer
-	decoder *json.Decoder
-}
-
-func (e *workflowEvents) Close() { _ = e.body.Close() }
-
-func (e *workflowEvents) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
-	}
-	if err := e.decoder.Decode(&event); err != nil {
-		return "", nil, err
-	}
-	if event.Type == watch.Error {
-		var status metav1.Status
-		return event.Type, &status, json.Unmarshal(event.Object, &status)
-	}
-	w, err := ReadWorkflow(event.Object)
-	if err != nil {
-		return "", nil, err
-	}
-	return event.Type, newItem(w, w.ResourceVersion), nil
+// Crons is the same for CronWorkflows.
+func (c *Client) Crons(query Query) Source[*argo.Cron] {
+	return customSource(c, query, workflow.CronWorkflowPlural, argo.ReadCron, func(cron *argo.Cron) string { return cron.ResourceVersion })
 }

@@ -114,7 +114,7 @@ func (s situation) awaitKubelet(d Plan) Plan {
 	case s.wouldFailItsHook() && !s.labelWouldHide():
 		return Plan{Action: Label, Reason: NodeEnded, Due: d.Due, Stopping: d.Stopping}
 	default:
-		waiting = s.overdue(s.dueSince(d.Due).Add(longStart), StatusInDoubt, StatusInDoubt)
+		waiting = s.overdue(s.dueSince(d.Due).Add(LongStart), StatusInDoubt, StatusInDoubt)
 	}
 	waiting.Action, waiting.Then, waiting.Due, waiting.Stopping = WatchEvents, d.Action, d.Due, d.Stopping
 

@@ -30,12 +30,18 @@ func (s situation) unrecorded() Plan {
 	if failure := s.Pod.Failure; failure != nil {
 		d.Code, d.Detail = failure.Code, failure.Cause
 	}
-	// An annotation gives the ID, so it may hold anything.
-	if id := s.Pod.NodeID; d.Stuck && len(validation.IsDNS1123Subdomain(id)) == 0 {
-		d.Remedy = fmt.Sprintf("If Argo runs, WorkflowTaskResult %s was never marked complete. This frees the workflow, with the outputs saved so far: "+
-			"kubectl label workflowtaskresult -n %s %[1]s %[3]s=true --overwrite", id, s.Pod.Namespace, argo.OutputsLabel)
+	if command := markComplete(s.Pod); d.Stuck && command != "" {
+		d.Remedy = fmt.Sprintf("If Argo runs, WorkflowTaskResult %s was never marked complete. This frees the workflow, with the outputs saved so far: %s", s.Pod.NodeID, command)
 	}
 	return d
+}
+
+// markComplete is the command that ends Argo's wait for a step's outputs. An annotation gives the ID, so it may hold anything, and there is then none.
+func markComplete(pod *argo.Pod) string {
+	if len(validation.IsDNS1123Subdomain(pod.NodeID)) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("kubectl label workflowtaskresult -n %s %s %s=true --overwrite", pod.Namespace, pod.NodeID, argo.OutputsLabel)
 }
 
 // artifactGCFailed takes Argo's word for it. The pod also succeeds when only some artifacts could be deleted.
@@ -49,8 +55,7 @@ func (s situation) artifactGCFailure() Plan {
 	if s.Pod.Failure != nil && s.Pod.Phase == corev1.PodFailed {
 		d.Detail = s.Pod.Failure.Cause
 	}
-	d.Remedy = fmt.Sprintf("Delete the artifacts by hand, and then remove the finalizer %s with: kubectl edit workflow -n %s %s",
-		argo.ArtifactGCFinalizer, s.Pod.Namespace, s.Workflow.Name)
+	d.Remedy = "Delete the artifacts by hand. Then this removes the finalizer: " + s.Workflow.FinalizerRemoval(argo.ArtifactGCFinalizer)
 	return d
 }
 

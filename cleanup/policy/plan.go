@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -137,6 +138,14 @@ func (p Plan) Hang() bool { return p.Stuck && p.Stage == stageElsewhere }
 
 // OutOfScope reports whether the pod is left to another podsweep, or to none.
 func (p Plan) OutOfScope() bool { return p.Stage == StageUnselected || p.Stage == StageOtherInstance }
+
+// Pasteable parts the remedy into its words, and the command that they end in, if they do.
+func (p Plan) Pasteable() (words, command string) {
+	if words, rest, found := strings.Cut(p.Remedy, ": kubectl "); found {
+		return words + ":", "kubectl " + rest
+	}
+	return p.Remedy, ""
+}
 
 // Failing is the plan as it is told while its requests keep failing.
 func (p Plan) Failing(cause string) Plan {

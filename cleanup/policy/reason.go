@@ -66,14 +66,51 @@ const (
 	CannotStart         Reason = "CannotStart"
 	Unschedulable       Reason = "Unschedulable"
 	ArtifactGCFailed    Reason = "ArtifactGCFailed"
+	DaemonNotReady      Reason = "DaemonNotReady"
+	AgentFailing        Reason = "AgentFailing"
+	HostNotReady        Reason = "HostNotReady"
 )
 
-// Why a pod has not started yet.
+// Why a pod is not at work yet.
 const (
-	Queued       Reason = "Queued"
-	NotScheduled Reason = "NotScheduled"
-	Starting     Reason = "Starting"
-	StartFailing Reason = "StartFailing"
+	Queued          Reason = "Queued"
+	NotScheduled    Reason = "NotScheduled"
+	Starting        Reason = "Starting"
+	StartFailing    Reason = "StartFailing"
+	DaemonStarting  Reason = "DaemonStarting"
+	AgentRestarting Reason = "AgentRestarting"
+	HostSilent      Reason = "HostSilent"
+)
+
+// Why a workflow waits, where no pod is the cause.
+const (
+	ArgosTurn        Reason = "ArgosTurn"
+	LockHeld         Reason = "LockHeld"
+	LockQueue        Reason = "LockQueue"
+	AwaitingChild    Reason = "AwaitingChild"
+	ParallelismLimit Reason = "ParallelismLimit"
+	Suspended        Reason = "Suspended"
+	RetryBackoff     Reason = "RetryBackoff"
+	CreationRefused  Reason = "CreationRefused"
+	BeingDeleted     Reason = "BeingDeleted"
+	OutOfSight       Reason = "OutOfSight"
+	Unexplained      Reason = "Unexplained"
+)
+
+// Why a workflow is stuck, where no pod is stuck.
+const (
+	Deadlock          Reason = "Deadlock"
+	HolderGone        Reason = "HolderGone"
+	LockBroken        Reason = "LockBroken"
+	QuotaFull         Reason = "QuotaFull"
+	StillRefused      Reason = "StillRefused"
+	ParallelismUsedUp Reason = "ParallelismUsedUp"
+	NoController      Reason = "NoController"
+	ArgoNotActing     Reason = "ArgoNotActing"
+	LabelledCompleted Reason = "LabelledCompleted"
+	FinalizerStays    Reason = "FinalizerStays"
+	NobodyCleansUp    Reason = "NobodyCleansUp"
+	NoProgress        Reason = "NoProgress"
 )
 
 // Why a container is claimed, or given back to Argo.
@@ -183,11 +220,42 @@ var messages = map[Reason]string{
 	CannotStart:         "The kubelet cannot start a container: fix what it names, or stop the workflow. podsweep/fail-unstartable-after can fail such a step.",
 	Unschedulable:       "No cluster node can take the pod, and not for lack of room: fix what the scheduler names, or stop the workflow.",
 	ArtifactGCFailed:    "Argo could not delete the workflow's artifacts and does not try again, so its finalizer keeps the workflow from being deleted.",
+	DaemonNotReady:      "The daemon has not become Ready in 15 minutes, and the steps after it wait for that: fix it or its probe, or stop the workflow.",
+	AgentFailing:        "The agent that runs HTTP and plugin steps keeps exiting: read its log. Often its service account may not list, watch or patch workflowtasksets.",
+	HostNotReady:        "The pod's cluster node is not Ready, and Argo waits for the pod for as long as that lasts: bring the cluster node back, or fail the pod.",
 
-	Queued:       "The pod waits for room in the cluster, or for its turn.",
-	NotScheduled: "No cluster node can take the pod at present. One may yet be added.",
-	Starting:     "The kubelet is starting the pod.",
-	StartFailing: "The kubelet has failed to start the pod, and is trying again.",
+	Queued:          "The pod waits for room in the cluster, or for its turn.",
+	NotScheduled:    "No cluster node can take the pod at present. One may yet be added.",
+	Starting:        "The kubelet is starting the pod.",
+	StartFailing:    "The kubelet has failed to start the pod, and is trying again.",
+	DaemonStarting:  "The daemon runs, and the steps after it wait until it is Ready.",
+	AgentRestarting: "The agent that runs HTTP and plugin steps has exited, and the kubelet starts it again.",
+	HostSilent:      "The pod's cluster node is not Ready. It may yet come back.",
+
+	ArgosTurn:        "Argo's controller has yet to take the next step.",
+	LockHeld:         "The workflow waits for a mutex or a semaphore.",
+	LockQueue:        "Argo gives a free lock only to the first in line, and has yet to do so.",
+	AwaitingChild:    "A resource step waits for the workflow that it has made.",
+	ParallelismLimit: "Argo runs as many workflows as its parallelism, or that of the namespace, allows. This one waits its turn.",
+	Suspended:        "The workflow waits for argo resume, or for the duration of a suspend step to pass.",
+	RetryBackoff:     "A step has failed, and Argo waits before it tries again.",
+	CreationRefused:  "A pod or a volume claim was refused, and Argo keeps trying to create it.",
+	BeingDeleted:     "The workflow has been deleted, and waits for a finalizer.",
+	OutOfSight:       "What the workflow waits for cannot be read with these rights, or is in another cluster.",
+	Unexplained:      "podsweep cannot name what the workflow waits for. The log of Argo's controller may.",
+
+	Deadlock:          "Each waits for a lock that only another can give up: delete one of them. In most releases of Argo, a stop or a terminate does not end such a wait.",
+	HolderGone:        "No workflow that runs holds the lock, and Argo does not hand it on. A restart of Argo's controller rebuilds its locks. If it has just had one, the workflow may only wait under its parallelism.",
+	LockBroken:        "Argo cannot give the lock to anyone: fix the semaphore's ConfigMap, or restart Argo's controller if the lock is poisoned.",
+	QuotaFull:         "The quota will not have room by itself: finished pods fill it, or the request is larger than all of it. Raise it, or make room.",
+	StillRefused:      "A pod or a volume claim has been refused for 15 minutes, and not by a quota: fix what the refusal names.",
+	ParallelismUsedUp: "The workflow's daemons use up its parallelism, so no step can start: stop it, and submit it with a higher one.",
+	NoController:      "No controller has taken the workflow: check its instance ID, and that Argo's controller runs and serves its namespace.",
+	ArgoNotActing:     "Argo has not touched the workflow since its pod ended: check that Argo's controller runs, and read its log.",
+	LabelledCompleted: "The workflow has not ended, but it is labelled completed, so Argo ignores it.",
+	FinalizerStays:    "The workflow has been deleted, and nobody removes its finalizer: check the controller that owns it, or remove it.",
+	NobodyCleansUp:    "A container has long outlived its step, or a pod has to make way, and nobody sees to it: check that podsweep runs, serves the pod and does not only observe.",
+	NoProgress:        "Nothing of the workflow runs, and Argo has not changed it in over one of its 20-minute rounds: read the log of Argo's controller. A variable that cannot be resolved does this.",
 
 	OneSignaller: "podsweep keeps Argo from signalling the container, so that it gets one TERM, in its turn.",
 	ArgoMayEndIt: "podsweep cannot or may not end the container, so Argo may signal it again.",

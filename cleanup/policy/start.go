@@ -15,8 +15,8 @@ const (
 	// A native sidecar is also stuck after nativeRestarts.
 	nativePatience = 5 * time.Minute
 	nativeRestarts = 2
-	// longStart is for what may be no fault at all. The cluster autoscaler allows a new node as long.
-	longStart = 15 * time.Minute
+	// LongStart is for what may be no fault at all. The cluster autoscaler allows a new node as long.
+	LongStart = 15 * time.Minute
 	longPull  = 30 * time.Minute
 )
 
@@ -29,9 +29,9 @@ const (
 // volumeWait is added to the grace period after a deadline. The kubelet first sits out its own wait for a volume.
 const volumeWait = 5 * time.Minute
 
-// awaitsStart is true for a pod that has yet to start, and that its workflow waits for.
+// awaitsStart is true for a pod that has yet to start or to be of use, and that its workflow waits for.
 func (s situation) awaitsStart() bool {
-	if s.Pod.HeldBy == nil || s.Workflow == nil || s.Pod.Terminating() {
+	if s.Pod.HeldBy == nil || s.Workflow == nil || s.Pod.Terminating() || s.overIt() {
 		return false
 	}
 	return s.atWork() || s.Pod.Kind == argo.ArtifactGCPod || (s.Pod.Kind == argo.AgentPod && !s.workflowCompleted())
@@ -52,9 +52,15 @@ func (s situation) holdup() Plan {
 	case held.Stage == argo.Unplaced && held.Code == argo.MissingClaim:
 		d = after(startPatience, NotScheduled, Unschedulable)
 	case held.Stage == argo.Unplaced:
-		d = after(longStart, NotScheduled, Unschedulable)
+		d = after(LongStart, NotScheduled, Unschedulable)
 	case held.Stage == argo.Preparing:
 		return s.preparing()
+	case held.Stage == argo.Unready:
+		return s.unready()
+	case held.Stage == argo.Crashing:
+		return s.crashing()
+	case held.Stage == argo.Unheard:
+		return OnLostHost(s.Pod, held.Since, s.now)
 	case held.Stage == argo.Pulling:
 		if d = after(longPull, Starting, CannotStart); d.Stuck {
 			d.Detail = "its images are still being pulled, or a postStart hook has not returned"
@@ -80,7 +86,7 @@ func (s situation) holdup() Plan {
 // preparing goes by the kubelet's Events, since a volume that is missing and one that is slow look the same in the pod.
 func (s situation) preparing() Plan {
 	since, complaint := s.Pod.HeldBy.Since, s.Complaint
-	d := s.overdue(since.Add(longStart), Starting, CannotStart)
+	d := s.overdue(since.Add(LongStart), Starting, CannotStart)
 	if complaint.Lasting {
 		d = s.overdue(since.Add(startPatience), StartFailing, CannotStart)
 	}
@@ -123,7 +129,7 @@ func (s situation) failAfter() (after *time.Duration, byTeam bool) {
 // cannotStart asks for the kubelet's own word. Silence may be a slow pull, and no kubelet enforces the deadline of a pod that is not scheduled.
 func (s situation) cannotStart() bool {
 	switch held := s.Pod.HeldBy; held.Stage {
-	case argo.Queued, argo.Unplaced, argo.Pulling:
+	case argo.Queued, argo.Unplaced, argo.Pulling, argo.Unready, argo.Crashing, argo.Unheard:
 	case argo.Preparing:
 		return s.Complaint.Lasting
 	case argo.Creating:

@@ -51,8 +51,8 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		want  outcome
 	}{
 		"a queue is never a hang":                {heldUp(argo.Queued, ""), 24 * time.Hour, outcome{None, Queued, false}},
-		"a cluster node may yet be added":        {heldUp(argo.Unplaced, ""), longStart - instant, outcome{None, NotScheduled, false}},
-		"but not so late":                        {heldUp(argo.Unplaced, ""), longStart, outcome{None, Unschedulable, true}},
+		"a cluster node may yet be added":        {heldUp(argo.Unplaced, ""), LongStart - instant, outcome{None, NotScheduled, false}},
+		"but not so late":                        {heldUp(argo.Unplaced, ""), LongStart, outcome{None, Unschedulable, true}},
 		"a claim may come just after its pod":    {heldUp(argo.Unplaced, argo.MissingClaim), startPatience - instant, outcome{None, NotScheduled, false}},
 		"no new node brings a claim":             {heldUp(argo.Unplaced, argo.MissingClaim), startPatience, outcome{None, Unschedulable, true}},
 		"a registry may hiccup":                  {noImage, startPatience - instant, outcome{None, StartFailing, false}},
@@ -63,7 +63,7 @@ func TestAPodThatHasNotStarted(t *testing.T) {
 		"a usual start reads no Events":          {preparing, startPatience - instant, outcome{None, Starting, false}},
 		"a slow one does":                        {preparing, startPatience, outcome{ReadEvents, Starting, false}},
 		"silence may be a large image":           {all(preparing, events(startPatience, false)), startPatience, outcome{None, Starting, false}},
-		"up to a point":                          {all(preparing, events(longStart, false)), longStart, outcome{None, CannotStart, true}},
+		"up to a point":                          {all(preparing, events(LongStart, false)), LongStart, outcome{None, CannotStart, true}},
 		"a volume may yet come":                  {all(preparing, events(complaintAge, true)), startPatience - instant, outcome{None, StartFailing, false}},
 		"a lasting complaint is a hang":          {all(preparing, events(startPatience, true)), startPatience, outcome{None, CannotStart, true}},
 		"which stands while they are read again": {all(preparing, events(0, true)), stuckComplaintAge, outcome{ReadEvents, CannotStart, true}},

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,7 @@ type trigger struct {
 // stop decides whether a stop is due and, if so, which containers are next.
 func (s situation) stop() (Plan, bool) {
 	d, due := s.nextStop()
-	d.Stopping, d.Remedy = true, s.webhookRemedy(d)
+	d.Stopping, d.Remedy = true, cmp.Or(d.Remedy, s.webhookRemedy(d))
 	return d, due
 }
 

@@ -18,7 +18,7 @@ const (
 	thinnedRepeat = 10 * time.Minute
 )
 
-// Complaint is what the kubelet's Events say of a pod that has not started, such as a volume that does not mount.
+// Complaint is what the kubelet's Events say of a pod that has not started or is not Ready, such as a volume that does not mount.
 type Complaint struct {
 	// Read is when the Events were read. It is zero until then.
 	Read time.Time
@@ -28,7 +28,18 @@ type Complaint struct {
 	Since time.Time
 	// Lasting is true if the failure keeps coming back. An Event outlives its fault.
 	Lasting bool
+	// Probe is the last failure of a readiness or startup probe.
+	Probe string
 }
+
+// Explains reports whether ReadComplaint has a use for an Event.
+func Explains(event *corev1.Event) bool { return Complains(event) || failsProbe(event) }
+
+func failsProbe(event *corev1.Event) bool {
+	return event.Source.Component == "kubelet" && event.Reason == "Unhealthy"
+}
+
+func byLastTime(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }
 
 // Complains reports whether an Event is a failure of the kubelet's, or to attach a volume.
 func Complains(event *corev1.Event) bool {
@@ -39,11 +50,15 @@ func Complains(event *corev1.Event) bool {
 
 // ReadComplaint reduces one pod's Warning Events.
 func ReadComplaint(events []*corev1.Event, now time.Time) Complaint {
+	var probe string
+	if probes := slices.DeleteFunc(slices.Clone(events), func(event *corev1.Event) bool { return !failsProbe(event) }); len(probes) > 0 {
+		probe = clip(strings.TrimRight(slices.MaxFunc(probes, byLastTime).Message, ": \n"))
+	}
 	failures := slices.DeleteFunc(slices.Clone(events), func(event *corev1.Event) bool { return !Complains(event) })
 	if len(failures) == 0 {
-		return Complaint{Read: now}
+		return Complaint{Read: now, Probe: probe}
 	}
-	last := slices.MaxFunc(failures, func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	last := slices.MaxFunc(failures, byLastTime)
 	since, told := last.LastTimestamp.Time, int32(0)
 	for _, event := range failures {
 		if told += event.Count; event.Reason == last.Reason && event.FirstTimestamp.Time.Before(since) {
@@ -55,7 +70,7 @@ func ReadComplaint(events []*corev1.Event, now time.Time) Complaint {
 		longest = thinnedRepeat
 	}
 	return Complaint{
-		Read: now, Code: clip(last.Reason), Cause: clip(words(last.Reason, last.Message)), Since: since,
+		Read: now, Code: clip(last.Reason), Cause: clip(words(last.Reason, last.Message)), Since: since, Probe: probe,
 		// The kubelet's gaps double, so a fault that lasts is told again before as long has passed as it has lasted.
 		Lasting: now.Sub(last.LastTimestamp.Time) <= min(2*last.LastTimestamp.Sub(since)+firstRepeat, longest),
 	}

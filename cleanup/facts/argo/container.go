@@ -54,9 +54,11 @@ type Container struct {
 	NoExitFile bool
 	// Restarted is true if it has run before, whatever its State.
 	Restarted bool
-	Claim     sidecar.Claim
-	ExitCode  int32
-	ExitedAt  time.Time
+	// AwaitsChild is true for the main of a resource step that waits for the Workflow that it has made.
+	AwaitsChild bool
+	Claim       sidecar.Claim
+	ExitCode    int32
+	ExitedAt    time.Time
 	// Blocked is the kubelet's reason for being unable to start the container.
 	Blocked string
 	// Stop is nil until podsweep has begun to stop the container.
@@ -102,7 +104,7 @@ func readContainers(pod *corev1.Pod, template template, recipes []executor.Recip
 		}
 		switch {
 		case slices.Contains(template.mains, c.Name):
-			c.Role = Main
+			c.Role, c.AwaitsChild = Main, template.awaitsChild
 		case isUploader(spec):
 			c.Role = Wait
 		case c.Wrapped && template.partial:

@@ -3,6 +3,7 @@ package argo
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/sidecar"
 )
 
-// Stage is how far a pod has come with its start.
+// Stage is how far a pod has come. Those from Unready on are of a pod that has started.
 type Stage uint8
 
 // The stages.
@@ -30,9 +31,16 @@ const (
 	Creating
 	// NativeStart means that a native sidecar has had its turn to start, and has not.
 	NativeStart
+
+	// Unready means that a daemon runs, and is not Ready.
+	Unready
+	// Crashing means that an agent has exited with an error, and is started again.
+	Crashing
+	// Unheard means that Kubernetes has stopped hearing from the pod's cluster node.
+	Unheard
 )
 
-// Holdup is what keeps a container of a pod from starting.
+// Holdup is what keeps a container of a pod from starting, or a pod that runs from being of use.
 type Holdup struct {
 	Stage Stage
 	// Container is empty if the whole pod is held up.
@@ -56,7 +64,10 @@ func (h *Holdup) Hopeless() bool {
 }
 
 // holdup takes a Running pod only for an agent. A step that restarts its own containers may mean to.
-func holdup(pod *corev1.Pod, kind Kind) *Holdup {
+func holdup(pod *corev1.Pod, kind Kind, daemon bool) *Holdup {
+	if held := runningHoldup(pod, kind, daemon); held != nil {
+		return held
+	}
 	if pod.Status.Phase != corev1.PodPending && (pod.Status.Phase != corev1.PodRunning || kind != AgentPod) {
 		return nil
 	}
@@ -109,9 +120,24 @@ func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondit
 	return corev1.PodCondition{}
 }
 
+const insufficient = "Insufficient "
+
+var (
+	noRoomHelps = regexp.MustCompile(`^ 0/(\d+) nodes are available: (\d+) Preemption is not helpful`)
+	lacking     = regexp.MustCompile(insufficient + `([\w./-]*\w)`)
+)
+
+// Lacks names the resources that the scheduler has found too little of.
+func (h *Holdup) Lacks() (resources []corev1.ResourceName) {
+	for _, match := range lacking.FindAllStringSubmatch(h.Cause, -1) {
+		resources = append(resources, corev1.ResourceName(match[1]))
+	}
+	return resources
+}
+
 // lackOfRoom is in what the scheduler says of a cluster node that would take the pod once other pods have gone.
 var lackOfRoom = []string{
-	"Insufficient ", "Too many pods", "free ports", "anti-affinity", "topology spread", "max volume count", "free storage",
+	insufficient, "Too many pods", "free ports", "anti-affinity", "topology spread", "max volume count", "free storage",
 	"allocate all claims", "ReadWriteOncePod",
 }
 
@@ -119,7 +145,11 @@ var lackOfRoom = []string{
 func schedulerHoldup(pod *corev1.Pod) *Holdup {
 	condition := conditionOf(pod, corev1.PodScheduled)
 	held := &Holdup{Stage: Queued, Cause: cmp.Or(condition.Message, "no scheduler has reported on the pod yet")}
-	verdict, _, _ := strings.Cut(condition.Message, "preemption:")
+	verdict, preemption, _ := strings.Cut(condition.Message, "preemption:")
+	// A newer scheduler says that making room would not help on a cluster node that has too little of a resource in all.
+	if hopeless := noRoomHelps.FindStringSubmatch(preemption); hopeless != nil && hopeless[1] == hopeless[2] {
+		verdict = strings.ReplaceAll(verdict, insufficient, "")
+	}
 	switch {
 	case !strings.Contains(verdict, " nodes are available: ") || pod.Status.NominatedNodeName != "":
 	case slices.ContainsFunc(lackOfRoom, func(words string) bool { return strings.Contains(verdict, words) }):

@@ -19,10 +19,12 @@ func TestAQueueIsToldFromAPodThatNoNodeCanTake(t *testing.T) {
 		"":                                      Queued,
 		"3/4 tasks in gang unschedulable":       Queued,
 		none + "3 Insufficient nvidia.com/gpu.": Queued,
-		none + "1 Too many pods, 2 node(s) had untolerated taint {a: b}.":          Queued,
-		none + "3 node(s) didn't match pod anti-affinity rules.":                   Queued,
-		none + "3 node(s) didn't match Pod's node affinity/selector." + preemption: Unplaced,
-		none + "pod has unbound immediate PersistentVolumeClaims.":                 Unplaced,
+		none + "1 Too many pods, 2 node(s) had untolerated taint {a: b}.":                                                                            Queued,
+		none + "3 node(s) didn't match pod anti-affinity rules.":                                                                                     Queued,
+		none + "3 node(s) didn't match Pod's node affinity/selector." + preemption:                                                                   Unplaced,
+		none + "3 Insufficient cpu. preemption: 0/3 nodes are available: 3 Preemption is not helpful for scheduling.":                                Unplaced,
+		none + "3 Insufficient cpu. preemption: 0/3 nodes are available: 1 Preemption is not helpful for scheduling, 2 No preemption victims found.": Queued,
+		none + "pod has unbound immediate PersistentVolumeClaims.":                                                                                   Unplaced,
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Message: message}}}}
 		assert.Equal(t, want, ReadPod(pod, nil).HeldBy.Stage, message)

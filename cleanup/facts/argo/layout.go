@@ -118,7 +118,12 @@ type template struct {
 	partial bool
 	daemon  bool
 	uploads bool
+	// awaitsChild is true for a resource step that makes a Workflow, and waits for it to meet a condition.
+	awaitsChild bool
 }
+
+// childManifest matches the kind in a manifest, as YAML or as JSON, that is itself a string in JSON.
+var childManifest = regexp.MustCompile(`\bkind(\\")?: *(\\"|')?Workflow\b`)
 
 func readTemplate(pod *corev1.Pod) template {
 	plain := template{mains: []string{mainName}}
@@ -131,6 +136,7 @@ func readTemplate(pod *corev1.Pod) template {
 		return unread
 	}
 	plain.uploads = strings.Contains(text, `"archiveLocation"`) || strings.Contains(text, `"artifacts"`)
+	plain.awaitsChild = strings.Contains(text, `"successCondition"`) && childManifest.MatchString(text)
 	// Templates reach 128 KiB and this runs on every pod event, so parse only the few that need it.
 	if !strings.Contains(text, `"containerSet"`) && !strings.Contains(text, `"daemon"`) {
 		return plain

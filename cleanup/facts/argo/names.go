@@ -15,6 +15,8 @@ const (
 	ArtifactGCFinalizer = prefix + "artifact-gc"
 	// OutputsLabel is "true" on a WorkflowTaskResult to which the uploader has nothing more to add.
 	OutputsLabel = prefix + "report-outputs-completed"
+	// InstanceLabel names the controller that a workflow is for.
+	InstanceLabel = prefix + "controller-instanceid"
 	// ConfigMapName is the name of the controller's ConfigMap in Argo's own manifests.
 	ConfigMapName = "workflow-controller-configmap"
 )
@@ -25,7 +27,7 @@ const (
 	nodeIDAnnotation   = prefix + "node-id"
 	nodeNameAnnotation = prefix + "node-name"
 	podGCAnnotation    = prefix + "pod-gc-strategy"
-	instanceLabel      = prefix + "controller-instanceid"
+	cronLabel          = prefix + "cron-workflow"
 	componentLabel     = prefix + "component"
 	onExitLabel        = prefix + "on-exit"
 

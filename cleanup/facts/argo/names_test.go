@@ -18,7 +18,7 @@ func TestTheNamesAreArgos(t *testing.T) {
 		common.AnnotationKeyNodeID:            nodeIDAnnotation,
 		common.AnnotationKeyNodeName:          nodeNameAnnotation,
 		common.AnnotationKeyPodGCStrategy:     podGCAnnotation,
-		common.LabelKeyControllerInstanceID:   instanceLabel,
+		common.LabelKeyControllerInstanceID:   InstanceLabel,
 		common.LabelKeyComponent:              componentLabel,
 		common.LabelKeyOnExit:                 onExitLabel,
 		common.EnvVarTemplate:                 templateVariable,

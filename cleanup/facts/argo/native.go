@@ -42,7 +42,7 @@ func ReadDraft(pod *corev1.Pod, recipes []executor.Recipe) Draft {
 	kind, _ := identify(pod)
 	template := readTemplate(pod)
 	draft := Draft{
-		Kind: kind, Instance: pod.Labels[instanceLabel],
+		Kind: kind, Instance: pod.Labels[InstanceLabel],
 		MayBeDaemon:     template.daemon || template.partial,
 		SharesProcesses: executor.ProcessesSharedBy(pod) != "",
 	}

@@ -73,7 +73,7 @@ type Pod struct {
 	Containers []Container
 	// UnknownContainer names a running container of Argo's own that belongs to no layout that podsweep knows.
 	UnknownContainer string
-	// HeldBy is set while a container has yet to start, unless an init container is at work.
+	// HeldBy is set while a container has yet to start, unless an init container is at work, and while a pod that runs gets nowhere.
 	HeldBy *Holdup
 	// Failure is set if the uploader, or the work of an artifact-GC pod, has failed.
 	Failure *Failure
@@ -126,7 +126,7 @@ func ReadPod(pod *corev1.Pod, recipes []executor.Recipe, selectedBy ...string) *
 		GC:               annotatedPodGC(pod.Annotations[podGCAnnotation]),
 	}
 	p.Kind, p.WorkflowUID = identify(pod)
-	p.Keep, p.HeldBy, p.Failure = p.Team.Keeps(), holdup(pod, p.Kind), failure(pod, p.Kind)
+	p.Keep, p.HeldBy, p.Failure = p.Team.Keeps(), holdup(pod, p.Kind, p.Daemon), failure(pod, p.Kind)
 	if p.Host != "" && !p.Terminal() {
 		p.Reserved = reserved(pod)
 	}
@@ -167,7 +167,7 @@ func (p *Pod) MayHaveRules() bool {
 func (p *Pod) UnderKueue() bool { return p.Labels[kueueLabel] == "true" }
 
 // Instance is the ID of the Argo instance that the pod's own label claims.
-func (p *Pod) Instance() string { return p.Labels[instanceLabel] }
+func (p *Pod) Instance() string { return p.Labels[InstanceLabel] }
 
 // identify asks for all of Argo's marks at once, because each alone is common:
 // users copy the label, and resource templates set the owner on what they create.

@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -31,6 +32,9 @@ type Workflow struct {
 	AwaitsPods bool
 	// AwaitsArtifactGC is true while Argo's finalizer keeps the workflow from being deleted.
 	AwaitsArtifactGC bool
+
+	// Course is nil once the workflow has ended and has no finalizer, which is how most of them are.
+	Course *Course
 
 	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
 	Fault string
@@ -65,6 +69,9 @@ type Workflow struct {
 // Completed reports whether the workflow has reached its last phase.
 func (w *Workflow) Completed() bool { return w.Phase.Completed() }
 
+// Runs reports whether Argo has seen the pod of a node run, and that of a daemon become ready.
+func (w *Workflow) Runs(nodeID string) bool { return w.atWork.Has(nodeID) }
+
 // Owns reports whether the pod was made for this workflow, rather than for another of the same name.
 func (w *Workflow) Owns(pod *Pod) bool {
 	if pod.WorkflowUID != "" {
@@ -87,13 +94,24 @@ type workflowDocument struct {
 		OffloadNodeStatusVersion    string             `json:"offloadNodeStatusVersion"`
 		TaskResultsCompletionStatus json.RawMessage    `json:"taskResultsCompletionStatus"`
 		StoredSpec                  *specDocument      `json:"storedWorkflowTemplateSpec"`
+
+		Message               string                      `json:"message"`
+		Synchronization       *wfv1.SynchronizationStatus `json:"synchronization"`
+		ArtifactRepositoryRef *struct{}                   `json:"artifactRepositoryRef"`
 	} `json:"status"`
 }
+
+// spec is as in GetExecSpec: the stored one has the WorkflowTemplate and the defaults merged in.
+func (d *workflowDocument) spec() *specDocument { return cmp.Or(d.Status.StoredSpec, &d.Spec) }
 
 type specDocument struct {
 	Shutdown              wfv1.ShutdownStrategy `json:"shutdown"`
 	ActiveDeadlineSeconds *int64                `json:"activeDeadlineSeconds"`
 	PodGC                 *wfv1.PodGC           `json:"podGC"`
+	Suspend               bool                  `json:"suspend"`
+	Priority              int32                 `json:"priority"`
+	Parallelism           *int64                `json:"parallelism"`
+	ArtifactGC            wfv1.ArtifactGC       `json:"artifactGC"`
 }
 
 // ReadWorkflow reduces a Workflow's JSON to its facts, and returns the nodes of a large one apart and unread.
@@ -116,7 +134,7 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		UID:             meta.UID,
 		ResourceVersion: meta.ResourceVersion,
 		Created:         meta.CreationTimestamp.Time,
-		Instance:        meta.Labels[instanceLabel],
+		Instance:        meta.Labels[InstanceLabel],
 		Team:            team.ReadOwner(meta),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
@@ -125,24 +143,23 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		fault = w.readBody(&document)
 	}
 	if fault != nil {
-		w.Fault = clip(fault.Error())
+		w.Fault, w.Course = clip(fault.Error()), readCourse(&workflowDocument{Metadata: *meta}, nil)
 		return w, nil, nil
 	}
+	w.Course = readCourse(&document, data)
 	status := &document.Status
 	text := nodes.Text{Plain: string(status.Nodes), Compressed: status.CompressedNodes, Completion: string(status.TaskResultsCompletionStatus)}
 	if text.Large() {
 		return w, &text, nil
 	}
+	if w.Course != nil && !w.Offloaded {
+		w.Course.Frontier = w.ReadFrontier(text)
+	}
 	return w.WithNodes(text.Read(nodes.All)), nil, nil
 }
 
 func (w *Workflow) readBody(document *workflowDocument) error {
-	status := &document.Status
-	// As in GetExecSpec: the stored spec has the WorkflowTemplate and the defaults merged in.
-	spec := &document.Spec
-	if status.StoredSpec != nil {
-		spec = status.StoredSpec
-	}
+	status, spec := &document.Status, document.spec()
 	gc, err := readPodGC(spec.PodGC)
 	if err != nil {
 		return err

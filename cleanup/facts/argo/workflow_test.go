@@ -91,7 +91,7 @@ func TestABrokenWorkflowIsNeverTakenForCompleted(t *testing.T) {
 	} {
 		facts := readCompleted(t, status)
 		assert.Contains(t, facts.Fault, cause)
-		assert.Equal(t, &Workflow{Name: "flow", UID: "u", Fault: facts.Fault}, facts)
+		assert.Equal(t, &Workflow{Name: "flow", UID: "u", Fault: facts.Fault, Course: &Course{}}, facts)
 	}
 }
 

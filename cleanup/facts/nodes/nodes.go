@@ -1,4 +1,4 @@
-// Package nodes reads from a workflow's status the nodes that bear on cleanup, within fixed limits.
+// Package nodes reads from a workflow's status the nodes that bear on cleanup and those that it waits at, within fixed limits.
 package nodes
 
 import (
@@ -96,11 +96,12 @@ func (d document) ended(all map[string]document) time.Time {
 
 // Read decodes the nodes that are wanted.
 func (t Text) Read(wanted Filter) Table {
-	documents, err := t.documents(wanted)
-	if err != nil {
+	// Of two nodes with one ID the last counts.
+	documents := map[string]document{}
+	if err := each(t, wanted, nil, func(id string, node *document) { documents[id] = *node }); err != nil {
 		return Table{Fault: err}
 	}
-	completion, err := decode(t.Completion, wanted, func(value []byte, done *bool) error { return kjson.Unmarshal(value, done) })
+	completion, err := t.completion(wanted)
 	if err != nil {
 		return Table{Fault: fmt.Errorf("status.taskResultsCompletionStatus: %w", err)}
 	}
@@ -134,47 +135,60 @@ func (t Text) Read(wanted Filter) Table {
 	return table
 }
 
-// documents decodes as Argo does: plain nodes win, and only their fields are matched by case. Of two nodes with one ID the last counts.
-func (t Text) documents(wanted Filter) (map[string]document, error) {
+// each decodes as Argo does: plain nodes win, and only their fields are matched by case. It passes over a node whose text is not worth it.
+func each[T any](t Text, wanted Filter, worth func(text []byte) bool, take func(id string, node *T)) error {
+	decoding := func(unmarshal func([]byte, *T) error) func(string, []byte) error {
+		return func(id string, text []byte) error {
+			if worth != nil && !worth(text) {
+				return nil
+			}
+			var node T
+			err := unmarshal(text, &node)
+			take(id, &node)
+			return err
+		}
+	}
 	anyPlain := false
 	noting := func(id []byte) bool {
 		anyPlain = true
 		return wanted(id)
 	}
-	documents, err := decode(t.Plain, noting, func(value []byte, node *document) error { return kjson.Unmarshal(value, node) })
-	if err != nil {
-		return nil, fmt.Errorf("status.nodes: %w", err)
+	if err := eachPresent(t.Plain, noting, decoding(func(text []byte, node *T) error { return kjson.Unmarshal(text, node) })); err != nil {
+		return fmt.Errorf("status.nodes: %w", err)
 	}
 	if anyPlain || t.Compressed == "" {
-		return documents, nil
+		return nil
 	}
 
-	documents = map[string]document{}
 	text, err := decompress(t.Compressed)
 	if err == nil {
 		defer text.Close()
-		err = eachWanted(text, wanted, into(documents, func(value []byte, node *document) error { return json.Unmarshal(value, node) }))
+		err = eachWanted(text, wanted, decoding(func(text []byte, node *T) error { return json.Unmarshal(text, node) }))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("status.compressedNodes: %w", err)
+		return fmt.Errorf("status.compressedNodes: %w", err)
 	}
-	return documents, nil
+	return nil
 }
 
-// decode returns nil for a field that is absent.
-func decode[T any](object string, wanted Filter, unmarshal func([]byte, *T) error) (map[string]T, error) {
-	if object == "" || object == "null" {
-		return nil, nil
+// completion returns nil if the field is absent.
+func (t Text) completion(wanted Filter) (saved map[string]bool, _ error) {
+	if present(t.Completion) {
+		saved = map[string]bool{}
 	}
-	members := map[string]T{}
-	return members, eachWanted(strings.NewReader(object), wanted, into(members, unmarshal))
-}
-
-func into[T any](members map[string]T, unmarshal func([]byte, *T) error) func(string, []byte) error {
-	return func(id string, value []byte) error {
-		var member T
-		err := unmarshal(value, &member)
-		members[id] = member
+	return saved, eachPresent(t.Completion, wanted, func(id string, text []byte) error {
+		var done bool
+		err := kjson.Unmarshal(text, &done)
+		saved[id] = done
 		return err
+	})
+}
+
+func present(field string) bool { return field != "" && field != "null" }
+
+func eachPresent(object string, wanted Filter, take func(id string, text []byte) error) error {
+	if !present(object) {
+		return nil
 	}
+	return eachWanted(strings.NewReader(object), wanted, take)
 }

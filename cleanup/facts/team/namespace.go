@@ -15,15 +15,16 @@ type Namespace struct {
 	UID             types.UID
 	ResourceVersion string
 	// Selected is false if its labels put it out of podsweep's scope.
-	Selected bool
-	Labels   labels.Set
-	Team     *Settings
+	Selected    bool
+	Terminating bool
+	Labels      labels.Set
+	Team        *Settings
 }
 
 // ReadNamespace reduces a Namespace to its facts. ignored is as for Read.
 func ReadNamespace(namespace *corev1.Namespace, selector labels.Selector, ignored ...string) *Namespace {
 	return &Namespace{
-		Name: namespace.Name, UID: namespace.UID, ResourceVersion: namespace.ResourceVersion,
+		Name: namespace.Name, UID: namespace.UID, ResourceVersion: namespace.ResourceVersion, Terminating: namespace.DeletionTimestamp != nil,
 		Selected: selector.Matches(labels.Set(namespace.Labels)), Labels: namespace.Labels, Team: ReadOwner(&namespace.ObjectMeta, ignored...),
 	}
 }

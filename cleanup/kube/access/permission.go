@@ -114,6 +114,14 @@ func ToHearKubelets(sc scope.Scope) (needed []Permission) {
 	return needed
 }
 
+// ToSeeHosts returns what it takes to tell that a workflow is stuck on a cluster node. One that serves only some namespaces is not expected to.
+func ToSeeHosts(sc scope.Scope) []Permission {
+	if len(sc.Namespaces) > 0 {
+		return nil
+	}
+	return Permission{Resource: "nodes"}.To("list", "watch")
+}
+
 // ToAddEphemeral returns what it takes to send TERM where neither exec nor the kubelet stop can.
 func ToAddEphemeral(sc scope.Scope) (needed []Permission) {
 	if sc.Stop != settings.Enforce {
