@@ -58,7 +58,7 @@ func (s *Store) ReadRules(ctx context.Context, pod *argo.Pod) error {
 
 // ReadEvents finds out what the kubelet says of a namespace's pods that it has yet to start. An account that may not goes on without.
 func (s *Store) ReadEvents(ctx context.Context, namespace string) error {
-	events, _, err := kube.PodWarnings(s.client, namespace, argo.Complains).List(ctx)
+	events, _, err := kube.PodWarnings(s.client, namespace, argo.Explains).List(ctx)
 	if apierrors.IsForbidden(err) {
 		s.sayEventsDenied.Do(func() {
 			s.log.WithField("remedy", "grant list on events").Warn("Going on without the kubelet's Events, which say why a volume or a network keeps a pod from starting")
