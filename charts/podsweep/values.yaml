@@ -66,6 +66,8 @@ rbac:
   stateReaders: ["system:authenticated"]
   # -- Let the controller add the ephemeral container that sends TERM where neither exec nor the image patch can
   ephemeralContainers: true
+  # -- Let a controller that serves all namespaces list and watch cluster nodes, to tell when a workflow is stuck on one
+  readNodes: true
 serviceAccount:
   # -- Create the controller's account
   create: true

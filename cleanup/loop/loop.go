@@ -6,11 +6,14 @@
 //  4. Each job passes the gate, which has the pause and the cap, decides afresh, and then writes or execs.
 //  5. tell reports decisions and attempts, in the log, in Events and in metrics.
 //
+// Beside that, lookout goes over the workflows every few seconds, and tell reports those that are stuck.
+//
 // podsweep status, podsweep stop and the plugin run the same sweep in another scope.
 package loop
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,10 +23,12 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube/access"
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/lead"
+	"github.com/podsweep/podsweep/cleanup/loop/lookout"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
@@ -70,6 +75,11 @@ func (c *Controller) sweep(ctx context.Context) *store.Store {
 	s.Publisher.Self = c.self
 	c.active.Store(s)
 	defer c.active.Store(nil)
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	looking.Go(func() {
+		lookout.New(c.cluster.Client, s.Store, c.scope).Watch(ctx, c.log, func(verdicts []why.Verdict) { s.Report.Workflows(verdicts, c.scope.Writes()) })
+	})
 	s.Run(ctx)
 	return s.Store
 }

@@ -8,6 +8,6 @@ import (
 
 func TestGarbageIsBoundedInBytesAsFarAsThePercentagesAllow(t *testing.T) {
 	for liveMiB, want := range map[uint64]int{0: 400, 16: 200, 32: 100, 64: 50, 160: 20, 4096: 15} {
-		assert.Equal(t, want, gcPercent(liveMiB<<20), "%d MiB", liveMiB)
+		assert.Equal(t, want, gcPercent(liveMiB<<20, serviceGarbage), "%d MiB", liveMiB)
 	}
 }

@@ -43,6 +43,7 @@ func (o *inquiryOptions) inquire(command *cobra.Command, names []string, look fu
 	if err != nil {
 		return err
 	}
+	boundGarbage(commandGarbage)
 	inquiry := status.Inquiry{Names: names, Finder: finder(o.settings, o.install, o.kubectl.loader())}
 	return status.Run(command.Context(), to.rest, sc, to.log, inquiry, func(s status.Status) bool { return look(sc, s) })
 }

@@ -14,9 +14,9 @@ func newReportCommand() *cobra.Command {
 	var o inquiryOptions
 	command := &cobra.Command{
 		Use:   "report",
-		Short: "Show which workflows wait for cleanup, what that costs, and what podsweep would do",
-		Long: `Show on one screen the workflows that wait for cleanup, what their leftover containers
-reserve, the finished pods that are overdue, and what podsweep would do now.
+		Short: "Rank what holds up workflows, and show what leftovers cost and what podsweep would do",
+		Long: `Show on one screen how many workflows are stuck, waiting and working, the root causes that
+hold up most of them, what leftover containers reserve, and what podsweep would do now.
 
 It needs only read rights, and no podsweep in the cluster.`,
 		Example: `  # Do I need podsweep?

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/settings"
@@ -59,14 +60,14 @@ func run(command *cobra.Command, s settings.Settings) error {
 
 	logStart(log.WithField("cluster", cluster.Host), s)
 	warnOfZeroRetention(log, s)
-	boundGarbage()
+	boundGarbage(serviceGarbage)
 	return serve(ctx, log, s.Listen, controller, func(ctx context.Context) error {
 		facts, err := controller.Run(ctx)
 		if err != nil || s.Writes() {
 			return err
 		}
 		// A dry run ends as podsweep report would. In a pod both streams go to one log, which has to stay JSON if it is.
-		switch last, listed := status.Of(facts); {
+		switch last, listed := status.Of(ctx, facts, scope.Scope{Settings: s}); {
 		case !listed:
 		case s.LogFormat == "json":
 			log.WithField("report", last.Summary(time.Now())).Info("Summed up the dry run")

@@ -24,14 +24,18 @@ func newStatusCommand() *cobra.Command {
 	var o statusOptions
 	command := &cobra.Command{
 		Use:   "status [POD... | wf/NAME]",
-		Short: "Say what podsweep will do next with each workflow pod, when and why",
-		Long: `Say what podsweep will do next with each workflow pod, when and why, or what it is
-waiting for. Stuck pods come first. Nothing is written.
+		Short: "Say why a workflow is not finishing, and what podsweep will do next with each pod",
+		Long: `Show the workflows that are stuck or wait, with the root cause of each. Then say what
+podsweep will do next with each workflow pod, when and why. With wf/NAME, draw that
+workflow's chain of causes, and print the way out. Nothing is written.
 
 The answer uses the settings and the pause that a podsweep which is alive has confirmed.
 Flags and --config override those.`,
-		Example: `  # Every workflow pod in the cluster that needs a person
+		Example: `  # Every workflow and pod in the cluster that needs a person
   podsweep status -A --state stuck
+
+  # Why does this workflow not finish?
+  podsweep status wf/report-x7k2p
 
   # Why is this pod still there?
   podsweep status pod/report-x7k2p
@@ -43,7 +47,7 @@ Flags and --config override those.`,
 	}
 	flags := command.Flags()
 	o.bindScope(command)
-	flags.Var(states(&o.states), "state", "only the pods in these states, such as stuck,overdue")
+	flags.Var(states(&o.states), "state", "only the workflows and pods in these states, such as stuck,overdue")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "keep watching, and print each pod again when its state changes")
 	o.bindSettings(flags)
 	o.kubectl.bind(command, show.AsName)
@@ -70,11 +74,11 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	printer := &show.Status{Output: o.kubectl.output(command), States: o.states}
+	printer := &show.Status{Output: o.kubectl.output(command), States: o.states, Named: o.workflow != ""}
 	var failure error
 	first := true
 	err = o.inquire(command, names, func(sc scope.Scope, s status.Status) bool {
-		if first && len(s.Pods)+len(s.Missing) == 0 && !o.kubectl.out.Format.Structured() {
+		if first && len(s.Pods)+len(s.Workflows)+len(s.Missing) == 0 && !o.kubectl.out.Format.Structured() {
 			show.Say(printer.Stderr, "No workflow pods found in %s.", scopeName(sc))
 		}
 		first = false

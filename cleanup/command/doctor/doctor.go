@@ -121,7 +121,7 @@ func (d doctor) checkArgoCleanup(ctx context.Context, restConfig *rest.Config) F
 	var health status.ArgoCleanup
 	quiet := logrus.New()
 	quiet.SetLevel(logrus.PanicLevel)
-	err := status.Run(ctx, restConfig, d.scope, quiet, status.Inquiry{}, func(s status.Status) bool {
+	err := status.Run(ctx, restConfig, d.scope, quiet, status.Inquiry{PodsOnly: true}, func(s status.Status) bool {
 		health = s.Summary(time.Now()).ArgoCleanup
 		return false
 	})
@@ -167,6 +167,7 @@ func (d doctor) checkOptional(ctx context.Context) {
 		check(access.ToReadNamespaces(d.scope), "podsweep makes none of the deletes that Argo would not make")
 	}
 	check(access.ToHearKubelets(d.scope), "a Pending pod that cannot start may be neither failed nor deleted")
+	check(access.ToSeeHosts(d.scope), "a cluster node that is not Ready shows only if Kubernetes has marked its pods")
 	check(access.ToAddEphemeral(d.scope), "a sidecar with no shell gets no TERM where its image may not be patched, as under Kueue")
 }
 

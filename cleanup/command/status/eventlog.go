@@ -36,7 +36,7 @@ func newEventLog(namespaces []string) *eventLog {
 
 func (l *eventLog) follow(ctx context.Context, client *kube.Client, namespace string) {
 	wanted := func(event *corev1.Event) bool {
-		return event.Source.Component == tell.EventSource || argo.Complains(event)
+		return event.Source.Component == tell.EventSource || argo.Explains(event)
 	}
 	kube.PodWarnings(client, namespace, wanted).Follow(ctx, l.handlers(namespace))
 }

@@ -86,8 +86,10 @@ func (j *judge) serves(facts policy.Facts) bool {
 
 // owns takes any instance for its own if it cannot know which is.
 func (j *judge) owns(facts policy.Facts) bool {
-	return facts.Instance() == j.setup.Argo.InstanceID || (j.guessed && j.scope.Argo.InstanceID == nil)
+	return facts.Instance() == j.setup.Argo.InstanceID || !j.knowsInstance()
 }
+
+func (j *judge) knowsInstance() bool { return !j.guessed || j.scope.Argo.InstanceID != nil }
 
 // sees returns the facts and the settings that this podsweep would decide on.
 func (j *judge) sees(facts policy.Facts) (policy.Facts, policy.Setup) {

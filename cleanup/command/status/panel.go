@@ -40,6 +40,19 @@ func (p *panel) seat(facts policy.Facts) (_ *judge, served bool) {
 	return cmp.Or(other, p.fallback), other != nil || len(p.running) == 0
 }
 
+// serving returns the judges of a namespace's workflows, of which there is at least one.
+func (p *panel) serving(namespace string) (judges []*judge) {
+	for _, j := range p.running {
+		if j.scope.ServesNamespace(namespace) {
+			judges = append(judges, j)
+		}
+	}
+	if len(judges) == 0 {
+		return []*judge{p.fallback}
+	}
+	return judges
+}
+
 // newPanel takes the installs that have been found. sc has what the caller itself has set.
 func newPanel(ctx context.Context, client *kube.Client, sc scope.Scope, inquiry Inquiry, installs []state.Install) *panel {
 	p := &panel{asked: sc.Namespaces}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/lookout"
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/text"
@@ -25,12 +28,13 @@ type picture struct {
 	named  []*argo.Pod
 }
 
-// Of returns the state of a controller's own pods, once it has listed them.
-func Of(facts *store.Store) (_ Status, listed bool) {
+// Of returns the state of a controller's own pods and workflows, once it has listed them. It makes no request.
+func Of(ctx context.Context, facts *store.Store, sc scope.Scope) (_ Status, listed bool) {
 	setup, _ := facts.Setup()
 	own := &judge{setup: setup, own: true}
 	own.noteHolds()
 	status, _ := picture{store: facts, panel: &panel{fallback: own}}.take()
+	status.Workflows = lookout.New(nil, facts, sc).Look(ctx, lookout.Own(facts), 0)
 	return status, facts.Listed()
 }
 
@@ -125,4 +129,26 @@ func (p picture) judge(j *judge, facts policy.Facts, now time.Time) Pod {
 	pod.Offloaded = facts.Workflow != nil && facts.Workflow.Offloaded
 	pod.duty = dutyOf(facts, setup, j.guessed || setup.Doubt != "" || !setup.GC.On(), now)
 	return pod
+}
+
+// Foresee is that of a lookout.Judge.
+func (p picture) Foresee(facts policy.Facts, now time.Time) (policy.Decision, policy.Facts) {
+	j, _ := p.panel.seat(facts)
+	facts, setup, events := p.seenBy(j, facts, now)
+	// A workflow that is asked about is explained, whichever podsweep serves it.
+	setup.Argo.InstanceID = facts.Instance()
+	return withFailure(policy.Foresee(facts, setup, now), events), facts
+}
+
+// Instance is that of a lookout.Judge.
+func (p picture) Instance(namespace string) (id string, known bool) {
+	j := p.panel.serving(namespace)[0]
+	return j.setup.Argo.InstanceID, j.knowsInstance() && j.setup.Doubt == ""
+}
+
+// Serves is that of a lookout.Judge.
+func (p picture) Serves(facts policy.Facts) bool {
+	return slices.ContainsFunc(p.panel.serving(facts.Workflow.Namespace), func(j *judge) bool {
+		return !j.knowsInstance() || lookout.ForInstance(facts.Workflow, j.setup.Argo.InstanceID)
+	})
 }

@@ -84,6 +84,7 @@ type Pod struct {
 
 // describe joins what Foresee has decided with the Events that podsweep has recorded about the pod.
 func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*corev1.Event, now time.Time) Pod {
+	d = withFailure(d, events)
 	s := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workflow: pod.Workflow, Node: pod.Host, Phase: pod.Phase,
 		Action: cmp.Or(d.Action, d.Then), Containers: d.Containers, Reason: d.Reason, Cause: d.Code, Detail: d.Detail, Remedy: d.Remedy,
@@ -97,20 +98,24 @@ func describe(pod *argo.Pod, d policy.Decision, burden policy.Burden, events []*
 	}
 
 	for _, e := range events {
-		switch policy.Reason(e.Reason) {
-		case policy.BadKillCommand:
+		if policy.Reason(e.Reason) == policy.BadKillCommand {
 			s.Warnings = append(s.Warnings, e.Message)
-		case policy.ActionFailing:
-			// An Event outlasts its fault. One from before the action fell due is about an earlier action.
-			if d.Action != policy.None && d.Hold == 0 && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
-				d.Plan = d.Failing(event.CauseOf(e))
-				s.Reason, s.Detail, s.stage = d.Reason, d.Detail, d.Stage
-			}
 		}
 	}
 	slices.Sort(s.Warnings)
 	s.State, s.Message, s.stuck = standing(d, burden, now), s.Reason.Message(), d.Stuck
 	return s
+}
+
+// withFailure is the decision as it is told while podsweep's Events say that its action keeps failing.
+func withFailure(d policy.Decision, events []*corev1.Event) policy.Decision {
+	for _, e := range events {
+		// An Event outlasts its fault. One from before the action fell due is about an earlier action.
+		if policy.Reason(e.Reason) == policy.ActionFailing && d.Action != policy.None && d.Hold == 0 && !e.LastTimestamp.Time.Before(d.Due.Truncate(time.Second)) {
+			d.Plan = d.Failing(event.CauseOf(e))
+		}
+	}
+	return d
 }
 
 // Is reports whether the pod is in a state. A pause does not hide that a pod is stuck, nor the other way round.

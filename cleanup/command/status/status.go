@@ -15,8 +15,10 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/lookout"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 )
 
 const (
@@ -28,8 +30,10 @@ const (
 	contactInterval = 5 * time.Second
 )
 
-// Status is what podsweep makes of a set of pods at one moment.
+// Status is what podsweep makes of a set of pods, and of their workflows, at one moment.
 type Status struct {
+	// Workflows are those that have not ended or have not gone, the stuck ones first. One that was asked about by name is always there.
+	Workflows []why.Verdict
 	// Pods has the stuck ones first, and then those that hold up a workflow.
 	Pods []Pod
 	// Missing holds the names that no pod has.
@@ -48,6 +52,8 @@ type Status struct {
 type Inquiry struct {
 	// Names are those of pods in the scope's one namespace. None means all.
 	Names []string
+	// PodsOnly leaves out the workflows, as Names does.
+	PodsOnly bool
 	// If the Finder finds none, the answer is that of the caller's own settings. Of several, each pod goes by the one that serves it.
 	state.Finder
 }
@@ -68,6 +74,7 @@ type survey struct {
 	installs []state.Install
 	show     func(Status) bool
 	missing  []string
+	lookout  *lookout.Lookout
 
 	shown, contacted time.Time
 	outage, failure  error
@@ -101,6 +108,9 @@ func (v *survey) run(ctx context.Context, restConfig *rest.Config, log logrus.Fi
 		observing = observing.Around(v.named, func(pod *argo.Pod) bool { return wanted.Has(pod.Name) })
 	}
 
+	observer := sweep.New(cluster, observing, log)
+	v.store, v.lookout = observer.Store, lookout.ForPerson(cluster.Client, observer.Store, observing)
+	defer v.lookout.Close()
 	var events sync.WaitGroup
 	defer events.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -108,8 +118,6 @@ func (v *survey) run(ctx context.Context, restConfig *rest.Config, log logrus.Fi
 	for _, namespace := range sc.Watched() {
 		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
 	}
-	observer := sweep.New(cluster, observing, log)
-	v.store = observer.Store
 	listed := sync.OnceValue(time.Now)
 	return observer.Until(ctx, sweep.ListPatience, func(ctx context.Context) bool {
 		patient := time.Since(listed()) < readPatience && v.shown.IsZero()
@@ -133,7 +141,10 @@ func (v *survey) look(ctx context.Context, patient bool) (done bool) {
 	if (patient && reading) || ctx.Err() != nil {
 		return false
 	}
-	if first && len(status.Pods) == 0 {
+	if len(v.inquiry.Names) == 0 && !v.inquiry.PodsOnly {
+		v.explain(ctx, &status, first)
+	}
+	if first && len(status.Pods)+len(status.Workflows) == 0 {
 		if v.failure = v.scope.Absent(ctx, v.client); v.failure != nil {
 			return true
 		}
@@ -143,6 +154,21 @@ func (v *survey) look(ctx context.Context, patient bool) (done bool) {
 	}
 	v.shown = time.Now()
 	return !v.show(status)
+}
+
+// explain adds the workflows. Only the first look waits for what their chains lead to: a later one has it from the look before.
+func (v *survey) explain(ctx context.Context, status *Status, first bool) {
+	patience := statusInterval
+	if first {
+		patience = readPatience
+	}
+	status.Workflows = v.lookout.Look(ctx, v.picture, patience)
+	status.Notes = append(status.Notes, v.lookout.Missed()...)
+	if v.scope.Workflow != "" {
+		for i := range status.Workflows {
+			status.Workflows[i].Chain = status.Workflows[i].Draw()
+		}
+	}
 }
 
 // contact is there because the watches retry in silence, and an old picture must not pass for a calm one.

@@ -12,6 +12,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 )
 
 // Summary is a Status in figures. Its names, causes and notes come from the cluster.
@@ -19,6 +20,8 @@ type Summary struct {
 	Total Figures `json:"total"`
 	// Namespaces has those with anything to show, the worst first.
 	Namespaces []Figures `json:"namespaces"`
+	// RootCauses has the one that holds up most first.
+	RootCauses []RootCause `json:"rootCauses"`
 	// HeldWorkflows has the one that has waited longest first.
 	HeldWorkflows []HeldWorkflow   `json:"heldWorkflows"`
 	ArgoCleanup   ArgoCleanup      `json:"argoCleanup"`
@@ -30,8 +33,9 @@ type Summary struct {
 
 // Figures are those of one namespace, or of all. A pod counts only once it has had the time that a running podsweep takes.
 type Figures struct {
-	Namespace string `json:"namespace,omitempty"`
-	Pods      int    `json:"pods"`
+	Namespace string     `json:"namespace,omitempty"`
+	Pods      int        `json:"pods"`
+	Workflows why.Counts `json:"workflows"`
 	// HeldWorkflows wait for cleanup: for a leftover container to be stopped, or for a pod to make way.
 	HeldWorkflows      int `json:"heldWorkflows"`
 	LongestHeldSeconds int `json:"longestHeldSeconds"`
@@ -44,6 +48,8 @@ type Figures struct {
 	// HungPods are stuck or hold up a workflow. Hangs has them by cause, the most first.
 	HungPods int    `json:"hungPods"`
 	Hangs    []Hang `json:"hangs"`
+	// StuckPods are those of them that are stuck.
+	StuckPods []Hang `json:"stuckPods"`
 	// WouldDo counts the pods that an action is due on.
 	WouldDo map[policy.Action]int `json:"wouldDo"`
 }
@@ -63,23 +69,33 @@ type HeldWorkflow struct {
 	Since     time.Time `json:"since"`
 }
 
-// Summary adds up the pods as they are at that time.
+// Summary adds up the pods and workflows as they are at that time.
 func (s Status) Summary(now time.Time) Summary {
 	total, byNamespace, held := newFigures(""), map[string]*Figures{}, map[types.NamespacedName]time.Time{}
+	in := func(namespace string) *Figures {
+		if byNamespace[namespace] == nil {
+			byNamespace[namespace] = newFigures(namespace)
+		}
+		return byNamespace[namespace]
+	}
+	total.Workflows = s.Counts()
+	for i := range s.Workflows {
+		in(s.Workflows[i].Namespace).Workflows.Add(s.Workflows[i].State)
+	}
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if byNamespace[pod.Namespace] == nil {
-			byNamespace[pod.Namespace] = newFigures(pod.Namespace)
-		}
 		total.add(pod, now)
-		byNamespace[pod.Namespace].add(pod, now)
+		in(pod.Namespace).add(pod, now)
 		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow}
 		if since := pod.heldSince(now); !since.IsZero() && (held[name].IsZero() || since.Before(held[name])) {
 			held[name] = since
 		}
 	}
 
-	summary := Summary{Namespaces: []Figures{}, HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now), Sidecars: s.Sidecars, Installs: s.Installs, InstallStates: s.Standings, Notes: s.Notes}
+	summary := Summary{
+		Namespaces: []Figures{}, RootCauses: rootCauses(s.Workflows), HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now),
+		Sidecars: s.Sidecars, Installs: s.Installs, InstallStates: s.Standings, Notes: s.Notes,
+	}
 	for name, since := range held {
 		summary.HeldWorkflows = append(summary.HeldWorkflows, HeldWorkflow{name.Namespace, name.Name, since})
 		for _, f := range []*Figures{total, byNamespace[name.Namespace]} {
@@ -90,7 +106,7 @@ func (s Status) Summary(now time.Time) Summary {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, f := range slices.SortedFunc(maps.Values(byNamespace), worstFirst) {
-		if f.HungPods+f.LeftoverPods+f.OverduePods+len(f.WouldDo) > 0 {
+		if f.Workflows.Stuck+f.Workflows.Waiting+f.HungPods+f.LeftoverPods+f.OverduePods+len(f.WouldDo) > 0 {
 			summary.Namespaces = append(summary.Namespaces, f.sorted())
 		}
 	}
@@ -99,7 +115,7 @@ func (s Status) Summary(now time.Time) Summary {
 }
 
 func newFigures(namespace string) *Figures {
-	return &Figures{Namespace: namespace, Hangs: []Hang{}, WouldDo: map[policy.Action]int{}}
+	return &Figures{Namespace: namespace, Hangs: []Hang{}, StuckPods: []Hang{}, WouldDo: map[policy.Action]int{}}
 }
 
 func lasting(since, now time.Time) bool { return !since.IsZero() && now.Sub(since) > overdueAfter }
@@ -129,23 +145,33 @@ func (f *Figures) add(pod *Pod, now time.Time) {
 	if finished := pod.Phase == corev1.PodSucceeded || pod.Phase == corev1.PodFailed; finished && ((due && lasting(pod.At, now)) || pod.duty.late(now)) {
 		f.OverduePods++
 	}
+	if pod.Is(Stuck) {
+		f.StuckPods = withHang(f.StuckPods, pod)
+	}
 	if pod.Is(Stuck) || !pod.heldSince(now).IsZero() {
-		i := slices.IndexFunc(f.Hangs, func(h Hang) bool { return h.Reason == pod.Reason && h.Cause == pod.Cause })
-		if i < 0 {
-			i, f.Hangs = len(f.Hangs), append(f.Hangs, Hang{Reason: pod.Reason, Cause: pod.Cause})
-		}
-		f.Hangs[i].Pods++
-		f.HungPods++
+		f.Hangs, f.HungPods = withHang(f.Hangs, pod), f.HungPods+1
 	}
 }
 
+func withHang(hangs []Hang, pod *Pod) []Hang {
+	i := slices.IndexFunc(hangs, func(h Hang) bool { return h.Reason == pod.Reason && h.Cause == pod.Cause })
+	if i < 0 {
+		i, hangs = len(hangs), append(hangs, Hang{Reason: pod.Reason, Cause: pod.Cause})
+	}
+	hangs[i].Pods++
+	return hangs
+}
+
 func (f *Figures) sorted() Figures {
-	slices.SortFunc(f.Hangs, func(a, b Hang) int {
-		return cmp.Or(b.Pods-a.Pods, cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Cause, b.Cause))
-	})
+	for _, hangs := range [][]Hang{f.Hangs, f.StuckPods} {
+		slices.SortFunc(hangs, func(a, b Hang) int {
+			return cmp.Or(b.Pods-a.Pods, cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Cause, b.Cause))
+		})
+	}
 	return *f
 }
 
 func worstFirst(a, b *Figures) int {
-	return cmp.Or(b.HungPods-a.HungPods, b.LeftoverPods-a.LeftoverPods, b.OverduePods-a.OverduePods, cmp.Compare(a.Namespace, b.Namespace))
+	return cmp.Or(b.Workflows.Stuck-a.Workflows.Stuck, b.HungPods-a.HungPods, b.Workflows.Waiting-a.Workflows.Waiting,
+		b.LeftoverPods-a.LeftoverPods, b.OverduePods-a.OverduePods, cmp.Compare(a.Namespace, b.Namespace))
 }

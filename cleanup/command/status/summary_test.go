@@ -10,6 +10,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -34,16 +35,34 @@ func TestASummaryCountsWhatHasLastedAndPutsTheWorstFirst(t *testing.T) {
 	ml := Figures{
 		Namespace: "ml", Pods: 3, HeldWorkflows: 1, LongestHeldSeconds: 7200, LeftoverPods: 2, HungPods: 2,
 		Reserved: argo.Resources{CPU: 4, GPU: 2}, ReservedHours: argo.Resources{CPU: 6, GPU: 3},
-		Hangs: []Hang{{Reason: policy.MainExited, Pods: 2}}, WouldDo: map[policy.Action]int{policy.Term: 3},
+		Hangs: []Hang{{Reason: policy.MainExited, Pods: 2}}, StuckPods: []Hang{}, WouldDo: map[policy.Action]int{policy.Term: 3},
 	}
 	etl := Figures{
 		Namespace: "etl", Pods: 5, OverduePods: 1, HungPods: 1,
 		Hangs: []Hang{{Reason: policy.CannotStart, Cause: "ErrImagePull", Pods: 1}}, WouldDo: map[policy.Action]int{policy.Label: 1, policy.Delete: 1},
 	}
+	etl.StuckPods = etl.Hangs
 	assert.Equal(t, []Figures{ml, etl}, summary.Namespaces)
 	assert.Equal(t, []HeldWorkflow{{"ml", "train", noon.Add(-2 * time.Hour)}}, summary.HeldWorkflows)
 	assert.Equal(t, slices.Concat(ml.Hangs, etl.Hangs), summary.Total.Hangs)
 	assert.Equal(t, 9, summary.Total.Pods)
+}
+
+func TestRootCausesAreRankedByTheWorkflowsBehindThem(t *testing.T) {
+	root := func(kind why.Kind, name string, state why.State) *why.Link {
+		return &why.Link{Subject: why.Subject{Kind: kind, Name: name}, State: state}
+	}
+	proxy, other, step := root(why.KindSidecar, "proxy", why.Stuck), root(why.KindSidecar, "other", why.Stuck), root(why.KindPod, "step", why.Working)
+	summary := Status{Workflows: []why.Verdict{
+		{Name: "a", State: why.Stuck, Root: other}, {Name: "b", State: why.Stuck, Root: proxy},
+		{Name: "c", State: why.Waiting, Root: proxy, Cron: "hourly"}, {Name: "d", State: why.Waiting, Root: proxy, Cron: "hourly"},
+		{Name: "e", State: why.Waiting, Root: step}, {Name: "f", State: why.Working, Root: step}, {Name: "g", State: why.Finished},
+	}}.Summary(noon)
+	assert.Equal(t, []RootCause{
+		{Kind: why.KindSidecar, State: why.Stuck, Count: 2, Workflows: 4, Crons: 1, Worst: *proxy, Example: "/b"},
+		{Kind: why.KindPod, State: why.Working, Count: 1, Workflows: 1, Worst: *step, Example: "/e"},
+	}, summary.RootCauses)
+	assert.Equal(t, why.Counts{Stuck: 2, Waiting: 3, Working: 1}, summary.Total.Workflows)
 }
 
 func TestAPodCountsOnlyOnceAPodsweepWouldHaveDealtWithIt(t *testing.T) {

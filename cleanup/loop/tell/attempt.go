@@ -109,6 +109,12 @@ func (r *Reporter) Attempt(ctx context.Context, a Attempt) {
 		if escalates(d.Action) || d.Action == policy.ForceDelete {
 			r.Event(a.Pod, d)
 		}
+		if d.Action == policy.Delete && !a.Pod.Terminating() {
+			r.metrics.deeds.count(a.Pod.Namespace, func(t *teamDeeds) { t.deleted++ })
+		}
+		if d.Action == policy.Delete && d.Stage == policy.StageMakingWay {
+			r.metrics.deeds.free(a.Pod)
+		}
 		r.record(ctx, a)
 	case Gone:
 		log.Info("Found the pod already gone")

@@ -34,6 +34,8 @@ func (r *Reporter) CapReached(pod *argo.Pod, d policy.Plan, tripped *gate.Trippe
 
 // collectCaps gives each namespace that has used up a cap a series, for the alert to name.
 func collectCaps(set setGauge, desc *prometheus.Desc, pause policy.Pause, sharedBy []string) {
+	set(desc, 0, "shared", "")
+	set(desc, 0, "team", "")
 	if pause.Cap && len(sharedBy) == 0 {
 		sharedBy = []string{otherTeams}
 	}

@@ -9,7 +9,7 @@ import (
 
 // census counts what has been told of the pods.
 type census struct {
-	// troubles has the namespaces with stuck pods or leftovers.
+	// troubles has the namespaces with stuck pods, stuck workflows or leftovers.
 	troubles map[string]*troubles
 	// observedStop and observedGC are how long the oldest work of each half has been only observed.
 	observedStop, observedGC time.Duration
@@ -19,27 +19,34 @@ type census struct {
 
 // troubles are those of one namespace.
 type troubles struct {
-	stuck     map[policy.Reason]int
-	leftovers int
-	reserved  argo.Resources
+	stuck, workflows map[policy.Reason]int
+	leftovers        int
+	reserved         argo.Resources
 }
 
+func newTroubles() *troubles {
+	return &troubles{stuck: map[policy.Reason]int{}, workflows: map[policy.Reason]int{}}
+}
+
+func (c *census) in(namespace string) *troubles {
+	if c.troubles[namespace] == nil {
+		c.troubles[namespace] = newTroubles()
+	}
+	return c.troubles[namespace]
+}
+
+// count also charges the leftovers up to now.
 func (m *memory) count() census {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c, now := census{troubles: map[string]*troubles{}}, time.Now()
-	in := func(namespace string) *troubles {
-		if c.troubles[namespace] == nil {
-			c.troubles[namespace] = &troubles{stuck: map[policy.Reason]int{}}
-		}
-		return c.troubles[namespace]
-	}
 	for _, n := range m.notes {
 		if n.stuck != "" {
-			in(n.namespace).stuck[n.stuck]++
+			c.in(n.namespace).stuck[n.stuck]++
 		}
 		if n.leftover && !n.workEnded.IsZero() {
-			there := in(n.namespace)
+			m.deeds.charge(n, now)
+			there := c.in(n.namespace)
 			there.leftovers, there.reserved = there.leftovers+1, there.reserved.Plus(n.reserved, 1)
 			c.oldestLeftover = max(c.oldestLeftover, now.Sub(n.workEnded))
 		}

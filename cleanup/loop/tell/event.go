@@ -109,10 +109,10 @@ func Sentence(d policy.Plan) string {
 	if len(d.Containers) > 0 {
 		line += " (" + strings.Join(d.Containers, ", ") + ")"
 	}
-	return line + ": " + why(d)
+	return line + ": " + because(d)
 }
 
-func why(d policy.Plan) string {
+func because(d policy.Plan) string {
 	line := d.Reason.Message()
 	if d.Remedy != "" {
 		line += " " + d.Remedy

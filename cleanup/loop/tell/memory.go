@@ -20,6 +20,10 @@ type memory struct {
 	gists map[types.UID]uint64
 	// notes has only the pods with something to note.
 	notes map[types.UID]*note
+
+	deeds *deeds
+	// began keeps a restart from charging a leftover's time again.
+	began time.Time
 }
 
 // gist is as much of a decision as has to differ for it to be worth another report.
@@ -51,12 +55,15 @@ type note struct {
 	stuck         policy.Reason
 	observedSince time.Time
 	// workEnded is when the pod first became a leftover.
-	workEnded                        time.Time
-	stopping, leftover, failedByStop bool
+	workEnded time.Time
+	// charged is how far its time as one has been counted. Only the memory sets it.
+	charged time.Time
+	// heldUp is true once its workflow has waited for it to be stopped.
+	stopping, leftover, heldUp, failedByStop bool
 }
 
-func newMemory() *memory {
-	return &memory{seed: maphash.MakeSeed(), gists: map[types.UID]uint64{}, notes: map[types.UID]*note{}}
+func newMemory(done *deeds) *memory {
+	return &memory{deeds: done, began: time.Now(), seed: maphash.MakeSeed(), gists: map[types.UID]uint64{}, notes: map[types.UID]*note{}}
 }
 
 func (m *memory) recall(uid types.UID) note {
@@ -80,7 +87,8 @@ func (m *memory) keep(pod *argo.Pod, d policy.Decision, n note) (news bool) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if d.Stuck || d.Observed() || n.failedByStop || !n.workEnded.IsZero() {
+	m.settle(pod, &n)
+	if d.Stuck || d.Observed() || n.failedByStop || n.heldUp || !n.workEnded.IsZero() {
 		m.notes[pod.UID] = ptr.To(n)
 	} else {
 		delete(m.notes, pod.UID)
@@ -89,10 +97,25 @@ func (m *memory) keep(pod *argo.Pod, d policy.Decision, n note) (news bool) {
 	return news
 }
 
+// settle charges a leftover up to a change, and says from when it is to be charged next. The caller holds the lock.
+func (m *memory) settle(pod *argo.Pod, n *note) {
+	n.charged = m.began
+	if before := m.notes[pod.UID]; before != nil {
+		m.deeds.charge(before, time.Now())
+		n.charged = before.charged
+	}
+	if n.workEnded.After(n.charged) {
+		n.charged = n.workEnded
+	}
+}
+
 // Forget is for a pod that is gone.
 func (r *Reporter) Forget(uid types.UID) {
 	r.memory.mu.Lock()
 	defer r.memory.mu.Unlock()
+	if n := r.memory.notes[uid]; n != nil {
+		r.memory.deeds.charge(n, time.Now())
+	}
 	delete(r.memory.gists, uid)
 	delete(r.memory.notes, uid)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestOnlyAChangeIsNewsAndAPodThatIsGoneLeavesNothing(t *testing.T) {
-	r := &Reporter{memory: newMemory()}
+	r := &Reporter{memory: newMemory(newDeeds())}
 	pod := &argo.Pod{Namespace: "ml", UID: "pod"}
 	keep := func(p policy.Plan) bool {
 		return r.memory.keep(pod, policy.Decision{Plan: p}, r.memory.recall(pod.UID))
@@ -35,7 +35,7 @@ func TestOnlyAChangeIsNewsAndAPodThatIsGoneLeavesNothing(t *testing.T) {
 
 func TestObservedWorkCountsFromWhenItWasFirstObserved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, pod := newMemory(), &argo.Pod{UID: "pod"}
+		m, pod := newMemory(newDeeds()), &argo.Pod{UID: "pod"}
 		for _, action := range []policy.Action{policy.Label, policy.Delete} {
 			m.keep(pod, policy.Decision{Plan: policy.Plan{Action: action}, Hold: policy.HoldObserve}, m.recall(pod.UID))
 			time.Sleep(time.Minute)

@@ -11,6 +11,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/settings"
+	"github.com/podsweep/podsweep/executor"
 )
 
 // Metrics have no label that a workflow's author controls, and a bound on the namespaces, so their number is bounded.
@@ -19,6 +20,7 @@ type Metrics struct {
 	Watches store.WatchMetrics
 
 	value        value
+	deeds        *deeds
 	actions      *prometheus.CounterVec
 	lateness     *prometheus.HistogramVec
 	execFailures *prometheus.CounterVec
@@ -26,7 +28,7 @@ type Metrics struct {
 	active, inDoubt, pods, stuck, queued, oldest, calls, stalled, mode, paused, capUsedUp, observed *prometheus.Desc
 }
 
-func gauge(name, help string, labels ...string) *prometheus.Desc {
+func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
 }
 
@@ -35,7 +37,7 @@ type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
 // NewMetrics returns counters that last from one sweep to the next.
 func NewMetrics() *Metrics {
 	m := &Metrics{
-		value: newValue(),
+		value: newValue(), deeds: newDeeds(),
 		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods.",
 		}, []string{"action", "reason", "outcome"}),
@@ -55,18 +57,18 @@ func NewMetrics() *Metrics {
 			}, []string{"scope", "resource"}),
 		},
 
-		active:    gauge("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
-		inDoubt:   gauge("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
-		pods:      gauge("podsweep_pods", "Workflow pods in the cache."),
-		stuck:     gauge("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
-		queued:    gauge("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
-		oldest:    gauge("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
-		calls:     gauge("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
-		mode:      gauge("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
-		paused:    gauge("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached a cap.", "work"),
-		capUsedUp: gauge("podsweep_cap_reached", "1 for each namespace that has used up a cap on deletes. The cap is team for its own, and shared for the five that had the most of that.", "cap", teamLabel),
-		observed:  gauge("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
-		stalled:   gauge("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
+		active:    describe("podsweep_leader", "1 in the replica that acts or observes, and 0 in a standby."),
+		inDoubt:   describe("podsweep_deletion_paused", "1 while GC deletes nothing because it cannot read Argo's settings."),
+		pods:      describe("podsweep_pods", "Workflow pods in the cache."),
+		stuck:     describe("podsweep_stuck_pods", "Stuck pods, which need a person.", "reason"),
+		queued:    describe("podsweep_queue_depth", "Jobs that are ready or wait for a retry. The lane is exec for execs, and api for other requests.", "lane"),
+		oldest:    describe("podsweep_queue_oldest_due_seconds", "How long ago the oldest unfinished job in the pool became due. A long backlog of GC enters the pool in the order of arrival.", "lane"),
+		calls:     describe("podsweep_calls_in_flight", "Calls that hold a worker (working), or have given it up (slow).", "lane", "state"),
+		mode:      describe("podsweep_mode", "Always 1. The label half is stop or gc, and mode is the operator's setting for it: enforce, observe or off.", "half", "mode"),
+		paused:    describe("podsweep_paused", "1 while this work waits for podsweep resume: stop, gc, or cap for the deletes that have reached a cap.", "work"),
+		capUsedUp: describe("podsweep_cap_reached", "1 for each namespace that has used up a cap on deletes. The cap is team for its own, and shared for the five that had the most of that.", "cap", teamLabel),
+		observed:  describe("podsweep_observed_oldest_seconds", "How long the oldest work has waited because stop or gc is in observe mode.", "half"),
+		stalled:   describe("podsweep_exec_path_stalled", "1 while execs to a node count as stalled. An empty node means all nodes.", "node"),
 	}
 	// A series that begins above 0 hides from rate() and increase() all that came before its first scrape.
 	for action := range done {
@@ -75,7 +77,19 @@ func NewMetrics() *Metrics {
 	for _, way := range []policy.Action{policy.Term, policy.EphemeralTerm, policy.KubeletStop, policy.Deadline} {
 		m.value.stopped.WithLabelValues(string(way))
 	}
+	for _, stage := range stallingStages {
+		for _, protocol := range []executor.Protocol{executor.Auto, executor.SPDY, executor.WebSocket} {
+			m.execFailures.WithLabelValues(string(stage), string(protocol), string(executor.Retryable))
+			m.execFailures.WithLabelValues(string(stage), string(protocol), string(executor.OutcomeUnknown))
+		}
+	}
 	return m
+}
+
+// stallingStages are those at which an exec can stall or break, which an alert looks for.
+var stallingStages = []executor.Stage{
+	executor.StageThrottle, executor.StageCredentials, executor.StageDial, executor.StageProxy, executor.StageTLS,
+	executor.StageUpgrade, executor.StageStreams, executor.StageCommand,
 }
 
 // Describe is that of a prometheus.Collector.
@@ -87,6 +101,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 		out <- desc
 	}
 	m.value.describe(out)
+	m.deeds.describe(out)
 }
 
 // Collect sends the counters, and the gauges of the active sweep's reporter, which may be nil.
@@ -101,6 +116,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 	m.value.lingered.Collect(out)
 	m.value.stopped.Collect(out)
 
+	// Last, as the census charges the leftovers.
+	defer m.deeds.collect(out)
+
 	set(m.active, oneIf(active != nil))
 	if active == nil {
 		return
@@ -113,6 +131,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, active *Reporter) {
 	set(m.paused, oneIf(setup.Pause.AnyCap()), "cap")
 	collectCaps(set, m.capUsedUp, setup.Pause, active.gate.UsedUpBy())
 	c := active.memory.count()
+	active.workflows.countIn(&c)
 	// What a team has chosen to observe is not the operator's concern.
 	half := func(name string, mode settings.Mode, observedFor time.Duration) {
 		set(m.mode, 1, name, string(mode))

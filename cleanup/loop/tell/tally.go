@@ -135,7 +135,7 @@ func (t *tallies) close(k kind) *corev1.Event {
 	e := event.Warning{
 		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: EventSource},
 		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + subject(open.plan),
-		Message: deed(k.action, k.containers, pods) + ". " + why(withRemark(open.plan)), Cause: open.plan.Detail,
+		Message: deed(k.action, k.containers, pods) + ". " + because(withRemark(open.plan)), Cause: open.plan.Detail,
 	}.Event()
 	e.InvolvedObject, e.Count = k.workflow, open.count
 	if d := open.plan; d.Capped() && d.Action == policy.Delete && d.Stage != policy.StageOwnerless {

@@ -2,6 +2,7 @@
 package tell
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,9 +35,10 @@ type Reporter struct {
 	log     logrus.FieldLogger
 	level   logrus.Level
 
-	memory  *memory
-	tallies *tallies
-	outbox  outbox
+	memory    *memory
+	tallies   *tallies
+	outbox    outbox
+	workflows stuckWorkflows
 	// toldBad holds the names of the Events about annotations.
 	toldBad *lru.Cache
 }
@@ -46,7 +48,7 @@ func New(client *kube.Client, facts *store.Store, jobs *pool.Jobs, stalls *stall
 	r := &Reporter{
 		client: client, store: facts, jobs: jobs, stalls: stalls, gate: door, metrics: metrics, log: log,
 		level:  log.WithFields(nil).Logger.GetLevel(),
-		memory: newMemory(), outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
+		memory: newMemory(metrics.deeds), outbox: outbox{events: map[string]*corev1.Event{}}, toldBad: lru.New(remembered),
 	}
 	r.tallies = newTallies(r.send)
 	return r
@@ -93,9 +95,16 @@ func (r *Reporter) Decision(v store.View) {
 	}
 }
 
-// leftover notes whether the pod is one, and measures one that has ended.
+// leftover notes whether the pod is one, and measures one that has ended. A workflow that waited for it is then freed.
 func (r *Reporter) leftover(v store.View, n *note) {
-	ended := policy.Weigh(v.Facts, v.Decision.Plan, time.Now()).Leftover
+	burden := policy.Weigh(v.Facts, v.Decision.Plan, time.Now())
+	ended := burden.Leftover
+	n.heldUp = (n.heldUp || (burden.HoldsUp && v.Decision.Stopping)) && !v.Decision.OutOfScope()
+	if n.heldUp && v.Pod.Terminal() {
+		if n.heldUp = false; slices.ContainsFunc(v.Pod.Containers, func(c argo.Container) bool { return policy.StoppedBy(c) != policy.None }) {
+			r.metrics.deeds.free(v.Pod)
+		}
+	}
 	switch n.leftover = !ended.IsZero(); {
 	case v.Pod.Kind != argo.StepPod && v.Pod.Terminal():
 	case n.workEnded.IsZero():

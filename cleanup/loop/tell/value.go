@@ -24,7 +24,7 @@ type value struct {
 	lingered prometheus.Histogram
 	stopped  *prometheus.CounterVec
 
-	stuck, leftovers, reserved, oldest *prometheus.Desc
+	stuck, workflows, leftovers, reserved, oldest *prometheus.Desc
 }
 
 func newValue() value {
@@ -36,17 +36,18 @@ func newValue() value {
 		stopped: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "podsweep_containers_stopped_total", Help: "Containers whose status shows that they were stopped, by the way that worked: Term, EphemeralTerm, KubeletStop or Deadline.",
 		}, []string{"way"}),
-		stuck:     gauge("podsweep_team_stuck_pods", "Stuck pods, by their own namespace.", teamLabel, "reason"),
-		leftovers: gauge("podsweep_leftover_pods", "Leftover pods: those that still run after their work and its upload.", teamLabel),
-		reserved:  gauge("podsweep_leftover_requests", "What leftover pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
-		oldest:    gauge("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest leftover pod ended."),
+		stuck:     describe("podsweep_team_stuck_pods", "Stuck pods, by their own namespace.", teamLabel, "reason"),
+		workflows: describe("podsweep_stuck_workflows", "Stuck workflows, by their namespace and their cause. One that waits behind a stuck one is not counted.", teamLabel, "reason"),
+		leftovers: describe("podsweep_leftover_pods", "Leftover pods: those that still run after their work and its upload.", teamLabel),
+		reserved:  describe("podsweep_leftover_requests", "What leftover pods reserve: cpu in cores, memory in bytes, and gpu.", "resource"),
+		oldest:    describe("podsweep_leftover_oldest_seconds", "How long ago the work of the oldest leftover pod ended."),
 	}
 }
 
 func (v value) describe(out chan<- *prometheus.Desc) {
 	v.lingered.Describe(out)
 	v.stopped.Describe(out)
-	for _, desc := range []*prometheus.Desc{v.stuck, v.leftovers, v.reserved, v.oldest} {
+	for _, desc := range []*prometheus.Desc{v.stuck, v.workflows, v.leftovers, v.reserved, v.oldest} {
 		out <- desc
 	}
 }
@@ -58,12 +59,19 @@ func (m *Metrics) CountStops(before, after *argo.Pod) {
 		was := before.Containers[i]
 		if way := policy.StoppedBy(c); way != policy.None && policy.StoppedBy(was) == policy.None && was.State != argo.NotStarted {
 			m.value.stopped.WithLabelValues(string(way)).Inc()
+			m.deeds.count(after.Namespace, func(t *teamDeeds) { t.stopped++ })
 		}
 	}
 }
 
 func (v value) collect(set setGauge, c census) {
+	// So that a query has an answer before there is any trouble.
+	set(v.stuck, 0, "", "")
+	set(v.workflows, 0, "", "")
 	for namespace, troubles := range worstTeams(c.troubles) {
+		for reason, n := range troubles.workflows {
+			set(v.workflows, float64(n), namespace, string(reason))
+		}
 		for reason, n := range troubles.stuck {
 			set(v.stuck, float64(n), namespace, string(reason))
 		}
@@ -84,11 +92,13 @@ func worstTeams(all map[string]*troubles) map[string]*troubles {
 		return all
 	}
 	size := func(name string) int {
-		pods := all[name].leftovers
-		for _, n := range all[name].stuck {
-			pods += n
+		total := all[name].leftovers
+		for _, byReason := range []map[policy.Reason]int{all[name].stuck, all[name].workflows} {
+			for _, n := range byReason {
+				total += n
+			}
 		}
-		return pods
+		return total
 	}
 	worst := map[string]*troubles{}
 	var rest []*troubles
@@ -104,11 +114,14 @@ func worstTeams(all map[string]*troubles) map[string]*troubles {
 }
 
 func sum(parts []*troubles) *troubles {
-	total := &troubles{stuck: map[policy.Reason]int{}}
+	total := newTroubles()
 	for _, part := range parts {
 		total.leftovers, total.reserved = total.leftovers+part.leftovers, total.reserved.Plus(&part.reserved, 1)
 		for reason, n := range part.stuck {
 			total.stuck[reason] += n
+		}
+		for reason, n := range part.workflows {
+			total.workflows[reason] += n
 		}
 	}
 	return total

@@ -17,7 +17,7 @@ func TestTheTeamsInMetricsAreBoundedAndStillAddUp(t *testing.T) {
 	}
 	v, stuck := newValue(), map[string]int{}
 	v.collect(func(desc *prometheus.Desc, value float64, labels ...string) {
-		if desc == v.stuck {
+		if desc == v.stuck && value > 0 {
 			stuck[labels[0]] = int(value)
 		}
 	}, c)

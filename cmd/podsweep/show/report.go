@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
@@ -19,9 +16,9 @@ import (
 
 // So many of each fit a screen of 24 lines.
 const (
-	shownWorkflows  = 3
-	shownHangs      = 6
-	shownNamespaces = 6
+	shownCauses     = 6
+	shownHangs      = 2
+	shownNamespaces = 3
 	shownSidecars   = 3
 )
 
@@ -48,7 +45,7 @@ func Report(o Output, summary status.Summary) error {
 type reportPrinter struct {
 	out      io.Writer
 	terminal terminal
-	// whole leaves out no workflow, cause or namespace.
+	// whole leaves out no cause or namespace.
 	whole, headless bool
 }
 
@@ -66,12 +63,15 @@ func (p reportPrinter) print(s status.Summary) error {
 		}
 		text.WriteString(wrapped)
 	}
-	line("Held up", red, total.HeldWorkflows > 0, p.held(s.HeldWorkflows))
+	line("Workflows", red, total.Workflows.Stuck > 0, workflowCounts(total.Workflows))
+	line("Stuck pods", red, len(total.StuckPods) > 0, p.hangs(total.StuckPods))
 	line("Leftovers", yellow, total.LeftoverPods > 0, leftovers(total))
-	line("Overdue", yellow, total.OverduePods > 0, fmt.Sprintf("%s, of %s in all", Count(total.OverduePods, "finished pod"), Count(total.Pods, "pod")))
-	line("Hangs", red, total.HungPods > 0, p.hangs(total.Hangs))
+	line("Finished pods", yellow, total.OverduePods > 0, fmt.Sprintf("%d to label or delete, of %s in all", total.OverduePods, Count(total.Pods, "pod")))
 	line("Argo's cleanup", red, s.ArgoCleanup.Health == status.Frozen, s.ArgoCleanup.Message)
 	line("podsweep would", "", false, wouldDo(total.WouldDo))
+	if len(s.RootCauses) > 0 {
+		text.WriteString("\n" + p.rootCauses(s.RootCauses))
+	}
 	if len(s.Namespaces) > 0 {
 		text.WriteString("\n")
 	}
@@ -107,20 +107,6 @@ func (p reportPrinter) limit(n, most int) int {
 		return n
 	}
 	return min(n, most)
-}
-
-func (p reportPrinter) held(workflows []status.HeldWorkflow) string {
-	if len(workflows) == 0 {
-		return "No workflow waits for cleanup"
-	}
-	var names []string
-	for _, w := range workflows[:p.limit(len(workflows), shownWorkflows)] {
-		names = append(names, fmt.Sprintf("%s/%s (%s)", w.Namespace, w.Name, duration.HumanDuration(time.Since(w.Since))))
-	}
-	if more := len(workflows) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	return Count(len(workflows), "workflow") + ": " + strings.Join(names, ", ")
 }
 
 func leftovers(f status.Figures) string {
@@ -178,13 +164,13 @@ func wouldDo(due map[policy.Action]int) string {
 
 func (p reportPrinter) namespaces(all []status.Figures) error {
 	t := &table{out: p.out, terminal: p.terminal, headless: p.headless, columns: []column{
-		{title: "NAMESPACE"}, {title: "HUNG"}, {title: "HELD UP"}, {title: "LONGEST", spare: 2}, {title: "OVERDUE"},
-		{title: "CPU", spare: 1}, {title: "GIB", spare: 3}, {title: "GPU", spare: 1},
+		{title: "NAMESPACE"}, {title: "STUCK"}, {title: "WAITING"}, {title: "WORKING", spare: 2}, {title: "TO CLEAN", spare: 1},
+		{title: "CPU", spare: 3}, {title: "GIB", spare: 4}, {title: "GPU", spare: 1},
 	}}
-	// The bars show hung pods, or overdue ones where nothing hangs.
-	size := func(f status.Figures) int { return f.OverduePods }
-	if slices.ContainsFunc(all, func(f status.Figures) bool { return f.HungPods > 0 }) {
-		size = func(f status.Figures) int { return f.HungPods }
+	// The bars show the workflows that are not at work, or finished pods where all are.
+	size, held := func(f status.Figures) int { return f.OverduePods }, func(f status.Figures) int { return f.Workflows.Stuck + f.Workflows.Waiting }
+	if slices.ContainsFunc(all, func(f status.Figures) bool { return held(f) > 0 }) {
+		size = held
 	}
 	largest := 1
 	for _, f := range all {
@@ -196,12 +182,8 @@ func (p reportPrinter) namespaces(all []status.Figures) error {
 
 	var rows [][]string
 	for _, f := range all[:p.limit(len(all), shownNamespaces)] {
-		longest := ""
-		if f.HeldWorkflows > 0 {
-			longest = duration.HumanDuration(time.Duration(f.LongestHeldSeconds) * time.Second)
-		}
 		cells := []string{
-			f.Namespace, strconv.Itoa(f.HungPods), strconv.Itoa(f.HeldWorkflows), longest, strconv.Itoa(f.OverduePods),
+			f.Namespace, strconv.Itoa(f.Workflows.Stuck), strconv.Itoa(f.Workflows.Waiting), strconv.Itoa(f.Workflows.Working), strconv.Itoa(f.OverduePods),
 			figure(f.Reserved.CPU), figure(f.Reserved.MemoryBytes / gibibyte), figure(f.Reserved.GPU),
 		}
 		if p.terminal.width > 0 {

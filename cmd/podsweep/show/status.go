@@ -15,16 +15,19 @@ import (
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 )
 
 // standingGone is the last state that a watch shows of a pod.
 const standingGone status.Standing = "Gone"
 
-// Status prints the state of pods, once or as it changes.
+// Status prints the state of workflows and pods, once or as it changes.
 type Status struct {
 	Output
 	// States are those to print. None means all.
 	States []status.Standing
+	// Named is true if one workflow was asked about, which then gets a tree.
+	Named bool
 	// table is nil until the first row.
 	table *table
 	// holds adds a column for them.
@@ -32,6 +35,7 @@ type Status struct {
 
 	// What a watch has printed so far.
 	shown      map[types.UID]status.Pod
+	verdicts   map[types.UID]string
 	notes      []string
 	conditions map[string]state.Condition
 }
@@ -42,13 +46,15 @@ func (p *Status) wants(pod status.Pod) bool {
 
 type statusDocument struct {
 	list[status.Pod]
+	Workflows     []why.Verdict    `json:"workflows"`
 	InstallStates []state.Standing `json:"installStates,omitempty"`
 }
 
-// All prints a table, below it each of its reasons once in words, and last the totals.
+// All prints the workflows that are not at work, a table of the pods, below that each reason once in words, and last the totals.
 func (p *Status) All(s status.Status) error {
 	pods := slices.DeleteFunc(slices.Clone(s.Pods), func(pod status.Pod) bool { return !p.wants(pod) })
-	document := statusDocument{list[status.Pod]{Items: append([]status.Pod{}, pods...), Notes: s.Notes}, s.Standings}
+	workflows := slices.DeleteFunc(append([]why.Verdict{}, s.Workflows...), func(v why.Verdict) bool { return !p.wantsWorkflow(v) })
+	document := statusDocument{list[status.Pod]{Items: append([]status.Pod{}, pods...), Notes: s.Notes}, workflows, s.Standings}
 	if p.Format == asJSON || p.Format == asYAML {
 		return encode(p.Stdout, p.Format, document)
 	}
@@ -59,14 +65,48 @@ func (p *Status) All(s status.Status) error {
 		return encode(p.Stdout, p.Format, document)
 	}
 	p.holds = slices.ContainsFunc(pods, func(pod status.Pod) bool { return pod.Hold != "" })
-	if err := p.rows(pods, p.Format == wide, false); err != nil || len(pods) == 0 || p.Format != "" || p.NoHeaders {
+	if !p.forPeople() {
+		return p.rows(pods, p.Format == wide, false)
+	}
+	var told []why.Link
+	var blocks []string
+	if p.Named {
+		for _, v := range workflows {
+			blocks, told = append(blocks, p.tree(v)), append(told, linksOf(v)...)
+		}
+	} else {
+		workflows = slices.DeleteFunc(workflows, func(v why.Verdict) bool { return v.State == why.Working && v.Cron == "" })
+		blocks = append(blocks, p.workflowTable(workflows))
+		for _, v := range workflows {
+			told = append(told, *v.Cause, *v.Root)
+		}
+	}
+	if text := paragraphs(blocks...); text != "" && len(pods) > 0 {
+		fmt.Fprintln(p.Stdout, text)
+	} else {
+		fmt.Fprint(p.Stdout, text)
+	}
+	if err := p.rows(pods, p.Format == wide, false); err != nil || p.Format == wide {
 		return err
 	}
-	_, err := io.WriteString(p.Stdout, "\n"+p.explanations(pods))
-	return err
+	if words := p.workflowReasons(told, pods) + p.explanations(pods, told); words != "" {
+		_, err := io.WriteString(p.Stdout, "\n"+words)
+		return err
+	}
+	return nil
 }
 
-func (p *Status) explanations(pods []status.Pod) string {
+// forPeople is false for the formats that scripts read, which have only the pods' rows.
+func (p *Status) forPeople() bool { return !p.NoHeaders && (p.Format == "" || p.Format == wide) }
+
+// explanations leaves out the details that a tree has shown.
+func (p *Status) explanations(pods []status.Pod, drawn []why.Link) string {
+	shown := sets.New[string]()
+	for _, link := range drawn {
+		if p.Named {
+			shown.Insert(link.Detail, strings.TrimSpace(link.Remedy+" "+link.Command))
+		}
+	}
 	type finding struct {
 		reason policy.Reason
 		detail string
@@ -80,7 +120,7 @@ func (p *Status) explanations(pods []status.Pod) string {
 				reasons = append(reasons, reason)
 			}
 		}
-		for _, detail := range details(pod) {
+		for _, detail := range slices.DeleteFunc(details(pod), shown.Has) {
 			f := finding{pod.Reason, detail}
 			if names[f] = append(names[f], p.podLabel(pod.Namespace, pod.Name)); len(names[f]) == 1 {
 				findings[pod.Reason] = append(findings[pod.Reason], detail)
@@ -139,6 +179,7 @@ func (p *Status) Changes(s status.Status) error {
 	// Among the rows, notes would break up the table.
 	p.printNotes(s.Notes)
 	p.printStandings(s.Standings)
+	p.printVerdicts(s.Workflows)
 	// A pod goes before its successor of the same name comes.
 	return p.rows(append(gone, changed...), true, true)
 }
@@ -192,16 +233,15 @@ func (p *Status) printStandings(standings []state.Standing) {
 	p.conditions = now
 }
 
-// printTotals counts every pod, whichever states were printed.
+// printTotals counts every workflow and pod, whichever states were printed.
 func (p *Status) printTotals(s status.Status) {
-	if len(s.Pods) == 0 {
-		return
+	var lines []string
+	if counts := s.Counts(); counts != (why.Counts{}) && !p.Named {
+		lines = append(lines, "Workflows: "+workflowCounts(counts)+".")
 	}
-	byState, held := map[status.Standing]int{}, sets.New[types.NamespacedName]()
+	byState := map[status.Standing]int{}
 	for _, pod := range s.Pods {
-		if byState[pod.State]++; pod.HoldsUp {
-			held.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow})
-		}
+		byState[pod.State]++
 	}
 	var parts []string
 	for _, standing := range status.Standings() {
@@ -209,6 +249,10 @@ func (p *Status) printTotals(s status.Status) {
 			parts = append(parts, fmt.Sprint(byState[standing], " ", standing))
 		}
 	}
-	line := fmt.Sprintf("%s: %s. Waiting on them: %s.", Count(len(s.Pods), "pod"), strings.Join(parts, ", "), Count(len(held), "workflow"))
-	fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("", 0, line))
+	if len(parts) > 0 {
+		lines = append(lines, fmt.Sprintf("%s: %s.", Count(len(s.Pods), "pod"), strings.Join(parts, ", ")))
+	}
+	for _, line := range lines {
+		fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("", 0, line))
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 )
 
 func TestATableGivesUpItsSpareColumnsToFitATerminal(t *testing.T) {
@@ -41,6 +42,9 @@ func TestAReportFitsOneScreenHoweverLargeTheMess(t *testing.T) {
 			State: status.Stuck, Reason: policy.CannotStart, Cause: fmt.Sprint("CreateContainerError", i%30), Action: policy.Term,
 			LeftoverSince: time.Now().Add(-100 * time.Hour), Reserves: &argo.Resources{CPU: 64, MemoryBytes: 1 << 40, GPU: 8},
 		})
+		pod := &s.Pods[i]
+		root := &why.Link{Subject: why.Subject{Kind: why.KindSidecar, Name: pod.Workflow}, State: why.Stuck, Reason: policy.Reason(pod.Cause)}
+		s.Workflows = append(s.Workflows, why.Verdict{Namespace: pod.Namespace, Name: pod.Workflow, State: why.Stuck, Root: root, Cron: "nightly"})
 	}
 	var out strings.Builder
 	require.NoError(t, reportPrinter{out: &out, terminal: terminal{width: 80}}.print(s.Summary(time.Now())))
@@ -48,7 +52,7 @@ func TestAReportFitsOneScreenHoweverLargeTheMess(t *testing.T) {
 	for line := range strings.SplitSeq(out.String(), "\n") {
 		assert.LessOrEqual(t, utf8.RuneCountInString(line), 80, line)
 	}
-	assert.Contains(t, out.String(), "800 workflows")
+	assert.Contains(t, out.String(), "800 stuck")
 	assert.Contains(t, out.String(), "████████")
 }
 

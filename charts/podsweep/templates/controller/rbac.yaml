@@ -50,6 +50,10 @@
 - {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end }}
 
+{{- define "podsweep.rules.hosts" }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+
 {{- if .Values.controller.enabled }}
 {{- $config := include "podsweep.config" . | fromYaml }}
 {{- $namespace := include "podsweep.namespace" . }}
@@ -74,6 +78,10 @@
 {{- end }}
 {{- if and (include "podsweep.writes" $config) (eq $config.stop "enforce") (dig "ephemeralContainers" true .Values.rbac) }}
 {{- $_ := set $grants "ephemeral" $config.namespaces }}
+{{- end }}
+{{- /* An install that is confined to some namespaces gets no ClusterRole that it can do without. */}}
+{{- if and (not $config.namespaces) (dig "readNodes" true .Values.rbac) }}
+{{- $_ := set $grants "hosts" list }}
 {{- end }}
 {{- range $name, $namespaces := $grants }}
 {{- include "podsweep.grant" (dict "root" $ "component" "controller" "suffix" (print ":" $name) "namespaces" $namespaces

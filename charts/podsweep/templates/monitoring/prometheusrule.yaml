@@ -45,6 +45,14 @@ rules:
     annotations:
       summary: Pods need a person ({{ "{{ $value }} in {{ $labels.workflow_namespace }} with reason {{ $labels.reason }}" }}).
       description: Run podsweep status for the pods, the cause and the remedy.
+  - alert: PodsweepWorkflowsStuck
+    expr: |-
+      max by (namespace, job, workflow_namespace, reason) (podsweep_stuck_workflows{ {{- $own -}} }) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Workflows need a person ({{ "{{ $value }} in {{ $labels.workflow_namespace }} with cause {{ $labels.reason }}" }}).
+      description: Run podsweep status --state stuck for the workflows, and podsweep status wf/NAME for the way out.
   - alert: PodsweepExecsStalling
     # The other classes are routine: a sidecar with no shell, a container that has just exited.
     expr: |-
