@@ -39,6 +39,9 @@ type batch struct {
 
 // scale makes the pods once, for memory, report and gc.
 func (b *bench) scale() {
+	if b.has("report") {
+		b.statusOfOne(b.env(), "alone")
+	}
 	small := b.newBatch(b.small)
 	var few footprint
 	if b.has("memory") {
@@ -50,6 +53,11 @@ func (b *bench) scale() {
 		all = append(all, b.newBatch(b.all-b.backlogs()))
 	}
 	if b.has("report") {
+		existing := 0
+		for _, s := range all {
+			existing += len(s.workflows)
+		}
+		b.amongWorkflows(large.env, existing)
 		b.survey(small.env)
 	}
 	if b.has("memory") {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -34,6 +35,8 @@ type crowd struct {
 	extras     int
 	nodes      string
 	extraPhase wfv1.WorkflowPhase
+	// podless is the number of yet further workflows, which have no pods.
+	podless int
 	// limitMiB is that of podsweep's cgroup, if it is to have one. It then gets the chart's GOMEMLIMIT too.
 	limitMiB int
 }
@@ -71,11 +74,7 @@ func craftedNodes(idBytes int) string {
 // serve returns podsweep's peak memory.
 func (b *bench) serve(what string, c crowd) (peakMiB float64) {
 	e := b.env()
-	model := e.CreateSteps(testenv.StepOptions{})
-	lists := crowdLists{crowd: c, perWorkflow: b.perWorkflow, pod: model.Pods[0], workflow: model.Record(wfv1.WorkflowSucceeded).Workflow}
-	proxy := e.NewProxy()
-	proxy.On(apiproxy.Is("list", "pods"), lists.servePods)
-	proxy.On(apiproxy.Is("list", "workflows"), lists.serveWorkflows)
+	proxy := b.crowdProxy(e, c)
 	account := e.NewAccount(nil)
 	account.Grant(metav1.NamespaceAll, testenv.PodsweepRules())
 	address := b.cluster.Address("127.0.0.1")
@@ -106,6 +105,15 @@ func (b *bench) serve(what string, c crowd) (peakMiB float64) {
 	return peakMiB
 }
 
+func (b *bench) crowdProxy(e *testenv.Env, c crowd) *apiproxy.Proxy {
+	model := e.CreateSteps(testenv.StepOptions{})
+	lists := crowdLists{crowd: c, perWorkflow: b.perWorkflow, pod: model.Pods[0], workflow: model.Record(wfv1.WorkflowSucceeded).Workflow}
+	proxy := e.NewProxy()
+	proxy.On(apiproxy.Is("list", "pods"), lists.servePods)
+	proxy.On(apiproxy.Is("list", "workflows"), lists.serveWorkflows)
+	return proxy
+}
+
 // crowdLists copies a real pod and its workflow under other names.
 type crowdLists struct {
 	crowd
@@ -118,6 +126,7 @@ type crowdLists struct {
 func (l crowdLists) page(r *http.Request, total int) (namespace string, from, to int, meta metav1.ListMeta) {
 	_, rest, _ := strings.Cut(r.URL.Path, "/namespaces/")
 	namespace, _, _ = strings.Cut(rest, "/")
+	namespace = cmp.Or(namespace, l.workflow.Namespace)
 	from, _ = strconv.Atoi(r.URL.Query().Get("continue"))
 	limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
 	meta.ResourceVersion = l.workflow.ResourceVersion
@@ -151,9 +160,15 @@ func (l crowdLists) servePods(w http.ResponseWriter, r *http.Request, _ http.Han
 
 func (l crowdLists) serveWorkflows(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 	ordinary := l.pods / l.perWorkflow
-	namespace, from, to, meta := l.page(r, ordinary+l.extras)
+	namespace, from, to, meta := l.page(r, ordinary+l.extras+l.podless)
 	list := wfv1.WorkflowList{ListMeta: meta}
 	for i := from; i < to; i++ {
+		if i >= ordinary+l.extras {
+			workflow := podless(l.workflow, namespace, i-ordinary-l.extras)
+			crowdMeta(&workflow.ObjectMeta, namespace, workflow.Name)
+			list.Items = append(list.Items, *workflow)
+			continue
+		}
 		workflow := l.workflow.DeepCopy()
 		crowdMeta(&workflow.ObjectMeta, namespace, fmt.Sprint("flow-", i))
 		status, node := &workflow.Status, workflow.Status.Nodes[l.pod.Name]

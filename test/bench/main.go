@@ -21,11 +21,11 @@ type options struct {
 	out   string
 	parts []string
 
-	workflows, stockWorkflows int
-	stalled                   []int
-	window, watch             time.Duration
-	small, large, all         int
-	perWorkflow, rounds       int
+	workflows, stockWorkflows         int
+	stalled                           []int
+	window, watch                     time.Duration
+	small, large, all                 int
+	allWorkflows, perWorkflow, rounds int
 }
 
 // bench is what one part of the benchmark works with.
@@ -86,6 +86,9 @@ func main() {
 		if o.has("deletes") {
 			run("deletes", (*bench).deleteCosts)
 		}
+		if o.has("report") {
+			run("report", (*bench).reportsOnCrowds)
+		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("report") || o.has("gc") {
 			run("scale", (*bench).scale)
@@ -110,6 +113,7 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.small, "small", 2000, "pods in the small backlog, and in the first measurement of memory")
 	flag.IntVar(&o.large, "large", 5000, "pods in the large backlog")
 	flag.IntVar(&o.all, "all", 20000, "pods in the second measurement of memory, and for report")
+	flag.IntVar(&o.allWorkflows, "all-workflows", 5000, "workflows beside those pods, for status and report")
 	flag.IntVar(&o.perWorkflow, "per-workflow", 100, "pods that share a workflow")
 	flag.IntVar(&o.rounds, "rounds", 3, "races against the bare client for each size of backlog, and runs of stops behind one")
 	flag.Parse()

@@ -123,13 +123,20 @@ func (b *bench) stockFootprint(e *testenv.Env, what string) {
 }
 
 func (b *bench) peakMiB(process *testenv.Process) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	peak, err := peakOf(process.PID())
 	b.must(err)
+	return peak
+}
+
+func peakOf(pid int) (mib float64, _ error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kib float64
 	_, err = fmt.Sscan(peak, &kib)
-	b.must(err)
-	return kib / 1024
+	return kib / 1024, err
 }
 
 func (b *bench) judgeMemory(few, many footprint) {

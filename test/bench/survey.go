@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/podsweep/podsweep/cleanup/command/pause"
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -17,14 +15,14 @@ import (
 
 // survey times podsweep report and the preview of a resume, each from its start to its exit, in turn with a bare list of the same pods.
 func (b *bench) survey(e *testenv.Env) {
-	account := e.NewAccount(nil)
-	account.Grant(metav1.NamespaceAll, append(testenv.PodsweepRules(), testenv.Allow("namespaces", "list"), testenv.Allow("events", "watch")))
+	account, pods := readerOfAll(e), fmt.Sprintf(" on %d pods", b.all)
+	list := func() time.Duration { return b.bareList(b.all) }
 	run := func(args ...string) []byte {
 		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: append(args, "--output=json")})
 		b.must(result.Err())
 		return []byte(result.Stdout)
 	}
-	b.againstAList("report -A", func() int {
+	b.againstAList("report -A"+pods, list, func() int {
 		var summary status.Summary
 		b.must(json.Unmarshal(run("report", "-A", "--argo-namespace", e.Namespace), &summary))
 		return summary.Total.Pods
@@ -41,7 +39,7 @@ func (b *bench) survey(e *testenv.Env) {
 		code, _ := controller.Get("/readyz")
 		return code == http.StatusOK
 	})
-	b.againstAList("resume --dry-run", func() (pods int) {
+	b.againstAList("resume --dry-run"+pods, list, func() (pods int) {
 		var answers struct{ Items []pause.Answer }
 		b.must(json.Unmarshal(run("resume", "--dry-run", "--install", e.Namespace+"/state"), &answers))
 		for _, batch := range answers.Items[0].Preview.Due {
@@ -52,19 +50,18 @@ func (b *bench) survey(e *testenv.Env) {
 }
 
 // againstAList takes a command that returns how many pods it has told of.
-func (b *bench) againstAList(name string, command func() int) {
+func (b *bench) againstAList(what string, list func() time.Duration, command func() int) {
 	var lists, runs durations
 	for range b.rounds {
 		b.collectGarbage()
-		lists = append(lists, b.bareList(b.all))
+		lists = append(lists, list())
 		b.collectGarbage()
 		began := time.Now()
 		pods := command()
 		if runs = append(runs, time.Since(began)); pods != b.all {
-			b.Fatalf("%s has %d pods, not %d", name, pods, b.all)
+			b.Fatalf("%s has %d pods, not %d", what, pods, b.all)
 		}
 	}
-	what := fmt.Sprintf("%s on %d pods", name, b.all)
 	b.note(what, "%s, and a bare list %s", brief(runs.median()), brief(lists.median()))
 	b.atMost(what+", to a bare list", ratio(runs.median(), lists.median()), 1.5, "x")
 }

@@ -106,4 +106,5 @@ func TestDifferential(t *testing.T) {
 	}
 	score.checkStandIns()
 	l.checkWebhooks()
+	l.checkVerdictsWereRead()
 }

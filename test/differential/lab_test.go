@@ -64,8 +64,9 @@ func chooseWays(t *testing.T) []way {
 // stage has a namespace for each way, whose controllers serve all the workflows that run that way at one pace.
 type stage struct {
 	// requeue is how long after a change Argo looks at a workflow.
-	requeue time.Duration
-	envs    []*testenv.Env
+	requeue  time.Duration
+	envs     []*testenv.Env
+	verdicts map[*testenv.Env]*testenv.Process
 	// seats bounds the rounds under way. A cluster that has fallen behind starts no pods, and so looks idle:
 	// without a bound it would get every trial at once.
 	seats chan struct{}
@@ -84,7 +85,7 @@ type lab struct {
 
 	webhooks []*testenv.Process
 
-	podsCreated atomic.Int32
+	podsCreated, finished, verdicts atomic.Int32
 }
 
 const (
@@ -122,7 +123,7 @@ func (l *lab) stageOf(t trial) *stage {
 }
 
 func (l *lab) newStage(requeue time.Duration, seats int, templates library) *stage {
-	s := &stage{requeue: requeue, seats: make(chan struct{}, seats)}
+	s := &stage{requeue: requeue, seats: make(chan struct{}, seats), verdicts: map[*testenv.Env]*testenv.Process{}}
 	for _, w := range l.ways {
 		e := l.startArgo(templates, requeue, w.argoArgs)
 		l.t.Logf("%s, with a requeue time of %s: namespace %s", w.name, requeue, e.Namespace)
@@ -132,7 +133,7 @@ func (l *lab) newStage(requeue time.Duration, seats int, templates library) *sta
 		if w.podsweep && *webhook {
 			l.webhooks = append(l.webhooks, e.StartWebhook())
 		}
-		s.envs = append(s.envs, e)
+		s.envs, s.verdicts[e] = append(s.envs, e), watchVerdicts(e)
 	}
 	return s
 }

@@ -121,6 +121,7 @@ func (r *run) play() error {
 		}
 	}
 	r.outcome = r.observe()
+	r.checkNeverStuck()
 	if r.deleter != "" {
 		r.outcome.reportedStuck, err = r.reportedStuck(ctx)
 	}

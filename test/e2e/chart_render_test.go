@@ -46,7 +46,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	}
 	pods := func(scope string, rights []string) []string {
 		if scope == "*" {
-			return append(in(scope, rights...), "*: get,list,watch namespaces")
+			return append(in(scope, rights...), "*: get,list,watch namespaces", "*: list,watch nodes")
 		}
 		return append(in(scope, rights...), scope+": get,watch namespaces")
 	}
@@ -67,6 +67,7 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 		"config.stop=false":                 {pods("*", write), lease, state, settings},
 		"config.execProtocol=spdy":          {pods("*", write), in("*", "create pods/exec", "patch pods/ephemeralcontainers"), lease, state, settings},
 		"rbac.ephemeralContainers=false":    {pods("*", write), in("*", "create,get pods/exec"), lease, state, settings},
+		"rbac.readNodes=false":              {in("*", stop...), in("*", "get,list,watch namespaces"), lease, state, settings},
 		"config.forceDeleteLostAfter=1h":    {pods("*", stop), in("*", "get nodes"), lease, state, settings},
 		"config.gc=off config.instanceID= leaderElection.enabled=false": {pods("*", stop), state},
 		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {

@@ -43,7 +43,7 @@ func TestAFrozenArgoShowsInReportStatusDoctorAndADryRun(t *testing.T) {
 	assert.Greater(t, total.ReservedHours.CPU, total.Reserved.CPU*hangAge.Hours())
 
 	table := u.run(0, "status")
-	assert.Regexp(t, `^NAME.*\n(frozen-\d +Overdue +Term .*\n){7}(a-daemon-.*\n){3}\n`, table.Stdout, "what holds up a workflow comes first")
+	assert.Regexp(t, `^WORKFLOW.*\n(wf/frozen-\d +Stuck .* NobodyCleansUp .*\n){7}\nNAME.*\n(frozen-\d +Overdue +Term .*\n){7}(a-daemon-.*\n){3}\n`, table.Stdout, "what holds up a workflow comes first")
 	assert.Regexp(t, daemon+` +Overdue +Term`, table.Stdout)
 	assert.Contains(t, table.Stderr, "Found no podsweep, so assumed")
 	assert.Regexp(t, `WARN +Argo's cleanup +It looks frozen`, backdatedUser(t, e, cliRules()).run(0, "doctor").Stdout)
@@ -52,7 +52,10 @@ func TestAFrozenArgoShowsInReportStatusDoctorAndADryRun(t *testing.T) {
 	dryRun := startBackdated(e, "--dry-run", "--log-format=text")
 	dryRun.Signal(syscall.SIGTERM)
 	assert.Zero(t, dryRun.AwaitExit())
-	for _, line := range []string{`Held up +7 workflows: `, `Leftovers +8 pods, reserving 0.07 CPU`, `Overdue +2 finished pods`, `Hangs +7 MainExited`, `It looks frozen`, `Send TERM in 8 pods. Label 2 pods`} {
+	for _, line := range []string{
+		`Workflows +7 stuck, 0 waiting`, `7 sidecars hold up 7 workflows`, `Leftovers +8 pods, reserving 0.07 CPU`, `Finished pods +2 to label`,
+		`It looks frozen`, `Send TERM in 8 pods. Label 2 pods`,
+	} {
 		assert.Regexp(t, line, report)
 		assert.Regexp(t, line, dryRun.Output())
 	}

@@ -29,7 +29,7 @@ func TestCLIHasTheHabitsOfKubectl(t *testing.T) {
 	assert.Equal(t, "POD      WHY\nbusy-0   StepWorking\n", u.run(0, "status", "workflow.argoproj.io/busy", "-o", "custom-columns=POD:.name,WHY:.reason").Stdout)
 	result := u.run(0, "status", "--no-headers")
 	assert.Regexp(t, `^(done-\d .*\n){2}busy-0 .*\n$`, result.Stdout)
-	assert.Regexp(t, `\n3 pods: 2 (Due|Overdue), 1 Idle. Waiting on them: 0 workflows.\n$`, result.Stderr)
+	assert.Regexp(t, `\n3 pods: 2 (Due|Overdue), 1 Idle.\n$`, result.Stderr)
 
 	for _, typo := range [][]string{
 		{"status", "--workflow", "dnoe"}, {"report", "--workflow", "dnoe"}, {"stop", "wf/dnoe"}, {"delete", "--workflow", "dnoe"},

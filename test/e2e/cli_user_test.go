@@ -25,6 +25,8 @@ type cliUser struct {
 	proxy   *apiproxy.Proxy
 	// argoNamespace stands in for the default, argo.
 	argoNamespace string
+	// namespace, if set, is asked about in place of the Env's.
+	namespace string
 	// transcript is logged when the test ends, so that a failure comes first.
 	transcript strings.Builder
 }
@@ -54,6 +56,9 @@ func cliUserOf(t *testing.T, e *testenv.Env, account *testenv.Account) *cliUser 
 func (u *cliUser) options(args []string) testenv.Options {
 	if args[0] == "status" || args[0] == "report" || args[0] == "doctor" {
 		args = slices.Concat(args[:1], []string{"--argo-namespace", u.argoNamespace}, args[1:])
+	}
+	if u.namespace != "" {
+		args = append(args, "--namespace", u.namespace)
 	}
 	return testenv.Options{Args: args, Account: u.account, Proxy: u.proxy}
 }

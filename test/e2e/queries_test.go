@@ -36,16 +36,18 @@ func TestEveryShippedQueryReturnsData(t *testing.T) {
 	podsweep.Proxy.On(apiproxy.Execs, apiproxy.Reset)
 	for range stops {
 		served.Submit("testdata/chart/deaf-sidecar.yaml")
-		// The alert is for execs that keep failing, so it counts only those after the first that Prometheus saw.
-		served.Await("a failed exec to be scraped", func() bool { return len(server.history(`podsweep_exec_failures_total{job="podsweep"}`)) > 0 })
 	}
 	for _, series := range []string{
 		`podsweep_containers_stopped_total{job="podsweep", way="KubeletStop"}`,
 		`podsweep_action_lateness_seconds_count{job="podsweep", action="Delete"}`,
+		fmt.Sprintf(`podsweep_team_containers_stopped_total{job="podsweep", workflow_namespace=%q}`, served.Namespace),
+		fmt.Sprintf(`podsweep_team_pods_deleted_total{job="podsweep", workflow_namespace=%q}`, served.Namespace),
+		fmt.Sprintf(`podsweep_team_workflows_freed_total{job="podsweep", workflow_namespace=%q}`, served.Namespace),
 	} {
 		awaitValue(series, stops)
 		assert.Contains(t, server.history(series), 0.0, "increase() misses none of %s", series)
 	}
+	assert.Contains(t, server.history(`sum(podsweep_exec_failures_total{job="podsweep", class="Retryable"})`), 0.0)
 	awaitValue(fmt.Sprintf(`sum(podsweep_team_stuck_pods{namespace="argo", workflow_namespace=%q})`, served.Namespace), 1)
 	for _, query := range shippedQueries(t) {
 		served.Await("data for "+query, func() bool { return len(server.history(query)) > 0 })

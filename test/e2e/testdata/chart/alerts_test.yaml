@@ -10,6 +10,9 @@ tests:
       - {series: 'podsweep_watch_up{namespace="argo",job="podsweep",resource="pods"}', values: 1x15 0x8 1x36}
       - {series: 'podsweep_queue_oldest_due_seconds{namespace="argo",job="podsweep",lane="api"}', values: 300x60}
       - {series: 'podsweep_team_stuck_pods{namespace="argo",job="podsweep",workflow_namespace="data",reason="ActionFailing"}', values: _x10 1x13 stale}
+      - {series: 'podsweep_stuck_workflows{namespace="argo",job="podsweep"}', values: 0x60}
+      - {series: 'podsweep_stuck_workflows{namespace="argo",job="podsweep",workflow_namespace="data",reason="NoController"}', values: _x10 1x13 stale}
+      - {series: 'podsweep_cap_reached{namespace="argo",job="podsweep",cap="shared"}', values: 0x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="command",class="Permanent"}', values: 0+50x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="upgrade",class="Gone"}', values: 0+50x60}
       - {series: 'podsweep_exec_failures_total{namespace="argo",job="podsweep",stage="dial",class="Retryable"}', values: 0x10 500x50}
@@ -44,6 +47,17 @@ tests:
     promql_expr_test:
       - {eval_time: 4m, expr: *firing, exp_samples: []}
       - {eval_time: 5m, expr: *firing, exp_samples: [{labels: '{alertname="PodsweepLeaderless"}', value: 1}]}
+
+  - name: a team's workflows are in a deadlock
+    interval: 1m
+    input_series:
+      - {series: 'podsweep_leader{namespace="argo",job="podsweep"}', values: 1x20}
+      - {series: 'podsweep_stuck_workflows{namespace="argo",job="podsweep",workflow_namespace="ml",reason="Deadlock"}', values: 2x20}
+    promql_expr_test:
+      - {eval_time: 14m, expr: *firing, exp_samples: []}
+      - eval_time: 15m
+        expr: 'count by (alertname, workflow_namespace, reason) (ALERTS{alertstate="firing"})'
+        exp_samples: [{labels: '{alertname="PodsweepWorkflowsStuck",workflow_namespace="ml",reason="Deadlock"}', value: 1}]
 
   - name: deletes reach the cap
     interval: 1m
