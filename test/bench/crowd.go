@@ -49,7 +49,9 @@ func (b *bench) crowds() {
 	crafted := b.serve("150,000 pods and 20 workflows just within every limit", worst)
 	worst.limitMiB = 300
 	b.serve("The same in a cgroup of 300 MiB", worst)
+	chained := b.serve("150,000 pods and 5,000 more workflows, a fifth of them in one chain", crowd{namespaces: 1, pods: 150_000, podless: 5000})
 	b.atMost("Peak RSS at 150,000 pods", many, 300, " MiB")
+	b.atMost("The same with the chain", chained, 300, " MiB")
 	b.atMost("The same with the crafted workflows", max(refused, crafted), 300, " MiB")
 	b.atMost("Growth of peak RSS from 15,000 pods", many/few, 10, "x")
 

@@ -21,6 +21,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/test/apiproxy"
+	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -34,10 +35,14 @@ func TestAPodThatCannotStartIsNamedWithItsCause(t *testing.T) {
 	e.Kubectl("delete", "secret", "default.service-account-token")
 	e.Submit("testdata/sight/cannot-start.yaml")
 	e.Submit("testdata/gc/agent.yaml", testenv.Named("http"))
-	e.Submit(endless, testenv.Named("healthy"))
-	e.Submit(endless, testenv.Named("queued"), func(w *wfv1.Workflow) {
-		w.Spec.Templates[0].Container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
-	})
+	// The cluster node has one seat, so a second pod would fit if the first were gone.
+	e.Kubectl("patch", "node", cluster.Node, "--subresource=status", "-p", `{"status": {"capacity": {"podsweep.test/seat": 1}, "allocatable": {"podsweep.test/seat": 1}}}`)
+	seated := func(w *wfv1.Workflow) {
+		w.Spec.Templates[0].Container.Resources.Limits = corev1.ResourceList{"podsweep.test/seat": resource.MustParse("1")}
+	}
+	e.Submit(endless, testenv.Named("healthy"), seated)
+	e.AwaitPod("healthy", testenv.Running("main"), testenv.Running(testenv.Uploader()))
+	e.Submit(endless, testenv.Named("queued"), seated)
 	step := func(template string) string { return e.StepPod("cannot-start", template) }
 	hangs := map[string]hang{
 		step("absent-image"):     {policy.CannotStart, []string{"127.0.0.1:1/absent:1"}},
@@ -47,7 +52,6 @@ func TestAPodThatCannotStartIsNamedWithItsCause(t *testing.T) {
 		step("missing-claim"):    {policy.Unschedulable, []string{`persistentvolumeclaim "no-claim" not found`}},
 		componentPod(e, "agent"): {policy.CannotStart, []string{`secret "default.service-account-token" not found`}},
 	}
-	e.AwaitPod("healthy", testenv.Running("main"), testenv.Running(testenv.Uploader()))
 	e.AwaitWorkflow("http", func(w *wfv1.Workflow) bool {
 		work := w.Status.Nodes.FindByDisplayName("work")
 		return work != nil && work.Fulfilled()
@@ -59,7 +63,7 @@ func TestAPodThatCannotStartIsNamedWithItsCause(t *testing.T) {
 	text := u.run(0, "status").Stdout
 	assert.Regexp(t, `(?m)^healthy +Idle .* StepWorking$`, text)
 	assert.Regexp(t, `(?m)^queued +Waiting .* Queued$`, text)
-	assert.Contains(t, text, "Insufficient cpu")
+	assert.Contains(t, text, "Insufficient podsweep.test/seat")
 	for _, name := range []string{"healthy", "queued"} {
 		assert.Empty(t, e.EventsWhere("source=podsweep,involvedObject.name="+name))
 	}

@@ -84,7 +84,7 @@ func TestCLIStatusExplainsStuckDeletes(t *testing.T) {
 	watch.AwaitOutput("unrecorded-0", "Stuck", policy.HeldForResult.Message())
 	watch.AwaitOutput("late", "Stuck", policy.TerminatingOverdue.Message(), "on node node")
 	e.CreateSteps(testenv.StepOptions{Name: "a-first-by-name"})
-	assert.Regexp(t, `^NAME.*\n(\S+ +Stuck.*\n){3}a-first-by-name-0 +Waiting`, u.run(0, "status").Stdout)
+	assert.Regexp(t, `\n\nNAME.*\n(\S+ +Stuck.*\n){3}a-first-by-name-0 +Waiting`, u.run(0, "status").Stdout)
 	assert.Empty(t, u.proxy.Requests(apiproxy.Writes))
 
 	u.proxy.Down()

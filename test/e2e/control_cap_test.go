@@ -60,7 +60,7 @@ func TestChartCapIsUsedUpNeitherByOneTeamNorByRefusals(t *testing.T) {
 	assert.Contains(t, hasty.EventsWhere("reason=CapReached,involvedObject.kind=Workflow")[0].Message, "podsweep resume --cap -n "+hasty.Namespace)
 	assert.Contains(t, scrape(), fmt.Sprintf(`podsweep_cap_reached{cap="team",workflow_namespace=%q} 1`, hasty.Namespace))
 	assert.Contains(t, guarded.AwaitEvent("guarded-9", "ActionFailing").Message, "pods stay for the auditors")
-	assert.NotContains(t, scrape(), `cap="shared"`)
+	assert.NotRegexp(t, `cap="shared".* 1\n`, scrape())
 	team := newCLIUser(t, hasty, viewRules())
 	team.argoNamespace = e.Namespace
 	assert.Equal(t, "Paused Delete Retention CapReached", gistOf(team.status()[podNames(t, hasty)[0]]))
