@@ -57,8 +57,8 @@ func (b *bench) scale() {
 		for _, s := range all {
 			existing += len(s.workflows)
 		}
-		b.amongWorkflows(large.env, existing)
 		b.survey(small.env)
+		b.amongWorkflows(large.env, existing)
 	}
 	if b.has("memory") {
 		b.judgeMemory(few, b.footprint(all...))

@@ -89,6 +89,7 @@ func (s *Store) Views() (views []View, complete bool) {
 	s.mu.Lock()
 	uids := slices.Collect(maps.Keys(s.tracked))
 	s.mu.Unlock()
+	views = make([]View, 0, len(uids))
 	for _, uid := range uids {
 		if v, ok := s.View(uid); ok {
 			views = append(views, v)
