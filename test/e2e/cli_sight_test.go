@@ -20,6 +20,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/why"
 	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/cluster"
 	"github.com/podsweep/podsweep/test/testenv"
@@ -139,6 +140,10 @@ func TestAFailedArtifactGCIsNamed(t *testing.T) {
 	hangs := map[string]hang{componentPod(e, "artifact-gc"): {policy.ArtifactGCFailed, []string{"forbidden", "workflows.argoproj.io/artifact-gc"}}}
 	awaitCauses(t, e, hangs)
 	checkHangs(t, e, podsweep, hangs)
+
+	e.Kubectl("delete", "workflow", "artifacts", "--wait=false")
+	paste(t, e, askNow(t, e).told("artifacts", why.Stuck, policy.ArtifactGCFailed, "Delete the artifacts by hand").Root.Command)
+	awaitWorkflowGone(e, "artifacts")
 }
 
 func TestAReportOfAllNamespacesPutsTheWorstFirst(t *testing.T) {
