@@ -16,8 +16,8 @@ import (
 const (
 	// After mostNarrow queries for single things, one for all of them is cheaper.
 	mostNarrow = 8
-	// unusedFor is how long a query is followed after it was last asked for.
-	unusedFor = 10 * time.Minute
+	// unusedFor is how long a query is still followed once the rounds no longer ask for it. An idle podsweep then holds nothing of it.
+	unusedFor = 15 * time.Second
 )
 
 // shelf follows the queries for one resource that have been asked for.
@@ -26,6 +26,8 @@ type shelf[T any] struct {
 	source  func(kube.Query) kube.Source[T]
 	name    func(T) types.NamespacedName
 	mirrors map[kube.Query]*mirror[T]
+	// lastRound may be long ago on a large cluster.
+	lastRound time.Time
 }
 
 // mirror is the objects of one query.
@@ -52,7 +54,7 @@ func newShelf[T any](running *sync.WaitGroup, source func(kube.Query) kube.Sourc
 
 func (s *shelf[T]) beginRound(now time.Time) {
 	for query, m := range s.mirrors {
-		if now.Sub(m.used) > unusedFor {
+		if m.used.Before(s.lastRound) && now.Sub(m.used) > unusedFor {
 			m.stop()
 			delete(s.mirrors, query)
 			continue
@@ -67,6 +69,7 @@ func (s *shelf[T]) beginRound(now time.Time) {
 		}
 		m.mu.Unlock()
 	}
+	s.lastRound = now
 }
 
 // get returns objects that include all those of the narrow query, or nil if they are not there.
