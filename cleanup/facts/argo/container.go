@@ -173,9 +173,12 @@ func failure(pod *corev1.Pod, kind Kind) *Failure {
 			continue
 		}
 		if exit := statusOf(pod, spec.Name).State.Terminated; exit != nil && exit.ExitCode != 0 {
-			how := fmt.Sprintf("container %s exited with %d (%s)", spec.Name, exit.ExitCode, exit.Reason)
-			return &Failure{Code: clip(exit.Reason), Cause: clip(words(how, exit.Message))}
+			return &Failure{Code: clip(exit.Reason), Cause: exitWords(spec.Name, exit)}
 		}
 	}
 	return nil
+}
+
+func exitWords(container string, exit *corev1.ContainerStateTerminated) string {
+	return clip(words(fmt.Sprintf("container %s exited with %d (%s)", container, exit.ExitCode, exit.Reason), exit.Message))
 }

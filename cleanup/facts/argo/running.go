@@ -2,7 +2,6 @@ package argo
 
 import (
 	"cmp"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -33,8 +32,7 @@ func crashes(pod *corev1.Pod) (held *Holdup) {
 		if exit == nil || exit.ExitCode == 0 || (held != nil && held.Restarts >= status.RestartCount) {
 			continue
 		}
-		how := fmt.Sprintf("container %s exited with %d (%s)", status.Name, exit.ExitCode, exit.Reason)
-		held = &Holdup{Stage: Crashing, Container: status.Name, Restarts: status.RestartCount, Cause: clip(words(how, exit.Message))}
+		held = &Holdup{Stage: Crashing, Container: status.Name, Restarts: status.RestartCount, Cause: exitWords(status.Name, exit)}
 		if running := status.State.Running; running != nil {
 			held.Since = running.StartedAt.Time
 		}

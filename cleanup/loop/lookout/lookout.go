@@ -58,9 +58,7 @@ func New(client *kube.Client, facts *store.Store, sc scope.Scope) *Lookout {
 	l := &Lookout{client: client, store: facts, scope: sc}
 	l.workflows = newShelf(&l.running, func(q kube.Query) kube.Source[*kube.Workflow] {
 		return client.Workflows(q).Trimming(func(w *kube.Workflow) { w.Text = nil })
-	}, func(w *kube.Workflow) types.NamespacedName {
-		return types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
-	})
+	}, func(w *kube.Workflow) types.NamespacedName { return nameOf(w.Workflow) })
 	l.pods = newShelf(&l.running, func(q kube.Query) kube.Source[*argo.Pod] { return kube.Pods(client, q, reader.Pod) },
 		func(pod *argo.Pod) types.NamespacedName {
 			return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}

@@ -27,8 +27,7 @@ type round struct {
 	// stored are the store's workflows that have a Course, or the one that the scope names.
 	stored []*argo.Workflow
 	// outside are the workflows that were followed. outsidePods has the namespaces whose pods all were, by workflow.
-	outside     map[types.NamespacedName]*argo.Workflow
-	large       map[types.NamespacedName]bool
+	outside     map[types.NamespacedName]*kube.Workflow
 	outsidePods map[string]map[string][]*argo.Pod
 
 	awaited []<-chan struct{}
@@ -39,8 +38,7 @@ type round struct {
 func (l *Lookout) newRound(ctx context.Context, judge Judge) *round {
 	r := &round{
 		Lookout: l, ctx: ctx, judge: judge, now: time.Now(), doubts: map[string]time.Time{},
-		outside: map[types.NamespacedName]*argo.Workflow{}, outsidePods: map[string]map[string][]*argo.Pod{},
-		large: map[types.NamespacedName]bool{},
+		outside: map[types.NamespacedName]*kube.Workflow{}, outsidePods: map[string]map[string][]*argo.Pod{},
 	}
 	r.stored = l.store.Workflows(func(w *argo.Workflow) bool { return w.Course != nil || l.scope.Workflow != "" })
 	for _, begin := range []func(time.Time){l.workflows.beginRound, l.pods.beginRound, l.hosts.beginRound, l.crons.beginRound, l.frontiers.beginRound} {
@@ -48,8 +46,7 @@ func (l *Lookout) newRound(ctx context.Context, judge Judge) *round {
 	}
 	for _, w := range l.workflows.all() {
 		if name := nameOf(w.Workflow); !r.inStore(name) {
-			r.outside[name] = w.Workflow
-			r.large[name] = w.Large()
+			r.outside[name] = w
 		}
 	}
 	return r
@@ -82,7 +79,10 @@ func (r *round) asked() []*argo.Workflow {
 }
 
 func (r *round) Workflows() iter.Seq[*argo.Workflow] {
-	all := slices.AppendSeq(slices.Clone(r.stored), maps.Values(r.outside))
+	all := slices.Clone(r.stored)
+	for _, w := range r.outside {
+		all = append(all, w.Workflow)
+	}
 	return slices.Values(slices.DeleteFunc(all, func(w *argo.Workflow) bool { return w.Course == nil }))
 }
 
@@ -130,15 +130,20 @@ func (r *round) PodsIn(namespace string) []*argo.Pod {
 func (r *round) Plan(pod *argo.Pod) (policy.Decision, policy.Burden) {
 	facts, stored := r.store.Facts(pod.UID)
 	if !stored {
-		facts = policy.Facts{Pod: pod, Seen: r.now, Workflow: r.outside[store.WorkflowOf(pod)], Namespace: r.store.Namespace(pod.Namespace)}
-		if r.large[store.WorkflowOf(pod)] {
-			// Its nodes were not kept, which is not the same as that none has ended.
-			unread := *facts.Workflow
-			unread.Offloaded, facts.Workflow = true, &unread
-		}
+		facts = policy.Facts{Pod: pod, Seen: r.now, Workflow: asFollowed(r.outside[store.WorkflowOf(pod)]), Namespace: r.store.Namespace(pod.Namespace)}
 	}
 	d, facts := r.judge.Foresee(facts, r.now)
 	return d, policy.Weigh(facts, d.Plan, r.now)
+}
+
+// asFollowed has a large workflow pass for an offloaded one. Its nodes were not kept, which is not the same as that none has ended.
+func asFollowed(w *kube.Workflow) *argo.Workflow {
+	if w == nil {
+		return nil
+	}
+	unread := *w.Workflow
+	unread.Offloaded = w.Offloaded || w.Large()
+	return &unread
 }
 
 func (r *round) Host(name string) *argo.Host {

@@ -187,7 +187,7 @@ func (s *situation) heldUp(link Link, pod *argo.Pod) Link {
 func (s *situation) unattended(link Link, pod *argo.Pod, d policy.Decision) Link {
 	switch {
 	case d.Stuck || d.Action == policy.None:
-	case d.Paused() || d.Delayed():
+	case d.Delayed():
 		link.Reason = d.Hold.Reason()
 	case s.lasted(d.Due, patience+pod.Grace):
 		link.State, link.Reason, link.ByPod = Stuck, policy.NobodyCleansUp, false

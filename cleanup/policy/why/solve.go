@@ -52,7 +52,7 @@ func (g *graph) solve() {
 	blocked := slices.DeleteFunc(slices.Clone(g.vertices), func(v *vertex) bool { return v.ends })
 	markDeadlocked(blocked)
 	for _, v := range blocked {
-		g.findDeadlock(v)
+		findDeadlock(v)
 	}
 }
 
@@ -121,7 +121,7 @@ func markDeadlocked(blocked []*vertex) {
 }
 
 // findDeadlock follows a blocked vertex until it meets a root, or itself.
-func (g *graph) findDeadlock(v *vertex) {
+func findDeadlock(v *vertex) {
 	var path []*vertex
 	for ; v.root == nil && !v.visited; v = v.next {
 		v.visited, path = true, append(path, v)

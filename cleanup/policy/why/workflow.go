@@ -48,9 +48,6 @@ func (s *situation) own(reason policy.Reason, since time.Time, says string) Link
 
 // findNeeds leaves a workflow that has finished with none.
 func (s *situation) findNeeds() {
-	if s.Completed() && len(s.Finalizers) == 0 {
-		return
-	}
 	s.pods, s.allPods = s.world.Pods(s.Workflow)
 	switch link, halted := s.halted(); {
 	case halted:
