@@ -46,6 +46,8 @@ config:
   stop: enforce
   # -- Labelling and deleting finished pods: `enforce`, `observe` or `off`
   gc: enforce
+  # -- Suspend the Jobs and shut down the child workflows that a workflow was waiting for when it was cut short
+  stopOwned: false
   # -- Namespace of Argo's controller. Empty means that of the install
   argoNamespace: ""
   # -- Name of its ConfigMap. If it is given, podsweep may read no other
@@ -68,6 +70,8 @@ rbac:
   ephemeralContainers: true
   # -- Let a controller that serves all namespaces list and watch cluster nodes, to tell when a workflow is stuck on one
   readNodes: true
+  # -- Grant the rights of `config.stopOwned` without turning it on, so that teams can, by `podsweep/stop-owned`
+  stopOwned: false
 serviceAccount:
   # -- Create the controller's account
   create: true

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -35,7 +36,7 @@ const (
 // Client is safe for concurrent use.
 type Client struct {
 	limited            *rest.Config
-	core               rest.Interface
+	core, batch        rest.Interface
 	argo               rest.Interface
 	authorization      rest.Interface
 	coordination, apps rest.Interface
@@ -62,11 +63,12 @@ func New(cluster *rest.Config, qps float32, burst int) (*Client, error) {
 	apps, appsErr := appsclient.NewForConfigAndClient(config, httpClient)
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	core, coreErr := coreclient.NewForConfigAndClient(config, httpClient)
-	if err := errors.Join(argoErr, authorizationErr, coordinationErr, appsErr, coreErr); err != nil {
+	batch, batchErr := batchclient.NewForConfigAndClient(config, httpClient)
+	if err := errors.Join(argoErr, authorizationErr, coordinationErr, appsErr, coreErr, batchErr); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	return &Client{
-		limited: limited, core: core.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient(),
+		limited: limited, core: core.RESTClient(), batch: batch.RESTClient(), argo: argo.RESTClient(), authorization: authorization.RESTClient(),
 		coordination: coordination.RESTClient(), apps: apps.RESTClient(), pageTurns: make(pageTurns, pagesAtOnce), serverAhead: serverAhead,
 	}, nil
 }

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 )
 
@@ -26,16 +28,12 @@ func Named(namespace, name string) Query {
 // rather than gets, so that an account that may only watch pods can use it.
 func FindPods[T any](ctx context.Context, c *Client, namespace string, names []string, reduce func(*corev1.Pod) T) (pods []T, missing []string, err error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	found := make([][]T, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelLookups)
-	for i, name := range names {
-		group.Go(func() (err error) {
-			found[i], _, err = Pods(c, Named(namespace, name), reduce).List(ctx)
-			return err
-		})
+	var queries []Query
+	for _, name := range names {
+		queries = append(queries, Named(namespace, name))
 	}
-	if err := group.Wait(); err != nil {
+	found, err := listEach(ctx, queries, func(query Query) Source[T] { return Pods(c, query, reduce) })
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, name := range names {
@@ -44,6 +42,40 @@ func FindPods[T any](ctx context.Context, c *Client, namespace string, names []s
 		}
 	}
 	return slices.Concat(found...), missing, nil
+}
+
+// Gather lists the objects of some names live, and perhaps others: one by one if they are few, and else by namespace or all at once.
+// An empty name stands for the whole of its namespace.
+func Gather[T any](ctx context.Context, names []types.NamespacedName, source func(Query) Source[T]) ([]T, error) {
+	named, whole := sets.New[Query](), sets.New[Query]()
+	for _, name := range names {
+		if whole.Insert(Query{Namespace: name.Namespace}); name.Name == "" {
+			named.Insert(Query{Namespace: name.Namespace})
+		} else {
+			named.Insert(Named(name.Namespace, name.Name))
+		}
+	}
+	queries := []Query{{}}
+	if len(named) <= parallelLookups {
+		queries = named.UnsortedList()
+	} else if len(whole) <= parallelLookups {
+		queries = whole.UnsortedList()
+	}
+	found, err := listEach(ctx, queries, source)
+	return slices.Concat(found...), err
+}
+
+func listEach[T any](ctx context.Context, queries []Query, source func(Query) Source[T]) ([][]T, error) {
+	found := make([][]T, len(queries))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLookups)
+	for i, query := range queries {
+		group.Go(func() (err error) {
+			found[i], _, err = source(query).List(ctx)
+			return err
+		})
+	}
+	return found, group.Wait()
 }
 
 // PodWarnings is the source of the Warning Events about pods. One that is not wanted comes as nil.
@@ -61,7 +93,7 @@ func events(c *Client, query Query, wanted func(*corev1.Event) bool) Source[*cor
 		kept.ManagedFields = nil
 		return &kept
 	}
-	return coreSource(c, query, "events", keep, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
+	return builtinSource(c, c.core, query, "events", keep, func(result rest.Result) ([]corev1.Event, metav1.ListMeta, error) {
 		var list corev1.EventList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err

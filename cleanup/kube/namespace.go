@@ -22,7 +22,7 @@ func (c *Client) GetNamespace(ctx context.Context, name string) (*corev1.Namespa
 // Namespaces is the source of the Namespace of that name, or of all if the name is empty.
 func Namespaces[T any](c *Client, name string, reduce func(*corev1.Namespace) T) Source[T] {
 	if name == "" {
-		return coreSource(c, Query{}, "namespaces", reduce, func(result rest.Result) ([]corev1.Namespace, metav1.ListMeta, error) {
+		return builtinSource(c, c.core, Query{}, "namespaces", reduce, func(result rest.Result) ([]corev1.Namespace, metav1.ListMeta, error) {
 			var list corev1.NamespaceList
 			err := result.Into(&list)
 			return list.Items, list.ListMeta, err

@@ -26,7 +26,7 @@ func (c *Client) GetNode(ctx context.Context, name string) (*corev1.Node, error)
 
 // Hosts is the source of the cluster nodes that a query selects.
 func (c *Client) Hosts(query Query) Source[*argo.Host] {
-	return coreSource(c, query, "nodes", argo.ReadHost, func(result rest.Result) ([]corev1.Node, metav1.ListMeta, error) {
+	return builtinSource(c, c.core, query, "nodes", argo.ReadHost, func(result rest.Result) ([]corev1.Node, metav1.ListMeta, error) {
 		var list corev1.NodeList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err

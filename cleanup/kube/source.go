@@ -48,7 +48,7 @@ type Source[T any] struct {
 
 // Pods is the source of a scope's pods.
 func Pods[T any](c *Client, query Query, reduce func(*corev1.Pod) T) Source[T] {
-	return coreSource(c, query, "pods", reduce, func(result rest.Result) ([]corev1.Pod, metav1.ListMeta, error) {
+	return builtinSource(c, c.core, query, "pods", reduce, func(result rest.Result) ([]corev1.Pod, metav1.ListMeta, error) {
 		var list corev1.PodList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err
@@ -57,28 +57,29 @@ func Pods[T any](c *Client, query Query, reduce func(*corev1.Pod) T) Source[T] {
 
 // ConfigMaps is the source of a scope's ConfigMaps.
 func ConfigMaps[T any](c *Client, query Query, reduce func(*corev1.ConfigMap) T) Source[T] {
-	return coreSource(c, query, "configmaps", reduce, func(result rest.Result) ([]corev1.ConfigMap, metav1.ListMeta, error) {
+	return builtinSource(c, c.core, query, "configmaps", reduce, func(result rest.Result) ([]corev1.ConfigMap, metav1.ListMeta, error) {
 		var list corev1.ConfigMapList
 		err := result.Into(&list)
 		return list.Items, list.ListMeta, err
 	})
 }
 
-func coreSource[T, O any, P interface {
+// builtinSource is that of one of Kubernetes' own resources.
+func builtinSource[T, O any, P interface {
 	*O
 	metav1.Object
-}](c *Client, query Query, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
+}](c *Client, client rest.Interface, query Query, resource string, reduce func(P) T, decode func(rest.Result) ([]O, metav1.ListMeta, error)) Source[T] {
 	return Source[T]{
 		name: resource, turns: c.pageTurns,
 		page: func(ctx context.Context, options metav1.ListOptions, add func(T)) (metav1.ListMeta, error) {
-			objects, meta, err := decode(query.request(c.core, resource, options).Do(ctx))
+			objects, meta, err := decode(query.request(client, resource, options).Do(ctx))
 			for i := range objects {
 				add(reduce(&objects[i]))
 			}
 			return meta, err
 		},
 		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return reducedWatch(ctx, query.request(c.core, resource, options), reduce)
+			return reducedWatch(ctx, query.request(client, resource, options), reduce)
 		},
 	}
 }

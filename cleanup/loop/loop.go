@@ -7,6 +7,7 @@
 //  5. tell reports decisions and attempts, in the log, in Events and in metrics.
 //
 // Beside that, lookout goes over the workflows every few seconds, and tell reports those that are stuck.
+// winddown does the same for the Jobs and the child workflows of those that were cut short.
 //
 // podsweep status, podsweep stop and the plugin run the same sweep in another scope.
 package loop
@@ -28,6 +29,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/loop/store"
 	"github.com/podsweep/podsweep/cleanup/loop/sweep"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
+	"github.com/podsweep/podsweep/cleanup/loop/winddown"
 	"github.com/podsweep/podsweep/cleanup/policy/why"
 	"github.com/podsweep/podsweep/cleanup/settings"
 )
@@ -80,6 +82,7 @@ func (c *Controller) sweep(ctx context.Context) *store.Store {
 	looking.Go(func() {
 		lookout.New(c.cluster.Client, s.Store, c.scope).Watch(ctx, c.log, func(verdicts []why.Verdict) { s.Report.Workflows(verdicts, c.scope.Writes()) })
 	})
+	looking.Go(func() { winddown.NewWatch(c.cluster, s, c.scope, c.log).Run(ctx) })
 	s.Run(ctx)
 	return s.Store
 }

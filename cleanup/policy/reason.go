@@ -137,6 +137,21 @@ const (
 	StepRestarting Reason = "StepRestarting"
 )
 
+// What becomes of the work that an ended workflow owns.
+const (
+	StepCutShort    Reason = "StepCutShort"
+	ParentRetried   Reason = "ParentRetried"
+	LeftOnPurpose   Reason = "LeftOnPurpose"
+	StepFailed      Reason = "StepFailed"
+	StepUnknown     Reason = "StepUnknown"
+	OwnersUnsound   Reason = "OwnersUnsound"
+	StopOwnedOff    Reason = "StopOwnedOff"
+	OtherKind       Reason = "OtherKind"
+	InOtherHands    Reason = "InOtherHands"
+	RetryNeedsChild Reason = "RetryNeedsChild"
+	AlreadyHalted   Reason = "AlreadyHalted"
+)
+
 // Why there is nothing to do.
 const (
 	StepWorking          Reason = "StepWorking"
@@ -210,7 +225,7 @@ var messages = map[Reason]string{
 	ResultOverdue:       "The step's containers have exited, but Argo has not recorded its result, so the workflow waits: check that Argo's controller runs.",
 	HeldForResult:       "Argo's finalizer holds the pod because its result is not recorded: check Argo's controller.",
 	HeldByFinalizer:     "A finalizer that is not Argo's holds the pod: check the controller that owns it.",
-	ActionFailing:       "A request for the pod keeps failing, and podsweep is still retrying it: fix the cause that the error names.",
+	ActionFailing:       "A request keeps failing, and podsweep is still retrying it: fix the cause that the error names.",
 	StopWouldFailStep:   "The step worked, but it has no wait container, so Argo would fail it if this sidecar were killed: make the sidecar native, give it a kill command that ends it with 0, keep it out of this step, or set archiveLogs on a resource step.",
 	NotFinishing:        "A container that is left to finish by itself still runs after 30 minutes: read its log, or end it with podsweep stop --container.",
 	UnknownLayout:       "Argo runs a container here that this podsweep does not know, so it stops nothing in the pod while that runs: upgrade podsweep.",
@@ -271,6 +286,18 @@ var messages = map[Reason]string{
 	WorkflowGone:   "The pod's workflow no longer exists.",
 	HostLost:       "The pod is past its deletion deadline, and its node is gone or not Ready.",
 	StepRestarting: "The pod failed before its work began, and Argo restarts the step once it is gone.",
+
+	StepCutShort:    "The step that was waiting for it was cut short by its workflow's shutdown or deadline.",
+	ParentRetried:   "podsweep had suspended the Job, and its workflow has been retried.",
+	LeftOnPurpose:   "The step that made it succeeded, or did not wait for it.",
+	StepFailed:      "The step that was waiting for it failed by itself. podsweep stops only what a shutdown or a deadline has cut off.",
+	StepUnknown:     "podsweep cannot tell which resource step made it, if any did, and so leaves it.",
+	OwnersUnsound:   "Its owner references do not simply lead to this workflow, so podsweep leaves it.",
+	StopOwnedOff:    "It was cut off, and runs on: see --stop-owned (Helm: config.stopOwned), podsweep/stop-owned and podsweep/stop.",
+	OtherKind:       "It was cut off, but podsweep stops only Jobs and workflows.",
+	InOtherHands:    "It was cut off, but somebody else has a say in whether it runs, so podsweep leaves it.",
+	RetryNeedsChild: "It was cut off, but its step applies it by name: a retry of the parent would wait for this very child, and a shutdown cannot be undone.",
+	AlreadyHalted:   "It has been suspended, shut down or deleted, or has ended. Its pods may take their grace period, and a child runs its exit handlers.",
 
 	StepWorking:          "The step has not ended.",
 	RunsToItsEnd:         "The step or its workflow has ended, but Argo lets this pod's work run to its end, and so does podsweep.",

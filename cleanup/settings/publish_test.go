@@ -24,6 +24,7 @@ selector: d in (e,f)
 dryRun: false
 stop: observe
 gc: "off"
+stopOwned: true
 teamSettings: false
 kubeletStop: false
 claims: false
@@ -108,6 +109,7 @@ recipes:
 retainFailed: 1w
 retainSucceeded: "off"
 stop: enforce
+stopOwned: false
 teamSettings: true
 unknownSidecarWait: 1h
 version: 1

@@ -48,6 +48,7 @@ type Settings struct {
 type Policy struct {
 	Stop, GC     Mode
 	TeamSettings bool
+	StopOwned    bool
 
 	KubeletStop        bool
 	Claims             bool
@@ -134,7 +135,9 @@ func (s *Settings) table() []setting {
 		{ModeGroup, "gc", value.OneOf(&s.GC, Enforce, Observe, Off),
 			"label and delete finished pods; observe only logs what would be done"},
 		{ModeGroup, "team-settings", value.Bool(&s.TeamSettings),
-			"let annotations lower a mode to observe or off, set retention periods and fail steps that cannot start"},
+			"let annotations lower a mode to observe or off, set retention periods, fail steps that cannot start and set --stop-owned"},
+		{ModeGroup, "stop-owned", value.Bool(&s.StopOwned),
+			"suspend the Jobs and shut down the child workflows that a workflow was waiting for when it was stopped, terminated or past its deadline"},
 
 		{StopGroup, "kubelet-stop", value.Bool(&s.KubeletStop),
 			"when TERM fails, have the kubelet stop the container by patching its image"},

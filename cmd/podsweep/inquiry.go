@@ -33,8 +33,8 @@ func (o *inquiryOptions) bindSettings(flags *pflag.FlagSet) {
 	o.settings.Bind(flags, settings.ModeGroup, settings.StopGroup, settings.DeleteGroup, settings.ArgoGroup)
 }
 
-// inquire calls look with the state of the pods, again and again until that returns false.
-func (o *inquiryOptions) inquire(command *cobra.Command, names []string, look func(scope.Scope, status.Status) (again bool)) error {
+// inquire calls look with the state of the pods, again and again until that returns false. It fills in the inquiry's Finder.
+func (o *inquiryOptions) inquire(command *cobra.Command, inquiry status.Inquiry, look func(scope.Scope, status.Status) (again bool)) error {
 	sc, err := o.kubectl.scopeOfFlags(o.settings, command.Flags(), o.workflow, o.selector)
 	if err != nil {
 		return err
@@ -44,6 +44,6 @@ func (o *inquiryOptions) inquire(command *cobra.Command, names []string, look fu
 		return err
 	}
 	boundGarbage(commandGarbage)
-	inquiry := status.Inquiry{Names: names, Finder: finder(o.settings, o.install, o.kubectl.loader())}
+	inquiry.Finder = finder(o.settings, o.install, o.kubectl.loader())
 	return status.Run(command.Context(), to.rest, sc, to.log, inquiry, func(s status.Status) bool { return look(sc, s) })
 }

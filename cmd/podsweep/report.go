@@ -17,6 +17,7 @@ func newReportCommand() *cobra.Command {
 		Short: "Rank what holds up workflows, and show what leftovers cost and what podsweep would do",
 		Long: `Show on one screen how many workflows are stuck, waiting and working, the root causes that
 hold up most of them, what leftover containers reserve, and what podsweep would do now.
+Below that, list the running pods and the volume claims that ended workflows still own.
 
 It needs only read rights, and no podsweep in the cluster.`,
 		Example: `  # Do I need podsweep?
@@ -27,7 +28,7 @@ It needs only read rights, and no podsweep in the cluster.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			var summary status.Summary
-			err := o.inquire(command, nil, func(_ scope.Scope, s status.Status) bool {
+			err := o.inquire(command, status.Inquiry{Holdings: true}, func(_ scope.Scope, s status.Status) bool {
 				summary = s.Summary(time.Now())
 				return false
 			})

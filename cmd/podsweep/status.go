@@ -27,7 +27,8 @@ func newStatusCommand() *cobra.Command {
 		Short: "Say why a workflow is not finishing, and what podsweep will do next with each pod",
 		Long: `Show the workflows that are stuck or wait, with the root cause of each. Then say what
 podsweep will do next with each workflow pod, when and why. With wf/NAME, draw that
-workflow's chain of causes, and print the way out. Nothing is written.
+workflow's chain of causes and print the way out, or once it has ended, list what it
+still holds. Nothing is written.
 
 The answer uses the settings and the pause that a podsweep which is alive has confirmed.
 Flags and --config override those.`,
@@ -77,7 +78,7 @@ func (o *statusOptions) run(command *cobra.Command, args []string) error {
 	printer := &show.Status{Output: o.kubectl.output(command), States: o.states, Named: o.workflow != ""}
 	var failure error
 	first := true
-	err = o.inquire(command, names, func(sc scope.Scope, s status.Status) bool {
+	err = o.inquire(command, status.Inquiry{Names: names, Holdings: printer.Named && len(names) == 0 && !o.watch}, func(sc scope.Scope, s status.Status) bool {
 		if first && len(s.Pods)+len(s.Workflows)+len(s.Missing) == 0 && !o.kubectl.out.Format.Structured() {
 			show.Say(printer.Stderr, "No workflow pods found in %s.", scopeName(sc))
 		}

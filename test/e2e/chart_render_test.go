@@ -57,18 +57,23 @@ func TestChartGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	readers := in("argo", "get,list,watch configmaps podsweep-state")
 	state := append(in("argo", "list,watch,patch configmaps podsweep-state", "create leases", "get,update leases podsweep-state"), readers...)
 	plugin := in("data", "get,list,watch workflows", "create,get pods/exec", "create,list,watch events", "list,watch workflowtasksets", "patch workflowtasksets/status")
+	owned := []string{"list,watch jobs", "patch jobs", "patch workflows"}
 	const pluginOnly = "controller.enabled=false plugin.enabled=true plugin.namespaces={data}"
 
 	for values, want := range map[string][][]string{
-		"":                                  {pods("*", stop), lease, state, settings},
-		"singleNamespace=true":              {pods("argo", stop), lease, state, settings},
-		"config.dryRun=true":                {pods("*", read), readers, settings},
-		"config.stop=observe config.gc=off": {pods("*", read), readers, settings},
-		"config.stop=false":                 {pods("*", write), lease, state, settings},
-		"config.execProtocol=spdy":          {pods("*", write), in("*", "create pods/exec", "patch pods/ephemeralcontainers"), lease, state, settings},
-		"rbac.ephemeralContainers=false":    {pods("*", write), in("*", "create,get pods/exec"), lease, state, settings},
-		"rbac.readNodes=false":              {in("*", stop...), in("*", "get,list,watch namespaces"), lease, state, settings},
-		"config.forceDeleteLostAfter=1h":    {pods("*", stop), in("*", "get nodes"), lease, state, settings},
+		"":                                         {pods("*", stop), lease, state, settings},
+		"singleNamespace=true":                     {pods("argo", stop), lease, state, settings},
+		"config.dryRun=true":                       {pods("*", read), readers, settings},
+		"config.stop=observe config.gc=off":        {pods("*", read), readers, settings},
+		"config.stop=false":                        {pods("*", write), lease, state, settings},
+		"config.execProtocol=spdy":                 {pods("*", write), in("*", "create pods/exec", "patch pods/ephemeralcontainers"), lease, state, settings},
+		"rbac.ephemeralContainers=false":           {pods("*", write), in("*", "create,get pods/exec"), lease, state, settings},
+		"rbac.readNodes=false":                     {in("*", stop...), in("*", "get,list,watch namespaces"), lease, state, settings},
+		"config.forceDeleteLostAfter=1h":           {pods("*", stop), in("*", "get nodes"), lease, state, settings},
+		"config.stopOwned=true":                    {pods("*", stop), in("*", owned...), lease, state, settings},
+		"rbac.stopOwned=true singleNamespace=true": {pods("argo", stop), in("argo", owned...), lease, state, settings},
+		"config.stopOwned=true config.dryRun=true": {pods("*", read), in("*", "list,watch jobs"), readers, settings},
+		"config.stopOwned=true config.stop=false":  {pods("*", write), lease, state, settings},
 		"config.gc=off config.instanceID= leaderElection.enabled=false": {pods("*", stop), state},
 		"config.namespaces={a,b,c} config.excludeNamespaces={c} config.argoNamespace=d config.argoConfigMap=e": {
 			pods("a", stop), pods("b", stop), lease, state, in("d", "list,watch configmaps e"),

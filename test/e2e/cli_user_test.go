@@ -35,7 +35,7 @@ func cliRules() testenv.Rules { return testenv.PodsweepRules() }
 
 // viewRules are what Kubernetes' view role and Argo's give, of all that podsweep reads.
 func viewRules() (rules testenv.Rules) {
-	for _, resource := range []string{"pods", "workflows.argoproj.io", "events", "configmaps", "namespaces"} {
+	for _, resource := range []string{"pods", "workflows.argoproj.io", "events", "configmaps", "namespaces", "persistentvolumeclaims", "jobs.batch", "replicasets.apps", "deployments.apps"} {
 		rules = append(rules, testenv.Allow(resource, "get", "list", "watch"))
 	}
 	return rules

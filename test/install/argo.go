@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,7 +51,7 @@ func (p *Programs) buildArgo(ctx context.Context, module string) error {
 		return err
 	}
 	home := filepath.Join(p.Cache, "argo-"+argo.Version)
-	if p.adoptArgo(home) == nil {
+	if holds(home, "bin/argo") && p.adoptArgo(home) == nil {
 		return nil
 	}
 	err = fill(home, func(dir string) error {
@@ -58,9 +59,14 @@ func (p *Programs) buildArgo(ctx context.Context, module string) error {
 		if err := argo.copyTo(source); err != nil {
 			return err
 		}
+		// The argo command embeds the UI, which a module does not have built. Argo's own Makefile has the same stand-in.
+		ui := filepath.Join(source, "ui/dist/app")
+		if err := errors.Join(os.MkdirAll(ui, 0o755), os.WriteFile(filepath.Join(ui, "index.html"), nil, 0o644)); err != nil {
+			return err
+		}
 		return goBuild{
 			what: "Argo Workflows " + argo.Version, dir: source, env: []string{"GOWORK=off"}, flags: []string{"-mod=mod"},
-			bin: filepath.Join(dir, "bin"), packages: []string{"./cmd/workflow-controller", "./cmd/argoexec"},
+			bin: filepath.Join(dir, "bin"), packages: []string{"./cmd/workflow-controller", "./cmd/argoexec", "./cmd/argo"},
 		}.run(ctx)
 	})
 	if err != nil {

@@ -32,7 +32,7 @@ type Programs struct {
 	Helm string
 	// Prometheus holds prometheus and promtool.
 	Prometheus string
-	// Argo holds workflow-controller and argoexec.
+	// Argo holds workflow-controller, argoexec and argo.
 	Argo string
 	// ArgoSource is a copy of Argo's module, with its manifests and examples.
 	ArgoSource string

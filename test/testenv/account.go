@@ -64,6 +64,9 @@ func (e *Env) NewAccount(rules Rules) *Account {
 	return a
 }
 
+// DefaultAccount is the one that workflows run under. It has no Token.
+func (e *Env) DefaultAccount() *Account { return &Account{Name: "default", env: e} }
+
 func (e *Env) account(name string) *Account {
 	e.t.Helper()
 	_, err := e.Cluster.Kube.CoreV1().ServiceAccounts(e.Namespace).Create(e.t.Context(),

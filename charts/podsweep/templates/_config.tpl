@@ -47,3 +47,9 @@
 {{- define "podsweep.writes" -}}
 {{- if and (not .dryRun) (has "enforce" (list .stop .gc)) }}true{{ end -}}
 {{- end -}}
+
+{{/* Not empty if the controller gets the rights to stop the Jobs and the child workflows that a workflow owns. */}}
+{{- define "podsweep.stopsOwned" -}}
+{{- $config := include "podsweep.config" . | fromYaml -}}
+{{- if and .Values.controller.enabled (ne $config.stop "off") (or $config.stopOwned (dig "stopOwned" false .Values.rbac)) }}true{{ end -}}
+{{- end -}}

@@ -117,6 +117,65 @@ spec:
         || k in variables.old.{{ $part }} && k in variables.new.{{ $part }} && variables.old.{{ $part }}[k] == variables.new.{{ $part }}[k]))
     {{- end }}
 {{- $policies := list (include "podsweep.clusterName" .) }}
+{{- if include "podsweep.stopsOwned" . }}
+{{- $policies = append $policies (print (include "podsweep.clusterName" .) ".owned") }}
+---
+# This mirrors cleanup/loop/winddown/write.go.
+apiVersion: {{ $api }}
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ last $policies | quote }}
+  labels: {{- include "podsweep.labels" (list . "admission") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [UPDATE]}
+      - {apiGroups: [argoproj.io], apiVersions: ["*"], resources: [workflows], operations: [UPDATE]}
+  matchConditions:
+    - name: podsweep
+      expression: {{ print "request.userInfo.username == " (toJson $controller) | quote }}
+  variables:
+    - {name: old, expression: "dyn(oldObject)"}
+    - {name: new, expression: "dyn(object)"}
+    - {name: job, expression: "request.kind.kind == 'Job'"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: mark, expression: "'stop.podsweep/for-workflow'"}
+    - name: parents
+      expression: >-
+        variables.old.metadata.?ownerReferences.orValue([]).filter(o, o.apiVersion.startsWith('argoproj.io/') && o.kind == 'Workflow').map(o, o.uid)
+    - name: stops
+      expression: >-
+        !(variables.mark in variables.oldAnnotations) && variables.newAnnotations[?variables.mark].orValue('') in variables.parents && (variables.job
+        ? !variables.old.spec.?suspend.orValue(false) && variables.new.spec.?suspend.orValue(false)
+        : variables.old.spec.?shutdown.orValue('') == '' && variables.new.spec.?shutdown.orValue('') in ['Stop', 'Terminate'])
+    - name: resumes
+      expression: >-
+        variables.job && variables.oldAnnotations[?variables.mark].orValue('') in variables.parents
+        && !(variables.mark in variables.newAnnotations) && !variables.new.spec.?suspend.orValue(false)
+  validations:
+    - message: podsweep may only suspend a Job or shut down a workflow that a workflow owns, and resume a Job that it has suspended
+      reason: Forbidden
+      expression: variables.stops || variables.resumes
+    - message: of the annotations of a Job or a workflow, podsweep may only set its own two
+      reason: Forbidden
+      expression: >-
+        [variables.oldAnnotations, variables.newAnnotations].all(side, side.all(k, k == variables.mark
+        || k == 'podsweep/stop-owned' && !variables.job && variables.newAnnotations[?k].orValue('') == 'true'
+        || k in variables.oldAnnotations && k in variables.newAnnotations && variables.oldAnnotations[k] == variables.newAnnotations[k]))
+    {{- /* A Workflow's status is no subresource, so a patch could change that too. */}}
+    {{- range $part, $checked := dict
+      "" "'metadata', 'spec'"
+      ".metadata" "'annotations', 'generation', 'managedFields', 'resourceVersion'"
+      ".spec" "variables.job ? 'suspend' : 'shutdown'" }}
+    - message: podsweep may not change this part of a Job or a workflow
+      reason: Forbidden
+      expression: >-
+        [variables.old{{ $part }}, variables.new{{ $part }}].all(side, side.all(k, k in [{{ $checked }}]
+        || k in variables.old{{ $part }} && k in variables.new{{ $part }} && variables.old{{ $part }}[k] == variables.new{{ $part }}[k]))
+    {{- end }}
+{{- end }}
 {{- if and .Values.controller.enabled .Values.config.excludeNamespaces }}
 {{- $policies = append $policies (print (include "podsweep.clusterName" .) ".excluded") }}
 ---
@@ -131,6 +190,9 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/exec, pods/ephemeralcontainers], operations: [UPDATE, DELETE, CONNECT]}
+      {{- if include "podsweep.stopsOwned" . }}
+      - {apiGroups: [batch, argoproj.io], apiVersions: ["*"], resources: [jobs, workflows], operations: [UPDATE]}
+      {{- end }}
   matchConditions:
     - name: podsweep
       expression: {{ print "request.userInfo.username == " (toJson $controller) | quote }}

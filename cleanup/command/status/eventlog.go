@@ -11,7 +11,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
-	"github.com/podsweep/podsweep/cleanup/loop/tell"
+	"github.com/podsweep/podsweep/cleanup/loop/event"
 )
 
 // eventLog holds the Events that alone show what the running podsweep, and the kubelet, have tried in vain. A nil one is empty.
@@ -35,9 +35,7 @@ func newEventLog(namespaces []string) *eventLog {
 }
 
 func (l *eventLog) follow(ctx context.Context, client *kube.Client, namespace string) {
-	wanted := func(event *corev1.Event) bool {
-		return event.Source.Component == tell.EventSource || argo.Explains(event)
-	}
+	wanted := func(e *corev1.Event) bool { return e.Source.Component == event.Source || argo.Explains(e) }
 	kube.PodWarnings(client, namespace, wanted).Follow(ctx, l.handlers(namespace))
 }
 

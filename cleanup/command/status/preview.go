@@ -15,6 +15,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
 	"github.com/podsweep/podsweep/cleanup/settings"
 )
 
@@ -35,7 +36,7 @@ type batchKey struct {
 	Namespace string        `json:"namespace"`
 	Action    policy.Action `json:"action"`
 	Reason    policy.Reason `json:"reason"`
-	// Detail names the retention period, if there is one.
+	// Detail names the retention period, or the Job or the child workflow whose pods these are.
 	Detail string `json:"detail,omitempty"`
 }
 
@@ -62,13 +63,18 @@ func OnResume(ctx context.Context, restConfig *rest.Config, client *kube.Client,
 	}
 	var preview Preview
 	v := &survey{scope: sc, installs: []state.Install{install}, inquiry: Inquiry{Finder: state.Finder{Adopt: settings.NewInput().Adopt}}}
-	err = v.run(ctx, restConfig, log, func(_ context.Context, patient bool) (done bool) {
+	err = v.run(ctx, restConfig, log, func(ctx context.Context, patient bool) (done bool) {
 		var unread int
 		preview, unread = v.preview(after, own.MaxDeletes, install.Spending)
 		if unread > 0 {
 			preview.Notes = append(preview.Notes, fmt.Sprintf("More may be done: what %d pods depend on could not be read.", unread))
 		}
-		return unread == 0 || !patient
+		if done = unread == 0 || !patient; done && !after.Stop {
+			due, notes := v.ownedOnResume(ctx)
+			preview.Due, preview.Notes = append(preview.Due, due...), append(preview.Notes, notes...)
+		}
+		slices.SortFunc(preview.Due, gravestFirst)
+		return done
 	})
 	return preview, err
 }
@@ -108,7 +114,6 @@ func (p picture) preview(after policy.Pause, limit settings.Cap, spent state.Spe
 		slices.Sort(pods)
 		preview.Due = append(preview.Due, Batch{key, pods})
 	}
-	slices.SortFunc(preview.Due, gravestFirst)
 	for _, j := range p.panel.running {
 		preview.Notes = append(preview.Notes, j.notes...)
 	}
@@ -127,7 +132,7 @@ func (p picture) preview(after policy.Pause, limit settings.Cap, spent state.Spe
 
 func gravestFirst(a, b Batch) int {
 	// An action that is not here comes last.
-	order := []policy.Action{policy.Term, policy.EphemeralTerm, policy.KubeletStop, policy.Deadline, policy.Delete, policy.ForceDelete}
+	order := []policy.Action{policy.Term, policy.EphemeralTerm, policy.KubeletStop, policy.Deadline, aftermath.SuspendJob, aftermath.ShutDownChild, policy.Delete, policy.ForceDelete}
 	return cmp.Or(slices.Index(order, b.Action)-slices.Index(order, a.Action), cmp.Compare(a.Action, b.Action), len(b.Pods)-len(a.Pods),
 		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Detail, b.Detail))
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
+	"github.com/podsweep/podsweep/cleanup/command/holdings"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/kube/access"
@@ -36,6 +37,8 @@ type Status struct {
 	Workflows []why.Verdict
 	// Pods has the stuck ones first, and then those that hold up a workflow.
 	Pods []Pod
+	// Holdings are those of the workflows that have ended, if they were asked for.
+	Holdings *holdings.Holdings
 	// Missing holds the names that no pod has.
 	Missing []string
 	// Notes are sentences that bear on many pods. They may hold text from the cluster.
@@ -54,6 +57,8 @@ type Inquiry struct {
 	Names []string
 	// PodsOnly leaves out the workflows, as Names does.
 	PodsOnly bool
+	// Holdings asks what the ended workflows still hold, which takes a list of all running pods.
+	Holdings bool
 	// If the Finder finds none, the answer is that of the caller's own settings. Of several, each pod goes by the one that serves it.
 	state.Finder
 }
@@ -75,6 +80,7 @@ type survey struct {
 	show     func(Status) bool
 	missing  []string
 	lookout  *lookout.Lookout
+	search   *holdings.Search
 
 	shown, contacted time.Time
 	outage, failure  error
@@ -114,7 +120,13 @@ func (v *survey) run(ctx context.Context, restConfig *rest.Config, log logrus.Fi
 	var events sync.WaitGroup
 	defer events.Wait()
 	ctx, cancel := context.WithCancel(ctx)
+	v.search = holdings.NewSearch(ctx, cluster.Client, sc)
+	defer v.search.Close()
 	defer cancel()
+	// One workflow has often not ended.
+	if inquiry.Holdings && sc.Workflow == "" {
+		v.search.Begin()
+	}
 	for _, namespace := range sc.Watched() {
 		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
 	}
@@ -143,6 +155,10 @@ func (v *survey) look(ctx context.Context, patient bool) (done bool) {
 	}
 	if len(v.inquiry.Names) == 0 && !v.inquiry.PodsOnly {
 		v.explain(ctx, &status, first)
+	}
+	if v.inquiry.Holdings {
+		found, notes := v.holdings(ctx, v.askedAbout)
+		status.Holdings, status.Notes = found, append(status.Notes, notes...)
 	}
 	if first && len(status.Pods)+len(status.Workflows) == 0 {
 		if v.failure = v.scope.Absent(ctx, v.client); v.failure != nil {

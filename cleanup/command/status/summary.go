@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podsweep/podsweep/cleanup/command/holdings"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -23,12 +24,14 @@ type Summary struct {
 	// RootCauses has the one that holds up most first.
 	RootCauses []RootCause `json:"rootCauses"`
 	// HeldWorkflows has the one that has waited longest first.
-	HeldWorkflows []HeldWorkflow   `json:"heldWorkflows"`
-	ArgoCleanup   ArgoCleanup      `json:"argoCleanup"`
-	Sidecars      []Sidecar        `json:"sidecars,omitempty"`
-	Installs      []string         `json:"installs,omitempty"`
-	InstallStates []state.Standing `json:"installStates,omitempty"`
-	Notes         []string         `json:"notes,omitempty"`
+	HeldWorkflows []HeldWorkflow `json:"heldWorkflows"`
+	// LeftRunning is what ended workflows still hold. A dry run does not look for that.
+	LeftRunning   *holdings.Holdings `json:"leftRunning,omitempty"`
+	ArgoCleanup   ArgoCleanup        `json:"argoCleanup"`
+	Sidecars      []Sidecar          `json:"sidecars,omitempty"`
+	Installs      []string           `json:"installs,omitempty"`
+	InstallStates []state.Standing   `json:"installStates,omitempty"`
+	Notes         []string           `json:"notes,omitempty"`
 }
 
 // Figures are those of one namespace, or of all. A pod counts only once it has had the time that a running podsweep takes.
@@ -94,7 +97,7 @@ func (s Status) Summary(now time.Time) Summary {
 
 	summary := Summary{
 		Namespaces: []Figures{}, RootCauses: rootCauses(s.Workflows), HeldWorkflows: []HeldWorkflow{}, ArgoCleanup: judgeArgo(s.Pods, now),
-		Sidecars: s.Sidecars, Installs: s.Installs, InstallStates: s.Standings, Notes: s.Notes,
+		LeftRunning: s.Holdings, Sidecars: s.Sidecars, Installs: s.Installs, InstallStates: s.Standings, Notes: s.Notes,
 	}
 	for name, since := range held {
 		summary.HeldWorkflows = append(summary.HeldWorkflows, HeldWorkflow{name.Namespace, name.Name, since})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,9 +22,8 @@ type Course struct {
 	// Suspended and Deleted are when that was asked for, or zero.
 	Suspended, Deleted time.Time
 	Finalizers         []string
-	// Cron made the workflow, and Parent is the workflow that owns it, if there is one.
-	Cron   string
-	Parent types.UID
+	// Cron made the workflow.
+	Cron string
 
 	Priority    int32
 	Parallelism *int64
@@ -53,11 +51,6 @@ func readCourse(document *workflowDocument, data json.RawMessage) *Course {
 	}
 	if meta.DeletionTimestamp != nil {
 		c.Deleted = meta.DeletionTimestamp.Time
-	}
-	for _, owner := range meta.OwnerReferences {
-		if isArgo(owner, workflow.WorkflowKind) {
-			c.Parent = owner.UID
-		}
 	}
 	return c
 }

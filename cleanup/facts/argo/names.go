@@ -28,6 +28,7 @@ const (
 	nodeNameAnnotation = prefix + "node-name"
 	podGCAnnotation    = prefix + "pod-gc-strategy"
 	cronLabel          = prefix + "cron-workflow"
+	resubmittedLabel   = prefix + "resubmitted-from-workflow"
 	componentLabel     = prefix + "component"
 	onExitLabel        = prefix + "on-exit"
 

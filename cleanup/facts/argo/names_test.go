@@ -20,6 +20,7 @@ func TestTheNamesAreArgos(t *testing.T) {
 		common.AnnotationKeyPodGCStrategy:     podGCAnnotation,
 		common.LabelKeyControllerInstanceID:   InstanceLabel,
 		common.LabelKeyComponent:              componentLabel,
+		common.LabelKeyPreviousWorkflowName:   resubmittedLabel,
 		common.LabelKeyOnExit:                 onExitLabel,
 		common.EnvVarTemplate:                 templateVariable,
 		common.InitContainerName:              initName,

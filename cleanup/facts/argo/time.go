@@ -36,13 +36,23 @@ func lastExit(pod *corev1.Pod) time.Time {
 	return last
 }
 
+const statusKey = `"f:status"`
+
 // written is when a field last changed. It rests on the API server's note of when each writer last changed the fields that it owns.
 // Where there is no such note, it is the object's creation.
 func written(meta *metav1.ObjectMeta, field string) time.Time {
 	var last time.Time
 	key := []byte(`"f:` + field + `"`)
 	for _, entry := range meta.ManagedFields {
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) {
+		if entry.Time == nil || entry.FieldsV1 == nil {
+			continue
+		}
+		// The status comes last, and may hold a copy of the spec.
+		fields := entry.FieldsV1.Raw
+		if i := bytes.Index(fields, []byte(statusKey)); i >= 0 {
+			fields = fields[:i+len(statusKey)]
+		}
+		if bytes.Contains(fields, key) {
 			last = latest(last, entry.Time.Time)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podsweep/podsweep/cleanup/facts/nodes"
+	"github.com/podsweep/podsweep/cleanup/facts/owned"
 	"github.com/podsweep/podsweep/cleanup/facts/team"
 )
 
@@ -35,6 +36,8 @@ type Workflow struct {
 
 	// Course is nil once the workflow has ended and has no finalizer, which is how most of them are.
 	Course *Course
+	// Child is nil unless it has an owner that is no CronWorkflow.
+	Child *owned.Object
 
 	// Fault says why the workflow could not be read. If it is set, the fields below are empty.
 	Fault string
@@ -136,6 +139,7 @@ func ReadWorkflow(data json.RawMessage) (*Workflow, *nodes.Text, error) {
 		Created:         meta.CreationTimestamp.Time,
 		Instance:        meta.Labels[InstanceLabel],
 		Team:            team.ReadOwner(meta),
+		Child:           readChild(&document),
 		AwaitsPods:      meta.DeletionTimestamp != nil && slices.Contains(meta.Finalizers, metav1.FinalizerDeleteDependents),
 	}
 	w.Keep, w.AwaitsArtifactGC = w.Team.Keeps(), slices.Contains(meta.Finalizers, ArtifactGCFinalizer)

@@ -135,6 +135,11 @@ func (t Text) Read(wanted Filter) Table {
 	return table
 }
 
+// Each decodes every node as a T, one at a time.
+func Each[T any](t Text, take func(node *T)) error {
+	return each(t, All, nil, func(_ string, node *T) { take(node) })
+}
+
 // each decodes as Argo does: plain nodes win, and only their fields are matched by case. It passes over a node whose text is not worth it.
 func each[T any](t Text, wanted Filter, worth func(text []byte) bool, take func(id string, node *T)) error {
 	decoding := func(unmarshal func([]byte, *T) error) func(string, []byte) error {

@@ -29,6 +29,10 @@ const (
 	// retainFailedKey sets the retention period after a failure; `0s` deletes at once. Set it on a pod, a Workflow or a Namespace.
 	retainFailedKey = "podsweep/retain-failed"
 
+	// StopOwnedKey has podsweep stop the Jobs and the child workflows that a workflow was waiting for when it was cut short, if it is `true`. Set it on a Workflow or a Namespace.
+	// A `false` spares them, and also counts on the step's pod, the Job and the child.
+	StopOwnedKey = "podsweep/stop-owned"
+
 	letFinishName = "let-finish"
 	nativeName    = "native"
 
@@ -41,7 +45,7 @@ const (
 )
 
 var (
-	settingKeys = []string{keepKey, retainSucceededKey, retainFailedKey, gcKey, stopKey, failKey}
+	settingKeys = []string{keepKey, retainSucceededKey, retainFailedKey, gcKey, stopKey, failKey, StopOwnedKey}
 	// podNames list containers, and are read by package sidecar. writtenNames are podsweep's own notes.
 	podNames     = []string{letFinishName, nativeName}
 	writtenNames = []string{"moved", "would-move"}
@@ -54,9 +58,20 @@ type Settings struct {
 	RetainSucceeded, RetainFailed Period
 	FailUnstartable               Period
 	Keep                          bool
+	StopOwned                     Choice
 	// KeepFault and Fault name what is not understood: that which counts as Keep, and the rest.
 	KeepFault, Fault string
 }
+
+// Choice is a yes or a no that need not be given.
+type Choice uint8
+
+// The choices.
+const (
+	NotGiven Choice = iota
+	No
+	Yes
+)
 
 // Period is a duration that can be off.
 type Period struct {
@@ -68,7 +83,11 @@ var never = Period{Given: true, Off: true}
 
 // Read returns nil for a pod that asks for nothing. ignored are the labels that the operator selects by.
 func Read(meta *metav1.ObjectMeta, ignored ...string) *Settings {
-	return read(entries(meta, ignored), podNames)
+	s := read(entries(meta, ignored), podNames)
+	if s != nil && s.StopOwned == Yes {
+		s.StopOwned, s.Fault = NotGiven, strings.TrimSpace(s.Fault+" "+StopOwnedKey+" is true on a pod, where that has no effect: set it on the Workflow or the Namespace.")
+	}
+	return s
 }
 
 // ReadOwner is Read for a Workflow or a Namespace, where a key that lists containers has no effect.
@@ -84,7 +103,7 @@ func read(found []entry, readElsewhere []string) *Settings {
 	var s Settings
 	s.Stop, s.GC = setting(r, stopKey, modes), setting(r, gcKey, modes)
 	s.RetainSucceeded, s.RetainFailed = setting(r, retainSucceededKey, periods), setting(r, retainFailedKey, periods)
-	s.FailUnstartable = setting(r, failKey, periods)
+	s.FailUnstartable, s.StopOwned = setting(r, failKey, periods), setting(r, StopOwnedKey, choices)
 	s.Fault = r.takeFaults()
 
 	s.Keep = setting(r, keepKey, truths)
@@ -119,6 +138,7 @@ type form[T comparable] struct {
 
 var (
 	truths  = form[bool]{parseTruth, true, "true"}
+	choices = form[Choice]{parseChoice, No, "false"}
 	modes   = form[string]{parseMode, off, off}
 	periods = form[Period]{parsePeriod, never, off}
 )
@@ -129,6 +149,16 @@ func parseTruth(value string) (bool, error) {
 		return false, errors.New("want true or false")
 	}
 	return isYes(value), nil
+}
+
+func parseChoice(value string) (Choice, error) {
+	switch {
+	case isYes(value):
+		return Yes, nil
+	case text.IsOff(value) || plain(value) == "no":
+		return No, nil
+	}
+	return NotGiven, errors.New("want true or false")
 }
 
 func parseMode(value string) (string, error) {
@@ -198,7 +228,7 @@ func (r *reader) unknown(s *Settings, known []string) {
 		if slices.ContainsFunc(podNames, func(name string) bool { return nameOf(name) == e.name }) {
 			want = "it counts only on a pod, so put it in the workflow's podMetadata"
 		}
-		s.Keep, s.FailUnstartable = true, never
+		s.Keep, s.FailUnstartable, s.StopOwned = true, never, No
 		effect := keepKey + ": true"
 		if name := e.key[strings.LastIndexByte(e.key, '/')+1:]; resembles(strings.TrimPrefix(squash(name), owner), stopKey, letFinishName) {
 			s.Stop, effect = off, effect+" and "+stopKey+": off"

@@ -89,7 +89,7 @@ func TestAKeyThatIsNotUnderstoodKeepsAndIsNamed(t *testing.T) {
 	} {
 		s := readEither(t, key, "0s")
 		require.NotNil(t, s, key)
-		assert.Equal(t, &Settings{Keep: true, FailUnstartable: never, Stop: stop, KeepFault: s.KeepFault}, s, key)
+		assert.Equal(t, &Settings{Keep: true, FailUnstartable: never, StopOwned: No, Stop: stop, KeepFault: s.KeepFault}, s, key)
 		assert.Contains(t, s.KeepFault, key+` is "0s"`)
 		assert.Contains(t, s.KeepFault, "want one of podsweep/keep, ")
 	}

@@ -2,9 +2,11 @@ package access
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/podsweep/podsweep/cleanup/kube/scope"
@@ -133,6 +135,17 @@ func ToAddEphemeral(sc scope.Scope) (needed []Permission) {
 	return needed
 }
 
+// ToStopOwned returns what it takes to stop the Jobs and the child workflows of a workflow, or to say what would be stopped.
+func ToStopOwned(sc scope.Scope) (needed []Permission) {
+	for _, namespace := range sc.Watched() {
+		jobs := Permission{Namespace: namespace, Group: batchv1.GroupName, Resource: "jobs"}
+		if needed = append(needed, jobs.To("list", "watch")...); sc.Stop == settings.Enforce {
+			needed = slices.Concat(needed, jobs.To("patch"), workflows(namespace).To("patch"))
+		}
+	}
+	return needed
+}
+
 // ToRun returns what the configured features cannot do without.
 func ToRun(sc scope.Scope) []Permission {
 	needed := toPublish(sc)
@@ -162,6 +175,9 @@ func ToRun(sc scope.Scope) []Permission {
 		if sc.Exec.Protocol != executor.SPDY {
 			needed = append(needed, exec.To("get")...)
 		}
+	}
+	if sc.StopOwned && sc.Stop.On() && sc.Demand == nil {
+		needed = append(needed, ToStopOwned(sc)...)
 	}
 	if sc.GC.On() && sc.ForceDeleteLostAfter != nil {
 		needed = append(needed, Permission{Resource: "nodes"}.To("get")...)

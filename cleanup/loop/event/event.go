@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
@@ -60,6 +61,13 @@ func (w Warning) Event() *corev1.Event {
 	if w.Cause != "" {
 		event.Annotations = map[string]string{causeAnnotation: fit(w.Cause)}
 	}
+	return event
+}
+
+// On returns the Event for an object that is no pod. Pod has its name and its UID.
+func (w Warning) On(kind schema.GroupVersionKind) *corev1.Event {
+	event := w.Event()
+	event.InvolvedObject.APIVersion, event.InvolvedObject.Kind = kind.ToAPIVersionAndKind()
 	return event
 }
 

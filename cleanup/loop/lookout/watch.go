@@ -69,5 +69,5 @@ func (o own) Serves(facts policy.Facts) bool {
 
 // ForInstance is true also for a workflow that no controller has taken: its ID may be a mistake.
 func ForInstance(w *argo.Workflow, id string) bool {
-	return w.Instance == id || (!w.Course.Taken && w.Fault == "")
+	return w.Instance == id || (w.Course != nil && !w.Course.Taken && w.Fault == "")
 }

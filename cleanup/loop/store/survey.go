@@ -30,6 +30,16 @@ func (s *Store) Workflows(wanted func(*argo.Workflow) bool) (workflows []*argo.W
 	return workflows
 }
 
+// Workflow returns nil if there is none of that name.
+func (s *Store) Workflow(name types.NamespacedName) *argo.Workflow {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entry := s.workflows[name]; entry != nil && entry.workflow != nil && s.complete(s.watchesOf(name.Namespace)) {
+		return entry.workflow.Workflow
+	}
+	return nil
+}
+
 // PodsOf returns the pods that bear a workflow's name.
 func (s *Store) PodsOf(name types.NamespacedName) (pods []*argo.Pod) {
 	s.mu.Lock()
@@ -68,4 +78,25 @@ func (s *Store) Namespace(name string) *team.Namespace {
 		return nil
 	}
 	return s.namespaceOf(name).namespace
+}
+
+// NamespaceDenied reports whether the account may not read it.
+func (s *Store) NamespaceDenied(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.watchesOf(name) != nil && s.namespaceOf(name).denied
+}
+
+// AnyNamespace reports whether one that the watch has brought is wanted.
+func (s *Store) AnyNamespace(wanted func(*team.Namespace) bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ws := range s.watched {
+		for _, namespace := range ws.namespaces {
+			if wanted(namespace) && s.scope.ServesNamespace(namespace.Name) {
+				return true
+			}
+		}
+	}
+	return false
 }

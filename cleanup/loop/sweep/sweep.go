@@ -69,6 +69,7 @@ func Connect(restConfig *rest.Config, sc scope.Scope) (Cluster, error) {
 type Sweep struct {
 	Store     *store.Store
 	Jobs      *pool.Jobs
+	Gate      *gate.Gate
 	Report    *tell.Reporter
 	Publisher *publish.Publisher
 
@@ -97,7 +98,7 @@ func New(cluster Cluster, sc scope.Scope, log logrus.FieldLogger) *Sweep {
 		facts.Replaced, facts.PatchedPodDeleted = cluster.Metrics.CountStops, actor.CheckLoss
 	}
 	return &Sweep{
-		Store: facts, Jobs: jobs, Report: reporter,
+		Store: facts, Jobs: jobs, Gate: door, Report: reporter,
 		actor: actor, Publisher: publisher, queue: queue, watches: cluster.Metrics.Watches, execTimeout: sc.Exec.Timeout,
 	}
 }

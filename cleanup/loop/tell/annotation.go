@@ -46,7 +46,7 @@ func (r *Reporter) badAnnotations(v store.View, setup policy.Setup) {
 
 func (r *Reporter) badAnnotation(about corev1.ObjectReference, whose, faults string, writes bool) {
 	warning := event.Warning{
-		Pod: kube.PodRef{Namespace: about.Namespace, UID: about.UID}, Source: corev1.EventSource{Component: EventSource},
+		Pod: kube.PodRef{Namespace: about.Namespace, UID: about.UID}, Source: corev1.EventSource{Component: event.Source},
 		Reason: badAnnotation, Subject: faults, Message: "On " + whose + ", " + faults,
 	}
 	if _, told := r.toldBad.Get(warning.Name()); told {

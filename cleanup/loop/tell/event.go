@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// EventSource is the component that the controller's Events come from.
-	EventSource = "podsweep"
 	// These take the place of an action in an Event.
 	stuck policy.Action = "Stuck"
 	waits policy.Action = "Wait"
@@ -90,7 +88,7 @@ func subject(d policy.Plan) string {
 func newWarning(pod *argo.Pod, d policy.Plan) event.Warning {
 	d.Action = cmp.Or(d.Action, stuck)
 	return event.Warning{
-		Pod: kube.RefOfFacts(pod), Source: corev1.EventSource{Component: EventSource},
+		Pod: kube.RefOfFacts(pod), Source: corev1.EventSource{Component: event.Source},
 		Action: string(d.Action), Reason: string(d.Reason), Subject: strings.Join(d.Containers, ","),
 		Message: Sentence(withRemark(d)), Cause: d.Detail,
 	}

@@ -39,7 +39,7 @@ func NewMetrics() *Metrics {
 	m := &Metrics{
 		value: newValue(), deeds: newDeeds(),
 		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods.",
+			Name: "podsweep_actions_total", Help: "Attempts to stop, label or delete pods, and to stop or resume what a workflow owns.",
 		}, []string{"action", "reason", "outcome"}),
 		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "podsweep_action_lateness_seconds", Help: "Histogram of the time from when an action could first be taken until it was done. A pause, a restart or a wait for Argo does not count.",

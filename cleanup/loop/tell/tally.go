@@ -133,7 +133,7 @@ func (t *tallies) close(k kind) *corev1.Event {
 		pods += ")"
 	}
 	e := event.Warning{
-		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: EventSource},
+		Pod: kube.RefOfFacts(open.first), Source: corev1.EventSource{Component: event.Source},
 		Action: string(k.action), Reason: string(k.reason), Subject: "workflow/" + subject(open.plan),
 		Message: deed(k.action, k.containers, pods) + ". " + because(withRemark(open.plan)), Cause: open.plan.Detail,
 	}.Event()

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -78,10 +78,9 @@ func (r *Reporter) workflowEvent(v why.Verdict) {
 		message += " Cause: " + v.Root.Detail
 	}
 	e := event.Warning{
-		Pod: kube.PodRef{Namespace: v.Namespace, Name: v.Name, UID: v.UID}, Source: corev1.EventSource{Component: EventSource},
+		Pod: kube.PodRef{Namespace: v.Namespace, Name: v.Name, UID: v.UID}, Source: corev1.EventSource{Component: event.Source},
 		Action: string(stuck), Reason: string(v.Reason), Message: message, Cause: v.Root.Detail,
-	}.Event()
-	e.InvolvedObject.APIVersion, e.InvolvedObject.Kind = workflow.APIVersion, workflow.WorkflowKind
+	}.On(wfv1.WorkflowSchemaGroupVersionKind)
 
 	uid, reason := v.UID, v.Reason
 	r.submit(e, r.workflowLog(v), func(ctx context.Context) error {

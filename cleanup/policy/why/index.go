@@ -59,8 +59,9 @@ func (g *graph) indexed() *index {
 			key := keyOf(hold.Lock, w)
 			x.holders[key] = append(x.holders[key], holding{w, hold.Node})
 		}
-		if x.unfinished[w.Namespace] = append(x.unfinished[w.Namespace], w); c.Parent != "" {
-			x.children[c.Parent] = append(x.children[c.Parent], w)
+		x.unfinished[w.Namespace] = append(x.unfinished[w.Namespace], w)
+		for _, parent := range w.Object().Parents() {
+			x.children[parent.UID] = append(x.children[parent.UID], w)
 		}
 		x.throttled[w.Instance] = x.throttled[w.Instance] || postponed(w)
 		for _, lock := range wanted(w) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
 )
 
 // So many of each fit a screen of 24 lines.
@@ -39,7 +41,7 @@ func Report(o Output, summary status.Summary) error {
 	footer := &Status{Output: o}
 	defer footer.printStandings(summary.InstallStates)
 	defer footer.printNotes(summary.Notes)
-	return reportPrinter{out: o.Stdout, terminal: terminalOf(o.Stdout), whole: o.Format == wide, headless: o.NoHeaders}.print(summary)
+	return reportPrinter{out: o.Stdout, terminal: terminalOf(o.Stdout), whole: o.Format == wide, headless: o.NoHeaders, allNamespaces: o.AllNamespaces}.print(summary)
 }
 
 type reportPrinter struct {
@@ -47,6 +49,7 @@ type reportPrinter struct {
 	terminal terminal
 	// whole leaves out no cause or namespace.
 	whole, headless bool
+	allNamespaces   bool
 }
 
 func (p reportPrinter) print(s status.Summary) error {
@@ -66,9 +69,18 @@ func (p reportPrinter) print(s status.Summary) error {
 	line("Workflows", red, total.Workflows.Stuck > 0, workflowCounts(total.Workflows))
 	line("Stuck pods", red, len(total.StuckPods) > 0, p.hangs(total.StuckPods))
 	line("Leftovers", yellow, total.LeftoverPods > 0, leftovers(total))
+	due := maps.Clone(total.WouldDo)
+	if h := s.LeftRunning; h != nil {
+		line("Left running", yellow, h.Pods > 0, leftRunning(h))
+		for _, work := range h.Work {
+			if work.Action != policy.None {
+				due[work.Action] += len(work.Pods)
+			}
+		}
+	}
 	line("Finished pods", yellow, total.OverduePods > 0, fmt.Sprintf("%d to label or delete, of %s in all", total.OverduePods, Count(total.Pods, "pod")))
 	line("Argo's cleanup", red, s.ArgoCleanup.Health == status.Frozen, s.ArgoCleanup.Message)
-	line("podsweep would", "", false, wouldDo(total.WouldDo))
+	line("podsweep would", "", false, wouldDo(due))
 	if len(s.RootCauses) > 0 {
 		text.WriteString("\n" + p.rootCauses(s.RootCauses))
 	}
@@ -80,6 +92,9 @@ func (p reportPrinter) print(s status.Summary) error {
 	}
 	if err := p.namespaces(s.Namespaces); err != nil {
 		return err
+	}
+	if held := (holdingsPrinter{terminal: p.terminal, allNamespaces: p.allNamespaces, limit: p.limit}).print(s.LeftRunning); held != "" {
+		fmt.Fprint(p.out, "\n"+held)
 	}
 	p.sidecars(s.Sidecars)
 	return nil
@@ -113,10 +128,14 @@ func leftovers(f status.Figures) string {
 	if f.LeftoverPods == 0 {
 		return "No container outlives its step"
 	}
+	return Count(f.LeftoverPods, "pod") + reserving(f.Reserved, f.ReservedHours)
+}
+
+func reserving(now, hours argo.Resources) string {
 	amounts := func(r argo.Resources, unit string) string {
 		return fmt.Sprintf("%[1]s CPU%[4]s, %[2]s GiB%[4]s and %[3]s GPU%[4]s", figure(r.CPU), figure(r.MemoryBytes/gibibyte), figure(r.GPU), unit)
 	}
-	return fmt.Sprintf("%s, reserving %s; so far %s", Count(f.LeftoverPods, "pod"), amounts(f.Reserved, ""), amounts(f.ReservedHours, "-hours"))
+	return fmt.Sprintf(", reserving %s; so far %s", amounts(now, ""), amounts(hours, "-hours"))
 }
 
 // figure keeps a small amount from showing as none.
@@ -153,6 +172,7 @@ func wouldDo(due map[policy.Action]int) string {
 	}{
 		{policy.Term, "Send TERM in"}, {policy.EphemeralTerm, "Add an ephemeral container to"},
 		{policy.KubeletStop, "Have the kubelet stop a container of"}, {policy.Deadline, "Set the deadline of"},
+		{aftermath.SuspendJob, "Suspend Jobs with"}, {aftermath.ShutDownChild, "Shut down child workflows with"},
 		{policy.Label, "Label"}, {policy.RemoveFinalizer, "Remove Argo's finalizer from"}, {policy.Delete, "Delete"}, {policy.ForceDelete, "Force-delete"},
 	} {
 		if n := due[deed.action]; n > 0 {

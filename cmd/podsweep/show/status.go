@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/podsweep/podsweep/cleanup/command/holdings"
 	"github.com/podsweep/podsweep/cleanup/command/status"
 	"github.com/podsweep/podsweep/cleanup/loop/state"
 	"github.com/podsweep/podsweep/cleanup/policy"
@@ -46,15 +47,16 @@ func (p *Status) wants(pod status.Pod) bool {
 
 type statusDocument struct {
 	list[status.Pod]
-	Workflows     []why.Verdict    `json:"workflows"`
-	InstallStates []state.Standing `json:"installStates,omitempty"`
+	Workflows     []why.Verdict      `json:"workflows"`
+	LeftRunning   *holdings.Holdings `json:"leftRunning,omitempty"`
+	InstallStates []state.Standing   `json:"installStates,omitempty"`
 }
 
 // All prints the workflows that are not at work, a table of the pods, below that each reason once in words, and last the totals.
 func (p *Status) All(s status.Status) error {
 	pods := slices.DeleteFunc(slices.Clone(s.Pods), func(pod status.Pod) bool { return !p.wants(pod) })
 	workflows := slices.DeleteFunc(append([]why.Verdict{}, s.Workflows...), func(v why.Verdict) bool { return !p.wantsWorkflow(v) })
-	document := statusDocument{list[status.Pod]{Items: append([]status.Pod{}, pods...), Notes: s.Notes}, workflows, s.Standings}
+	document := statusDocument{list[status.Pod]{Items: append([]status.Pod{}, pods...), Notes: s.Notes}, workflows, s.Holdings, s.Standings}
 	if p.Format == asJSON || p.Format == asYAML {
 		return encode(p.Stdout, p.Format, document)
 	}
@@ -74,6 +76,8 @@ func (p *Status) All(s status.Status) error {
 		for _, v := range workflows {
 			blocks, told = append(blocks, p.tree(v)), append(told, linksOf(v)...)
 		}
+		all := func(n, _ int) int { return n }
+		blocks = append(blocks, holdingsPrinter{terminal: terminalOf(p.Stdout), allNamespaces: p.AllNamespaces, named: true, limit: all}.print(s.Holdings))
 	} else {
 		workflows = slices.DeleteFunc(workflows, func(v why.Verdict) bool { return v.State == why.Working && v.Cron == "" })
 		blocks = append(blocks, p.workflowTable(workflows))

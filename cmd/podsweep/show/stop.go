@@ -6,6 +6,7 @@ import (
 
 	"github.com/podsweep/podsweep/cleanup/command/stop"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
 )
 
 // StopProgress returns what hears of a stop.
@@ -38,4 +39,33 @@ func stopText(result stop.Result) string {
 		parts[i] = fmt.Sprintf("%s %s (exit code %d)", c.Name, steps[c.Step], c.ExitCode)
 	}
 	return strings.TrimSuffix("stopped: "+strings.Join(parts, ", "), ": ")
+}
+
+// OwnedProgress returns what hears of a stop of what a workflow owns.
+func OwnedProgress(o Output) stop.OwnedProgress { return ownedProgress{o} }
+
+type ownedProgress struct{ Output }
+
+func (p ownedProgress) Note(text string) { Say(p.Stderr, "%s", text) }
+
+func (p ownedProgress) Done(result stop.OwnedResult) {
+	switch {
+	case result.Outcome == stop.NotStopped:
+		Say(p.Stderr, "%s not stopped: %s", result.Label, result.Detail)
+	case p.Format == AsName && result.Outcome != stop.Left:
+		Say(p.Stdout, "%s", result.Label)
+	case p.Format != AsName && !p.Format.Structured():
+		Say(p.Stdout, "%s %s%s", result.Label, ownedText(result), p.wideSuffix(result.UID, ""))
+	}
+}
+
+func ownedText(result stop.OwnedResult) string {
+	deed := "shut down"
+	if result.Action == aftermath.SuspendJob {
+		deed = "suspended"
+	}
+	return map[stop.Outcome]string{
+		stop.Stopped: deed, stop.AlreadyStopped: "already stopped", stop.PodGone: "was deleted",
+		stop.WouldStop: "would be " + deed + " (dry run)", stop.Left: "left running: " + result.Detail,
+	}[result.Outcome]
 }

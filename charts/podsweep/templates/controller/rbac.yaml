@@ -21,6 +21,14 @@
 - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
 {{- end }}
 
+{{- define "podsweep.rules.owned" }}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+{{- if and (include "podsweep.writes" .) (eq .stop "enforce") }}
+- {apiGroups: [batch], resources: [jobs], verbs: [patch]}
+- {apiGroups: [argoproj.io], resources: [workflows], verbs: [patch]}
+{{- end }}
+{{- end }}
+
 {{- define "podsweep.rules.settings" }}
 - apiGroups: [""]
   resources: [configmaps]
@@ -78,6 +86,9 @@
 {{- end }}
 {{- if and (include "podsweep.writes" $config) (eq $config.stop "enforce") (dig "ephemeralContainers" true .Values.rbac) }}
 {{- $_ := set $grants "ephemeral" $config.namespaces }}
+{{- end }}
+{{- if include "podsweep.stopsOwned" . }}
+{{- $_ := set $grants "owned" $config.namespaces }}
 {{- end }}
 {{- /* An install that is confined to some namespaces gets no ClusterRole that it can do without. */}}
 {{- if and (not $config.namespaces) (dig "readNodes" true .Values.rbac) }}

@@ -1,0 +1,154 @@
+package holdings
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/owned"
+	"github.com/podsweep/podsweep/cleanup/kube"
+	"github.com/podsweep/podsweep/cleanup/kube/scope"
+	"github.com/podsweep/podsweep/cleanup/loop/winddown"
+	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
+)
+
+// mostFaults is how many references that lead nowhere get a note.
+const mostFaults = 5
+
+// Search goes upwards from each running pod and each claim, since no object says what it owns.
+type Search struct {
+	client *kube.Client
+	// pods and claims list once, whoever calls them first.
+	pods, claims func() ([]*argo.Holder, error)
+	listing      sync.WaitGroup
+}
+
+// NewSearch makes no request. Those that it makes later end with ctx.
+func NewSearch(ctx context.Context, client *kube.Client, sc scope.Scope) *Search {
+	list := func(source func(kube.Query) kube.Source[*argo.Holder]) func() ([]*argo.Holder, error) {
+		return sync.OnceValues(func() (all []*argo.Holder, _ error) {
+			for _, namespace := range sc.Watched() {
+				found, _, err := source(kube.Query{Namespace: namespace}).List(ctx)
+				if err != nil {
+					return nil, err
+				}
+				all = append(all, slices.DeleteFunc(found, func(h *argo.Holder) bool { return h == nil || !sc.ServesNamespace(h.Namespace) })...)
+			}
+			return all, nil
+		})
+	}
+	return &Search{client: client, pods: list(client.RunningPods), claims: list(client.VolumeClaims)}
+}
+
+// Begin starts the longest lists, so that they run beside the caller's own.
+func (s *Search) Begin() {
+	// Find takes the answers.
+	s.listing.Go(func() { _, _ = s.pods() })
+	s.listing.Go(func() { _, _ = s.claims() })
+}
+
+// Close waits for them. Their context must have ended.
+func (s *Search) Close() { s.listing.Wait() }
+
+// Question says whose holdings to find.
+type Question struct {
+	// Ended are the workflows to find them for. Known may have others too, which saves reading those.
+	Ended, Known []*argo.Workflow
+	// Named is true if the caller has asked about one workflow. Its steps are then read even if it holds nothing.
+	Named bool
+	// Judge adds the Namespace to a case, and returns the settings of the podsweep that serves it.
+	Judge func(aftermath.Case) (aftermath.Case, policy.Setup)
+}
+
+// Find never fails: what it could not read is in the notes.
+func (s *Search) Find(ctx context.Context, q Question) (_ *Holdings, notes []string) {
+	h := &Holdings{Work: []Work{}, Claims: []Claim{}}
+	if len(q.Ended) == 0 {
+		return h, nil
+	}
+	missed := func(what string, err error) {
+		if err != nil {
+			h.Incomplete, notes = true, append(notes, fmt.Sprintf("%s cannot be read, so ended workflows may hold more than is shown: %s.", what, cause(err)))
+		}
+	}
+	s.Begin()
+	pods, err := s.pods()
+	missed("Pods", err)
+	claims, err := s.claims()
+	missed("Volume claims", err)
+
+	index := aftermath.NewIndex()
+	for _, w := range slices.Concat(q.Ended, q.Known) {
+		index.Add(w.Object())
+	}
+	for _, failure := range readOwners(ctx, s.client, index, slices.Concat(pods, claims), q.Ended) {
+		missed("Owners of kind "+failure.kinds, failure.err)
+	}
+
+	now, tracer := time.Now(), aftermath.NewTracer(index, q.Ended)
+	for _, claim := range claims {
+		if root := tracer.Trace(claim.Object); root.Workflow != nil {
+			h.addClaim(root.Workflow, claim, now)
+		}
+	}
+	below, holding := map[owned.Ref][]*argo.Holder{}, map[types.UID]*argo.Workflow{}
+	for _, pod := range pods {
+		// The workflow's own pods are leftovers, or at work on its artifacts.
+		if root := tracer.Trace(pod.Object); root.Workflow != nil && !ownPod(pod, root) {
+			below[root.Top.Ref], holding[root.Workflow.UID] = append(below[root.Top.Ref], pod), root.Workflow
+		}
+	}
+	if w := q.Ended[0]; q.Named && !w.Cut().IsZero() {
+		holding[w.UID] = w
+	}
+	for _, c := range readCases(ctx, s.client, holding) {
+		c, setup := q.Judge(c)
+		for _, p := range c.Decide(index, setup) {
+			if pods := below[p.Object.Ref]; pods != nil && tracer.Trace(p.Object).Workflow.UID == c.Parent.UID {
+				h.addWork(c.Parent, p, pods, now)
+			}
+		}
+		if q.Named {
+			notes = append(notes, c.Loose()...)
+		}
+	}
+	h.sort()
+	faults := sets.List(tracer.Faults)
+	return h, append(notes, faults[:min(len(faults), mostFaults)]...)
+}
+
+func ownPod(pod *argo.Holder, root aftermath.Root) bool {
+	return pod.ByArgo && (root.Top.Ref == pod.Ref || root.Top.Kind == owned.ArtifactGCTaskKind)
+}
+
+// readCases leaves out a workflow that has gone or been retried meanwhile.
+func readCases(ctx context.Context, client *kube.Client, workflows map[types.UID]*argo.Workflow) (cases []aftermath.Case) {
+	var names []types.NamespacedName
+	for _, w := range workflows {
+		names = append(names, w.Object().NamespacedName)
+	}
+	cases, err := kube.Gather(ctx, names, winddown.Cases(client, func(w *argo.Workflow) bool { return workflows[w.UID] != nil && w.Completed() }))
+	if err == nil {
+		return slices.DeleteFunc(cases, func(c aftermath.Case) bool { return c.Parent == nil })
+	}
+	cases = nil
+	for _, w := range workflows {
+		cases = append(cases, aftermath.Case{Parent: w, StepsFault: err})
+	}
+	return cases
+}
+
+func cause(err error) string {
+	if apierrors.IsForbidden(err) {
+		return "this account may not list them"
+	}
+	return err.Error()
+}

@@ -1,0 +1,40 @@
+package argo
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podsweep/podsweep/cleanup/facts/owned"
+)
+
+// Holder is a pod of any kind, or a volume claim: something that costs money for as long as it is there.
+type Holder struct {
+	*owned.Object
+	// ByArgo is true for a pod that Argo's controller has made.
+	ByArgo bool
+	// Reserved is that of a pod which is on a cluster node.
+	Reserved *Resources
+	// Bytes is the size of a claim.
+	Bytes int64
+}
+
+// ReadRunningPod returns nil for one that has no owner, or is on its way out.
+func ReadRunningPod(pod *corev1.Pod) *Holder {
+	if len(pod.OwnerReferences) == 0 || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	kind, _ := identify(pod)
+	h := &Holder{Object: owned.Read(owned.PodKind, &pod.ObjectMeta), ByArgo: kind != Foreign}
+	if pod.Spec.NodeName != "" {
+		h.Reserved = reserved(pod)
+	}
+	return h
+}
+
+// ReadVolumeClaim does the same for a claim. One that is not bound yet has the size that it asks for.
+func ReadVolumeClaim(claim *corev1.PersistentVolumeClaim) *Holder {
+	if len(claim.OwnerReferences) == 0 || claim.DeletionTimestamp != nil {
+		return nil
+	}
+	size := max(claim.Status.Capacity.Storage().Value(), claim.Spec.Resources.Requests.Storage().Value())
+	return &Holder{Object: owned.Read(owned.ClaimKind, &claim.ObjectMeta), Bytes: size}
+}
