@@ -31,6 +31,9 @@ const (
 func readerOfAll(e *testenv.Env) *testenv.Account {
 	account := e.NewAccount(nil)
 	rules := append(testenv.PodsweepRules(), testenv.Allow("namespaces", "list"))
+	for _, resource := range []string{"persistentvolumeclaims", "jobs.batch", "replicasets.apps", "deployments.apps"} {
+		rules = append(rules, testenv.Allow(resource, "list"))
+	}
 	account.Grant(metav1.NamespaceAll, append(rules, testenv.Allow("nodes", "list", "watch"), testenv.Allow("cronworkflows.argoproj.io", "list", "watch")))
 	return account
 }
@@ -111,7 +114,7 @@ func (b *bench) amongWorkflows(e *testenv.Env, existing int) {
 	among := fmt.Sprintf("%d pods and %d workflows", b.all, b.allWorkflows)
 	b.statusOfOne(e, "among "+among)
 	account := readerOfAll(e)
-	b.againstAList("report -A on "+among, func() time.Duration { return b.bareList(b.all) + b.bareWorkflowList() }, func() int {
+	b.againstAList(b.all, "report -A on "+among, func() time.Duration { return b.bareList(b.all) + b.bareWorkflowList() }, func() int {
 		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: []string{"report", "-A", "--argo-namespace", e.Namespace, "--output=json"}})
 		b.must(result.Err())
 		return b.checkChain(result.Stdout, b.allWorkflows-existing)

@@ -89,6 +89,10 @@ func main() {
 		if o.has("report") {
 			run("report", (*bench).reportsOnCrowds)
 		}
+		if o.has("owned") {
+			run("owned", (*bench).stopsOfOwned)
+			run("others", (*bench).amongOtherPods)
+		}
 		// These share their pods, which take minutes to make. They come last, so that nothing has to wait for those to go.
 		if o.has("memory") || o.has("report") || o.has("gc") {
 			run("scale", (*bench).scale)
@@ -102,7 +106,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	known := []string{"loopback", "stops", "large", "kubelet", "steps", "pace", "workflows", "backlog", "crowd", "webhook", "deletes", "memory", "report", "gc"}
+	known := []string{"loopback", "stops", "large", "kubelet", "steps", "pace", "workflows", "backlog", "crowd", "webhook", "deletes", "owned", "memory", "report", "gc"}
 	o := options{stalled: []int{0, 4, 32, 100}}
 	parts := flag.String("parts", strings.Join(known, ","), "what to measure")
 	flag.StringVar(&o.out, "out", "bin/bench", "directory that has the loopback benchmarks' test binaries, and gets the results")

@@ -93,13 +93,15 @@ func (b *bench) limitMemory(process *testenv.Process, mib int) {
 }
 
 // bareList first waits for the pods of earlier parts to go.
-func (b *bench) bareList(want int) (took time.Duration) {
+func (b *bench) bareList(want int) time.Duration { return b.bareListOf(argo.WorkflowLabel, want) }
+
+func (b *bench) bareListOf(selector string, want int) (took time.Duration) {
 	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return b.cluster.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
 	})
-	b.env().Await(fmt.Sprintf("the cluster to have %d workflow pods", want), func() bool {
+	b.env().Await(fmt.Sprintf("the cluster to have %d pods", want), func() bool {
 		began, count := time.Now(), 0
-		b.must(pods.EachListItem(b.Context(), metav1.ListOptions{LabelSelector: argo.WorkflowLabel}, func(runtime.Object) error {
+		b.must(pods.EachListItem(b.Context(), metav1.ListOptions{LabelSelector: selector}, func(runtime.Object) error {
 			count++
 			return nil
 		}))

@@ -22,7 +22,7 @@ func (b *bench) survey(e *testenv.Env) {
 		b.must(result.Err())
 		return []byte(result.Stdout)
 	}
-	b.againstAList("report -A"+pods, list, func() int {
+	b.againstAList(b.all, "report -A"+pods, list, func() int {
 		var summary status.Summary
 		b.must(json.Unmarshal(run("report", "-A", "--argo-namespace", e.Namespace), &summary))
 		return summary.Total.Pods
@@ -39,7 +39,7 @@ func (b *bench) survey(e *testenv.Env) {
 		code, _ := controller.Get("/readyz")
 		return code == http.StatusOK
 	})
-	b.againstAList("resume --dry-run"+pods, list, func() (pods int) {
+	b.againstAList(b.all, "resume --dry-run"+pods, list, func() (pods int) {
 		var answers struct{ Items []pause.Answer }
 		b.must(json.Unmarshal(run("resume", "--dry-run", "--install", e.Namespace+"/state"), &answers))
 		for _, batch := range answers.Items[0].Preview.Due {
@@ -50,7 +50,7 @@ func (b *bench) survey(e *testenv.Env) {
 }
 
 // againstAList takes a command that returns how many pods it has told of.
-func (b *bench) againstAList(what string, list func() time.Duration, command func() int) {
+func (b *bench) againstAList(want int, what string, list func() time.Duration, command func() int) {
 	var lists, runs durations
 	for range b.rounds {
 		b.collectGarbage()
@@ -58,8 +58,8 @@ func (b *bench) againstAList(what string, list func() time.Duration, command fun
 		b.collectGarbage()
 		began := time.Now()
 		pods := command()
-		if runs = append(runs, time.Since(began)); pods != b.all {
-			b.Fatalf("%s has %d pods, not %d", what, pods, b.all)
+		if runs = append(runs, time.Since(began)); pods != want {
+			b.Fatalf("%s has %d pods, not %d", what, pods, want)
 		}
 	}
 	b.note(what, "%s, and a bare list %s", brief(runs.median()), brief(lists.median()))

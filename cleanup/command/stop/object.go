@@ -25,7 +25,7 @@ import (
 func (s *ownedStop) carryOut(ctx context.Context, c aftermath.Case, index *aftermath.Index) error {
 	var done []aftermath.Plan
 	defer func() { s.leaveEvents(ctx, event.Done(c.Parent, done)) }()
-	changed := false
+	writer, changed := winddown.NewWriter(s.client, c.Parent), false
 	for _, plan := range c.Decide(index, policy.Setup{Policy: settings.Policy{Stop: settings.Enforce, TeamSettings: true}}) {
 		switch p := (ownedPlan{plan, c.Parent.Name}); {
 		case s.taken[p.Object.UID]:
@@ -39,7 +39,7 @@ func (s *ownedStop) carryOut(ctx context.Context, c aftermath.Case, index *after
 		case s.dryRun:
 			s.end(p, WouldStop, "")
 		default:
-			switch found, err := winddown.Write(ctx, s.client, c.Parent, plan); {
+			switch found, err := writer.Write(ctx, plan); {
 			case errors.Is(err, winddown.ErrParentChanged):
 				return fmt.Errorf("workflow %s has been deleted or retried meanwhile", c.Parent.Name)
 			case apierrors.IsConflict(err):

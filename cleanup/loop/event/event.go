@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/argoproj/argo-workflows/v3/pkg/apis/workflow"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/pool"
@@ -64,10 +64,10 @@ func (w Warning) Event() *corev1.Event {
 	return event
 }
 
-// On returns the Event for an object that is no pod. Pod has its name and its UID.
-func (w Warning) On(kind schema.GroupVersionKind) *corev1.Event {
+// OnWorkflow returns the Event for a workflow, whose name and UID are in Pod.
+func (w Warning) OnWorkflow() *corev1.Event {
 	event := w.Event()
-	event.InvolvedObject.APIVersion, event.InvolvedObject.Kind = kind.ToAPIVersionAndKind()
+	event.InvolvedObject.APIVersion, event.InvolvedObject.Kind = workflow.APIVersion, workflow.WorkflowKind
 	return event
 }
 

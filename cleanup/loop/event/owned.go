@@ -3,8 +3,6 @@ package event
 import (
 	"fmt"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
@@ -23,12 +21,14 @@ var deeds = map[policy.Action]string{aftermath.SuspendJob: "Suspended", aftermat
 // Deed says in the past tense what a plan does, as in "Suspended job/cruncher".
 func Deed(p aftermath.Plan) string { return deeds[p.Action] + " " + aftermath.Label(p.Object.Key) }
 
-// Done returns the Events for plans that were carried out: one on each object, and one on the parent for each action.
+// Done returns the Events for plans that were carried out: one on each child, and one on the parent for each action.
+// Kubernetes itself leaves one on a Job.
 func Done(parent *argo.Workflow, plans []aftermath.Plan) (events []*corev1.Event) {
 	alike := map[policy.Action][]aftermath.Plan{}
 	for _, p := range plans {
-		alike[p.Action] = append(alike[p.Action], p)
-		events = append(events, about(p.Object, p, fmt.Sprintf("%s, which workflow %s owns. %s", Deed(p), parent.Name, p.Reason.Message())))
+		if alike[p.Action] = append(alike[p.Action], p); p.Action == aftermath.ShutDownChild {
+			events = append(events, about(p.Object, p, fmt.Sprintf("%s, which workflow %s owns. %s", Deed(p), parent.Name, p.Reason.Message())))
+		}
 	}
 	for action, all := range alike {
 		var labels []string
@@ -54,15 +54,12 @@ func Left(parent *argo.Workflow, p aftermath.Plan) *corev1.Event {
 
 // about tells one version of the plan's object from the next, as a Job may be suspended again after a retry.
 func about(on *owned.Object, p aftermath.Plan, message string) *corev1.Event {
-	kind, subject := wfv1.WorkflowSchemaGroupVersionKind, string(p.Object.UID)
-	if on.Kind == owned.JobKind {
-		kind = batchv1.SchemeGroupVersion.WithKind(on.Kind.Kind)
-	}
+	subject := string(p.Object.UID)
 	if p.Action != policy.None && p.Reason != policy.ActionFailing {
 		subject += p.Object.ResourceVersion
 	}
 	return Warning{
 		Pod: kube.PodRef{Namespace: on.Namespace, Name: on.Name, UID: on.UID}, Source: corev1.EventSource{Component: Source},
 		Action: string(p.Action), Reason: string(p.Reason), Subject: subject, Message: message, Cause: p.Detail,
-	}.On(kind)
+	}.OnWorkflow()
 }

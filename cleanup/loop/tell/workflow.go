@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -80,7 +79,7 @@ func (r *Reporter) workflowEvent(v why.Verdict) {
 	e := event.Warning{
 		Pod: kube.PodRef{Namespace: v.Namespace, Name: v.Name, UID: v.UID}, Source: corev1.EventSource{Component: event.Source},
 		Action: string(stuck), Reason: string(v.Reason), Message: message, Cause: v.Root.Detail,
-	}.On(wfv1.WorkflowSchemaGroupVersionKind)
+	}.OnWorkflow()
 
 	uid, reason := v.UID, v.Reason
 	r.submit(e, r.workflowLog(v), func(ctx context.Context) error {

@@ -64,8 +64,9 @@ func (w *Watch) readLive(ctx context.Context, parent *argo.Workflow) (aftermath.
 func (w *Watch) write(ctx context.Context, parent *argo.Workflow, due []aftermath.Plan) (failure error) {
 	var done []aftermath.Plan
 	defer func() { w.sweep.Report.OwnedDone(parent, done) }()
+	writer := NewWriter(w.cluster.Client, parent)
 	for _, p := range due {
-		found, err := Write(ctx, w.cluster.Client, parent, p)
+		found, err := writer.Write(ctx, p)
 		if errors.Is(err, ErrParentChanged) {
 			return nil
 		}
@@ -73,7 +74,8 @@ func (w *Watch) write(ctx context.Context, parent *argo.Workflow, due []aftermat
 		w.sweep.Report.OwnedAttempt(ctx, parent, p, outcome, err)
 		if outcome == tell.Done {
 			done = append(done, p)
-		} else if outcome == tell.Failed {
+		} else if err != nil {
+			// After a conflict too, as a watch that has fallen silent would bring the same one at each look.
 			failure = err
 		}
 		if len(done) == writesAtOnce || (err != nil && !kube.Refused(err)) {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -17,6 +18,9 @@ import (
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
 )
+
+// parentFreshness is how long one read of the parent serves for its Jobs.
+const parentFreshness = time.Second
 
 // ErrParentChanged means that the plans have to be made again. It is no fault.
 var ErrParentChanged = errors.New("the workflow has changed")
@@ -42,16 +46,43 @@ func Cases(client *kube.Client, wanted func(*argo.Workflow) bool) func(kube.Quer
 	}
 }
 
+// Writer carries out the plans of one parent.
+type Writer struct {
+	client *kube.Client
+	parent *argo.Workflow
+	// confirmed is when the parent was last known to stand as the plans have it.
+	confirmed time.Time
+}
+
+// NewWriter makes no request.
+func NewWriter(client *kube.Client, parent *argo.Workflow) *Writer {
+	return &Writer{client: client, parent: parent}
+}
+
+// confirm looks for a retry, which keeps the UID.
+func (w *Writer) confirm(ctx context.Context) error {
+	began, parent := time.Now(), w.parent
+	live, err := w.client.RefreshWorkflow(ctx, parent.Namespace, parent.Name, &kube.Workflow{Workflow: parent})
+	if err != nil {
+		return err
+	}
+	if live == nil || live.UID != parent.UID || !live.Finished.Equal(parent.Finished) || live.Cut().IsZero() != parent.Cut().IsZero() {
+		return ErrParentChanged
+	}
+	w.confirmed = began
+	return nil
+}
+
 // Write carries out a plan, if neither the parent nor the object has changed since it was made. It returns false if the object is gone.
-func Write(ctx context.Context, client *kube.Client, parent *argo.Workflow, p aftermath.Plan) (found bool, _ error) {
-	// argo retry keeps the UID, and a child that is shut down stays so.
-	known := &kube.Workflow{Workflow: parent}
-	if live, err := client.RefreshWorkflow(ctx, parent.Namespace, parent.Name, known); err != nil {
-		return false, err
-	} else if live == nil || live.UID != parent.UID || !live.Finished.Equal(parent.Finished) || live.Cut().IsZero() != parent.Cut().IsZero() {
-		return false, ErrParentChanged
+func (w *Writer) Write(ctx context.Context, p aftermath.Plan) (found bool, _ error) {
+	// A Job can be resumed, but a child that is shut down stays so.
+	if p.Action == aftermath.ShutDownChild || time.Since(w.confirmed) > parentFreshness {
+		if err := w.confirm(ctx); err != nil {
+			return false, err
+		}
 	}
 
+	parent := w.parent
 	var patch kube.OwnedPatch
 	notes := map[string]*string{owned.Mark: ptr.To(string(parent.UID))}
 	switch p.Action { //nolint:exhaustive // The other actions are on pods.
@@ -68,5 +99,5 @@ func Write(ctx context.Context, client *kube.Client, parent *argo.Workflow, p af
 		return false, fmt.Errorf("action %q is unknown, which is a bug in podsweep", p.Action)
 	}
 	patch.Metadata.Annotations = notes
-	return client.PatchOwned(ctx, p.Object, patch)
+	return w.client.PatchOwned(ctx, p.Object, patch)
 }
