@@ -150,6 +150,7 @@ const (
 	InOtherHands    Reason = "InOtherHands"
 	RetryNeedsChild Reason = "RetryNeedsChild"
 	AlreadyHalted   Reason = "AlreadyHalted"
+	JobsDenied      Reason = "JobsDenied"
 )
 
 // Why there is nothing to do.
@@ -288,7 +289,7 @@ var messages = map[Reason]string{
 	StepRestarting: "The pod failed before its work began, and Argo restarts the step once it is gone.",
 
 	StepCutShort:    "The step that was waiting for it was cut short by its workflow's shutdown or deadline.",
-	ParentRetried:   "podsweep had suspended the Job, and its workflow has been retried.",
+	ParentRetried:   "podsweep had suspended the Job, and its workflow has been retried, or a later one has applied it.",
 	LeftOnPurpose:   "The step that made it succeeded, or did not wait for it.",
 	StepFailed:      "The step that was waiting for it failed by itself. podsweep stops only what a shutdown or a deadline has cut off.",
 	StepUnknown:     "podsweep cannot tell which resource step made it, if any did, and so leaves it.",
@@ -297,6 +298,7 @@ var messages = map[Reason]string{
 	OtherKind:       "It was cut off, but podsweep stops only Jobs and workflows.",
 	InOtherHands:    "It was cut off, but somebody else has a say in whether it runs, so podsweep leaves it.",
 	RetryNeedsChild: "It was cut off, but its step applies it by name: a retry of the parent would wait for this very child, and a shutdown cannot be undone.",
+	JobsDenied:      "The workflow's Jobs may run on, as podsweep may not list Jobs: its operator has to grant that (Helm: rbac.stopOwned), or run podsweep stop wf/NAME --owned.",
 	AlreadyHalted:   "It has been suspended, shut down or deleted, or has ended. Its pods may take their grace period, and a child runs its exit handlers.",
 
 	StepWorking:          "The step has not ended.",

@@ -29,7 +29,8 @@ var ownedWrites apiproxy.Match = func(r apiproxy.Request) bool {
 // owning is a namespace whose workflows may make Jobs and child workflows.
 type owning struct {
 	*testenv.Env
-	t *testing.T
+	t          *testing.T
+	controller *testenv.Process
 }
 
 func newOwning(t *testing.T) owning {
@@ -41,8 +42,7 @@ func newOwning(t *testing.T) owning {
 	}
 	e.DefaultAccount().Grant(e.Namespace, rules)
 	e.Kubectl("create", "-f", "testdata/owned/maker.yaml")
-	e.StartArgo()
-	return owning{e, t}
+	return owning{e, t, e.StartArgo()}
 }
 
 func stopOwnedRules() testenv.Rules {
@@ -119,6 +119,14 @@ func (e owning) createJob(name string, owners ...metav1.OwnerReference) *batchv1
 
 func idlePod() corev1.PodSpec {
 	return corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: cluster.SidecarImage}}}
+}
+
+// onlyStep is a change for parent.yaml.
+func onlyStep(name string) func(*wfv1.Workflow) {
+	return func(w *wfv1.Workflow) {
+		group := &w.Spec.Templates[0].Steps[0]
+		group.Steps = slices.DeleteFunc(group.Steps, func(step wfv1.WorkflowStep) bool { return step.Name != name })
+	}
 }
 
 func annotatedWith(key, value string) func(*wfv1.Workflow) {

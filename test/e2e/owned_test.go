@@ -102,7 +102,7 @@ func TestWhatATerminatedWorkflowLeavesIsShownAndStoppedOnRequest(t *testing.T) {
 	assert.Contains(t, viewer.run(0, "report").Stdout, "No ended workflow owns a running pod or a volume claim")
 }
 
-// Each case runs twice in one namespace. Only the twin with the annotation is podsweep's to stop, so the other is as under Argo alone.
+// Each case runs twice in one namespace. podsweep makes no write for the twin named alone.
 func TestARetryEndsAsItDoesUnderArgoAlone(t *testing.T) {
 	t.Parallel()
 	for action, want := range map[string]wfv1.WorkflowPhase{"create": wfv1.WorkflowFailed, "apply": wfv1.WorkflowSucceeded} {
@@ -110,7 +110,7 @@ func TestARetryEndsAsItDoesUnderArgoAlone(t *testing.T) {
 			e := newOwning(t)
 			podsweep := e.startPodsweep("--gc=off")
 			by := func(w *wfv1.Workflow) { w.Spec.Arguments.Parameters[0].Value = wfv1.AnyStringPtr(action) }
-			e.submitPair("alone", by)
+			e.submitPair("alone", by, annotatedWith("podsweep/stop", "off"))
 			e.submitPair("swept", by, annotatedWith(team.StopOwnedKey, "true"))
 			e.terminate("alone", "swept")
 			e.awaitSuspended("swept-job")
@@ -122,7 +122,16 @@ func TestARetryEndsAsItDoesUnderArgoAlone(t *testing.T) {
 
 			// The mark on the Job is all that the next podsweep has to go by.
 			podsweep.Kill()
+			// A retry reuses the pods' names. Argo stalls if an old pod is still there, and after 30 s sends a new one the KILL that it has queued for the old.
+			for _, pod := range append(e.WorkflowPods("alone"), e.WorkflowPods("swept")...) {
+				e.AwaitPod(pod.Name, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed })
+			}
+			e.controller.Kill()
 			e.argo("retry", "alone", "swept")
+			e.controller.Restart()
+			if action == "apply" {
+				assert.Contains(t, newCLIUser(t, e.Env, viewRules()).run(0, "status", "wf/swept").Stderr, "Job swept-job is still suspended from before the retry")
+			}
 			podsweep.Restart()
 			steps := map[string]map[string]wfv1.NodePhase{}
 			for _, name := range []string{"alone", "swept"} {
@@ -139,7 +148,7 @@ func TestARetryEndsAsItDoesUnderArgoAlone(t *testing.T) {
 			assert.Equal(t, steps["alone"], steps["swept"])
 			assert.NotContains(t, e.job("swept-job").Annotations, owned.Mark)
 			assert.Contains(t, awaitWorkflowEvent(e.Env, "swept", "ResumeJob").Message, "Resumed job/swept-job")
-			assert.Empty(t, podsweep.Proxy.Requests(ownedWrites.Named("alone")))
+			assert.Empty(t, podsweep.Proxy.Requests(apiproxy.Writes.Named("alone")))
 		})
 	}
 }
@@ -205,11 +214,43 @@ func TestStopOwnedStopsAFanOutOnceItsExitHandlerHasRun(t *testing.T) {
 
 func TestStopOwnedGoesOnToTheGrandchildren(t *testing.T) {
 	e := newOwning(t)
-	e.Submit("testdata/owned/parent.yaml", func(w *wfv1.Workflow) { w.Spec.Templates[0].Steps[0].Steps = w.Spec.Templates[0].Steps[0].Steps[2:3] })
+	e.Submit("testdata/owned/parent.yaml", onlyStep("child"))
 	e.awaitJob("grandchild")
 	e.argo("terminate", "parent")
-	assert.Equal(t, "wf/child shut down\njob/grandchild suspended\n", newCLIUser(t, e.Env, stopOwnedRules()).run(0, "stop", "wf/parent", "--owned").Stdout)
+	user := newCLIUser(t, e.Env, append(stopOwnedRules(), viewRules()...))
+	result := user.run(0, "stop", "wf/parent", "--owned")
+	assert.Equal(t, "wf/child shut down\njob/grandchild suspended\n", result.Stdout)
 	assert.True(t, e.suspended("grandchild"))
+
+	_, resume, _ := strings.Cut(result.Stderr, "To resume one: ")
+	paste(t, e.Env, resume)
+	e.awaitJob("grandchild")
+	_, work := user.leftRunning("status", "wf/parent")
+	assert.Equal(t, map[string]string{"grandchild": "CutOff StopOwnedOff 1"}, gistsOf(work))
+	assert.Equal(t, "child", work["grandchild"].Workflow)
+}
+
+func TestALaterRunThatAppliesASuspendedJobGetsItBack(t *testing.T) {
+	e := newOwning(t)
+	submit := func(name string) {
+		e.Submit("testdata/owned/pair.yaml", testenv.Named(name), annotatedWith(team.StopOwnedKey, "true"), func(w *wfv1.Workflow) {
+			tasks := &w.Spec.Templates[0].DAG.Tasks
+			*tasks, (*tasks)[0].Arguments.Parameters[0].Value = (*tasks)[:1], wfv1.AnyStringPtr("nightly")
+			w.Spec.Arguments.Parameters[0].Value = wfv1.AnyStringPtr("apply")
+		})
+	}
+	unentitled := e.StartPodsweep()
+	submit("first")
+	e.awaitJob("nightly")
+	e.terminate("first")
+	assert.Equal(t, "JobsDenied", awaitWorkflowEvent(e.Env, "first", "SuspendJob").Reason)
+	unentitled.Kill()
+
+	e.startPodsweep()
+	e.awaitSuspended("nightly")
+	submit("second")
+	stopOpenGate(e.Env, e.awaitJob("nightly"))
+	e.AwaitPhase("second", wfv1.WorkflowSucceeded)
 }
 
 func TestACustomResourceWithPodsIsReportedAndNotTouched(t *testing.T) {

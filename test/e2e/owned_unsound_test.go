@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,7 +14,7 @@ import (
 
 func TestOwnersThatAreUnsoundOrAStepThatCannotBeToldLeadToNoWrite(t *testing.T) {
 	e := newOwning(t)
-	e.Submit("testdata/owned/parent.yaml", func(w *wfv1.Workflow) { w.Spec.Templates[0].Steps[0].Steps = w.Spec.Templates[0].Steps[0].Steps[1:2] })
+	e.Submit("testdata/owned/parent.yaml", onlyStep("job"))
 	e.awaitJob("cruncher")
 	parent := metav1.OwnerReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Workflow", Name: "parent", UID: e.Workflow("parent").UID}
 	e.Kubectl("patch", "workflow", "parent", "--type=merge", "-p",
@@ -26,7 +25,7 @@ func TestOwnersThatAreUnsoundOrAStepThatCannotBeToldLeadToNoWrite(t *testing.T) 
 	earlier := parent
 	earlier.UID = "of-an-earlier-parent"
 	e.createJob("of-a-namesake", unserved, earlier)
-	elsewhere := owning{testenv.New(t, shared), t}
+	elsewhere := owning{Env: testenv.New(t, shared), t: t}
 	elsewhere.createJob("cruncher", unserved, parent)
 	elsewhere.awaitJob("cruncher")
 	e.awaitJob("by-a-script")

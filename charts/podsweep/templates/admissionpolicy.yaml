@@ -152,7 +152,7 @@ spec:
         : variables.old.spec.?shutdown.orValue('') == '' && variables.new.spec.?shutdown.orValue('') in ['Stop', 'Terminate'])
     - name: resumes
       expression: >-
-        variables.job && variables.oldAnnotations[?variables.mark].orValue('') in variables.parents
+        variables.job && variables.mark in variables.oldAnnotations && size(variables.parents) > 0
         && !(variables.mark in variables.newAnnotations) && !variables.new.spec.?suspend.orValue(false)
   validations:
     - message: podsweep may only suspend a Job or shut down a workflow that a workflow owns, and resume a Job that it has suspended

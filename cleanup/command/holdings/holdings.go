@@ -66,6 +66,8 @@ type Work struct {
 type Claim struct {
 	Held
 	Bytes int64 `json:"bytes"`
+	// UsedBy names a running pod that mounts it.
+	UsedBy string `json:"usedBy,omitempty"`
 }
 
 func held(o *owned.Object, w *argo.Workflow, now time.Time) Held {
@@ -112,10 +114,6 @@ func (h *Holdings) addWork(w *argo.Workflow, p aftermath.Plan, pods []*argo.Hold
 	slices.Sort(work.Pods)
 	h.Work, h.Pods = append(h.Work, work), h.Pods+len(pods)
 	h.Reserved, h.ReservedHours = h.Reserved.Plus(&work.Reserved, 1), h.ReservedHours.Plus(&work.Reserved, work.Hours)
-}
-
-func (h *Holdings) addClaim(w *argo.Workflow, claim *argo.Holder, now time.Time) {
-	h.Claims, h.ClaimBytes = append(h.Claims, Claim{held(claim.Object, w, now), claim.Bytes}), h.ClaimBytes+claim.Bytes
 }
 
 func (h *Holdings) sort() {

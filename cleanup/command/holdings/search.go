@@ -93,25 +93,26 @@ func (s *Search) Find(ctx context.Context, q Question) (_ *Holdings, notes []str
 		missed("Owners of kind "+failure.kinds, failure.err)
 	}
 
-	now, tracer := time.Now(), aftermath.NewTracer(index, q.Ended)
-	for _, claim := range claims {
-		if root := tracer.Trace(claim.Object); root.Workflow != nil {
-			h.addClaim(root.Workflow, claim, now)
-		}
-	}
+	tracer, err := trace(ctx, s.client, index, slices.Concat(pods, claims), q.Ended)
+	missed("Child workflows", err)
+	now := time.Now()
+	h.addClaims(tracer, claims, pods, now)
+
 	below, holding := map[owned.Ref][]*argo.Holder{}, map[types.UID]*argo.Workflow{}
 	for _, pod := range pods {
-		// The workflow's own pods are leftovers, or at work on its artifacts.
 		if root := tracer.Trace(pod.Object); root.Workflow != nil && !ownPod(pod, root) {
 			below[root.Top.Ref], holding[root.Workflow.UID] = append(below[root.Top.Ref], pod), root.Workflow
 		}
 	}
-	if w := q.Ended[0]; q.Named && !w.Cut().IsZero() {
-		holding[w.UID] = w
+	for _, w := range q.Ended {
+		if q.Named && !w.Cut().IsZero() {
+			holding[w.UID] = w
+		}
 	}
 	for _, c := range readCases(ctx, s.client, holding) {
 		c, setup := q.Judge(c)
 		for _, p := range c.Decide(index, setup) {
+			// An object with two such owners is listed once.
 			if pods := below[p.Object.Ref]; pods != nil && tracer.Trace(p.Object).Workflow.UID == c.Parent.UID {
 				h.addWork(c.Parent, p, pods, now)
 			}
@@ -125,6 +126,46 @@ func (s *Search) Find(ctx context.Context, q Question) (_ *Holdings, notes []str
 	return h, append(notes, faults[:min(len(faults), mostFaults)]...)
 }
 
+// trace adds to the ended workflows those of their children that have ended too. What is below one is its own to answer for.
+func trace(ctx context.Context, client *kube.Client, index *aftermath.Index, holders []*argo.Holder, ended []*argo.Workflow) (*aftermath.Tracer, error) {
+	for asked := sets.New[types.NamespacedName](); ; {
+		tracer, children := aftermath.NewTracer(index, ended), sets.New[types.NamespacedName]()
+		for _, holder := range holders {
+			top := tracer.Trace(holder.Object).Top
+			if top != nil && top.Kind == owned.WorkflowKind && top.Ended && !asked.Has(top.NamespacedName) {
+				children.Insert(top.NamespacedName)
+			}
+		}
+		found, err := kube.Gather(ctx, children.UnsortedList(), client.Workflows)
+		if len(children) == 0 || err != nil {
+			return tracer, err
+		}
+		for _, w := range found {
+			if children.Has(w.Object().NamespacedName) && w.Completed() {
+				ended = append(slices.Clip(ended), w.Workflow)
+			}
+		}
+		asked = asked.Union(children)
+	}
+}
+
+// addClaims leaves out those of a child that is still at work.
+func (h *Holdings) addClaims(tracer *aftermath.Tracer, claims, pods []*argo.Holder, now time.Time) {
+	users := map[types.NamespacedName]string{}
+	for _, pod := range pods {
+		for _, name := range pod.Mounts {
+			users[types.NamespacedName{Namespace: pod.Namespace, Name: name}] = pod.Name
+		}
+	}
+	for _, claim := range claims {
+		if root := tracer.Trace(claim.Object); root.Workflow != nil && root.Top.Kind != owned.WorkflowKind {
+			found := Claim{held(claim.Object, root.Workflow, now), claim.Bytes, users[claim.NamespacedName]}
+			h.Claims, h.ClaimBytes = append(h.Claims, found), h.ClaimBytes+claim.Bytes
+		}
+	}
+}
+
+// ownPod is true for a leftover of the workflow itself, and for a pod at work on its artifacts.
 func ownPod(pod *argo.Holder, root aftermath.Root) bool {
 	return pod.ByArgo && (root.Top.Ref == pod.Ref || root.Top.Kind == owned.ArtifactGCTaskKind)
 }

@@ -2,10 +2,12 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/podsweep/podsweep/cleanup/command/holdings"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/policy"
 	"github.com/podsweep/podsweep/cleanup/policy/aftermath"
 )
@@ -15,6 +17,20 @@ func (v *survey) holdings(ctx context.Context, wanted func(*argo.Workflow) bool)
 	q := holdings.Question{Known: v.store.Workflows(func(*argo.Workflow) bool { return true }), Named: v.scope.Workflow != "", Judge: v.judgeOwned}
 	q.Ended = slices.DeleteFunc(slices.Clone(q.Known), func(w *argo.Workflow) bool { return !w.Completed() || !wanted(w) })
 	return v.search.Find(ctx, q)
+}
+
+// unresumed tells of the Jobs that a workflow which was asked about by name may wait for in vain since its retry.
+func (v *survey) unresumed(ctx context.Context) (notes []string) {
+	for _, w := range v.store.Workflows(func(w *argo.Workflow) bool { return v.scope.Workflow != "" && w.Course != nil && w.Course.Retried }) {
+		// Whoever may not list Jobs cannot resume one either.
+		jobs, _, _ := v.client.Jobs(kube.Query{Namespace: w.Namespace}).List(ctx)
+		for _, job := range jobs {
+			if job.Halted && (aftermath.Case{Parent: w}).Retried(job) {
+				notes = append(notes, fmt.Sprintf("Job %s is still suspended from before the retry. To resume it: %s", job.Name, job.Resumption()))
+			}
+		}
+	}
+	return notes
 }
 
 // askedAbout goes by the same rules as the list of workflows.

@@ -4,6 +4,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -158,7 +159,7 @@ func (v *survey) look(ctx context.Context, patient bool) (done bool) {
 	}
 	if v.inquiry.Holdings {
 		found, notes := v.holdings(ctx, v.askedAbout)
-		status.Holdings, status.Notes = found, append(status.Notes, notes...)
+		status.Holdings, status.Notes = found, slices.Concat(status.Notes, notes, v.unresumed(ctx))
 	}
 	if first && len(status.Pods)+len(status.Workflows) == 0 {
 		if v.failure = v.scope.Absent(ctx, v.client); v.failure != nil {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podsweep/podsweep/cleanup/command/holdings"
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
@@ -92,6 +93,13 @@ func (s Status) Summary(now time.Time) Summary {
 		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Workflow}
 		if since := pod.heldSince(now); !since.IsZero() && (held[name].IsZero() || since.Before(held[name])) {
 			held[name] = since
+		}
+	}
+
+	for _, work := range ptr.Deref(s.Holdings, holdings.Holdings{}).Work {
+		if work.Action != policy.None {
+			total.WouldDo[work.Action] += len(work.Pods)
+			in(work.Namespace).WouldDo[work.Action] += len(work.Pods)
 		}
 	}
 

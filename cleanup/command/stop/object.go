@@ -38,6 +38,9 @@ func (s *ownedStop) carryOut(ctx context.Context, c aftermath.Case, index *after
 			s.end(p, NotStopped, strings.TrimSuffix(p.Reason.Message()+" Cause: "+p.Detail, " Cause: "))
 		case s.dryRun:
 			s.end(p, WouldStop, "")
+			if p.Action == aftermath.ShutDownChild {
+				s.progress.Note("What workflow " + p.Object.Name + " is waiting for would be stopped too.")
+			}
 		default:
 			switch found, err := writer.Write(ctx, plan); {
 			case errors.Is(err, winddown.ErrParentChanged):
@@ -53,6 +56,9 @@ func (s *ownedStop) carryOut(ctx context.Context, c aftermath.Case, index *after
 				s.await(p)
 			}
 		}
+	}
+	if i := slices.IndexFunc(done, func(p aftermath.Plan) bool { return p.Action == aftermath.SuspendJob }); i >= 0 {
+		s.progress.Note("A retry resumes no Job, unless podsweep runs with --stop-owned. To resume one: " + done[i].Object.Resumption())
 	}
 	if changed {
 		s.parents = append(s.parents, c.Parent.Object().Ref)
@@ -106,7 +112,8 @@ func (s *ownedStop) confirm(ctx context.Context) error {
 			if p.Action == policy.None {
 				outcome = AlreadyStopped
 			}
-			if s.end(p, outcome, ""); o.Kind == owned.WorkflowKind && o.Halted && o.Quiet {
+			s.end(p, outcome, "")
+			if o.Kind == owned.WorkflowKind && o.Halted && o.Quiet {
 				s.parents = append(s.parents, o.Ref)
 			}
 		}

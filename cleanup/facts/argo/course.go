@@ -19,6 +19,7 @@ type Course struct {
 	// Taken is true once a controller has written anything in the status.
 	Taken             bool
 	LabelledCompleted bool
+	Retried           bool
 	// Suspended and Deleted are when that was asked for, or zero.
 	Suspended, Deleted time.Time
 	Finalizers         []string
@@ -42,7 +43,7 @@ func readCourse(document *workflowDocument, data json.RawMessage) *Course {
 		return nil
 	}
 	c := &Course{
-		Message: clip(status.Message), Taken: status.Phase != "" || status.ArtifactRepositoryRef != nil, LabelledCompleted: labelled,
+		Message: clip(status.Message), Taken: status.Phase != "" || status.ArtifactRepositoryRef != nil, LabelledCompleted: labelled, Retried: document.retried(),
 		Finalizers: meta.Finalizers, Cron: meta.Labels[cronLabel], Priority: spec.Priority, Parallelism: spec.Parallelism,
 		Locks: readLocks(status.Synchronization, types.NamespacedName{Namespace: meta.Namespace, Name: meta.Name}, data), artifactGC: spec.ArtifactGC.Strategy,
 	}

@@ -13,13 +13,15 @@ type Holder struct {
 	ByArgo bool
 	// Reserved is that of a pod which is on a cluster node.
 	Reserved *Resources
+	// Mounts names the claims that a pod uses.
+	Mounts []string
 	// Bytes is the size of a claim.
 	Bytes int64
 }
 
-// ReadRunningPod returns nil for one that has no owner, or is on its way out.
+// ReadRunningPod returns nil for one that is on its way out.
 func ReadRunningPod(pod *corev1.Pod) *Holder {
-	if len(pod.OwnerReferences) == 0 || pod.DeletionTimestamp != nil {
+	if pod.DeletionTimestamp != nil {
 		return nil
 	}
 	kind, _ := identify(pod)
@@ -27,12 +29,20 @@ func ReadRunningPod(pod *corev1.Pod) *Holder {
 	if pod.Spec.NodeName != "" {
 		h.Reserved = reserved(pod)
 	}
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			h.Mounts = append(h.Mounts, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			h.Mounts = append(h.Mounts, pod.Name+"-"+volume.Name)
+		}
+	}
 	return h
 }
 
 // ReadVolumeClaim does the same for a claim. One that is not bound yet has the size that it asks for.
 func ReadVolumeClaim(claim *corev1.PersistentVolumeClaim) *Holder {
-	if len(claim.OwnerReferences) == 0 || claim.DeletionTimestamp != nil {
+	if claim.DeletionTimestamp != nil {
 		return nil
 	}
 	size := max(claim.Status.Capacity.Storage().Value(), claim.Spec.Resources.Requests.Storage().Value())

@@ -43,9 +43,13 @@ func readChild(document *workflowDocument) *owned.Object {
 	child := owned.ReadWork(owned.WorkflowKind, meta)
 	child.Halted, child.Ended, child.Quiet = document.Spec.Shutdown.Enabled(), status.Phase.Completed(), status.Phase.Completed()
 	_, child.Resubmitted = meta.Labels[resubmittedLabel]
-	// Argo itself sets this condition only to true.
-	if slices.Contains(status.Conditions, wfv1.Condition{Type: wfv1.ConditionTypeCompleted, Status: metav1.ConditionFalse}) {
+	if document.retried() {
 		child.Retried = status.StartedAt.Time
 	}
 	return child
+}
+
+// retried goes by a condition that Argo's controller only ever sets to true.
+func (d *workflowDocument) retried() bool {
+	return slices.Contains(d.Status.Conditions, wfv1.Condition{Type: wfv1.ConditionTypeCompleted, Status: metav1.ConditionFalse})
 }

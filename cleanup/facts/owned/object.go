@@ -2,6 +2,7 @@
 package owned
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -48,17 +49,18 @@ type Ref struct {
 // Object is what podsweep keeps of an object of any kind. It is never changed once made.
 type Object struct {
 	Ref
-	Owners []Ref
+	GenerateName string
+	Created      time.Time
+	Owners       []Ref
 	// Work is nil but for a Job or a Workflow.
 	*Work
 }
 
 // Work is what it takes to tell whether a Job or a child workflow may be stopped.
 type Work struct {
-	ResourceVersion, GenerateName string
-	Created                       time.Time
-	Deleted                       bool
-	Team                          *team.Settings
+	ResourceVersion string
+	Deleted         bool
+	Team            *team.Settings
 	// StoppedFor is the value of its Mark.
 	StoppedFor types.UID
 	// Halted is true once it is suspended or shut down, and Ended once it has succeeded or failed.
@@ -75,12 +77,12 @@ type Work struct {
 	Resubmitted bool
 }
 
-// Read keeps only who an object is, and who owns it.
+// Read keeps only which object it is, and who owns it.
 func Read(kind schema.GroupKind, meta *metav1.ObjectMeta) *Object {
 	ref := func(kind schema.GroupKind, name string, uid types.UID) Ref {
 		return Ref{Key{kind, types.NamespacedName{Namespace: meta.Namespace, Name: name}}, uid}
 	}
-	o := &Object{Ref: ref(kind, meta.Name, meta.UID)}
+	o := &Object{Ref: ref(kind, meta.Name, meta.UID), GenerateName: meta.GenerateName, Created: meta.CreationTimestamp.Time}
 	for _, owner := range meta.OwnerReferences {
 		o.Owners = append(o.Owners, ref(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), owner.Name, owner.UID))
 	}
@@ -91,8 +93,7 @@ func Read(kind schema.GroupKind, meta *metav1.ObjectMeta) *Object {
 func ReadWork(kind schema.GroupKind, meta *metav1.ObjectMeta) *Object {
 	o := Read(kind, meta)
 	o.Work = &Work{
-		ResourceVersion: meta.ResourceVersion, GenerateName: meta.GenerateName, Created: meta.CreationTimestamp.Time,
-		Deleted: meta.DeletionTimestamp != nil, Team: team.ReadOwner(meta), StoppedFor: types.UID(meta.Annotations[Mark]),
+		ResourceVersion: meta.ResourceVersion, Deleted: meta.DeletionTimestamp != nil, Team: team.ReadOwner(meta), StoppedFor: types.UID(meta.Annotations[Mark]),
 	}
 	return o
 }
@@ -120,6 +121,11 @@ func ReadJob(job *batchv1.Job) *Object {
 
 // Runs is true for a Job or a workflow that nobody has told to end.
 func (w *Work) Runs() bool { return !w.Halted && !w.Ended && !w.Deleted }
+
+// Resumption is the command that resumes a Job which podsweep has suspended.
+func (o *Object) Resumption() string {
+	return fmt.Sprintf(`kubectl patch job -n %s %s -p '{"metadata":{"annotations":{%q:null}},"spec":{"suspend":false}}'`, o.Namespace, o.Name, Mark)
+}
 
 // Parents returns those of its owners that are workflows.
 func (o *Object) Parents() []Ref {

@@ -62,8 +62,13 @@ type Aim struct {
 // Unreadable reports whether the step may have made anything.
 func (a Aim) Unreadable() bool { return a.Kind.Empty() }
 
-// Exact reports whether the object's name is known.
-func (a Aim) Exact() bool { return a.Name != "" && !strings.Contains(a.Name, "*") }
+// Literal returns the name, or else the generateName, unless it has a variable left in it.
+func (a Aim) Literal() string {
+	if name := cmp.Or(a.Name, a.GenerateName); !strings.Contains(name, "*") {
+		return name
+	}
+	return ""
+}
 
 // Reaches reports whether the object can be in a namespace.
 func (a Aim) Reaches(namespace string) bool { return a.Namespace == "" || fits(a.Namespace, namespace) }
@@ -75,8 +80,8 @@ func (a Aim) Fits(o *Object) bool {
 		return true
 	case a.Kind != o.Kind || !a.Reaches(o.Namespace):
 		return false
-	case a.Name != "" || o.Work == nil:
-		return fits(a.Name, o.Name) || (a.Name == "" && fits(a.GenerateName+"*", o.Name))
+	case a.Name != "":
+		return fits(a.Name, o.Name)
 	}
 	return o.GenerateName != "" && fits(a.GenerateName, o.GenerateName)
 }
@@ -104,7 +109,7 @@ func (s *Step) MayHaveMade(o *Object) bool {
 
 func (s *Step) livedAt(o *Object) bool {
 	// An earlier attempt may have made what a step applies.
-	if o.Work == nil || (s.Applies && s.Exact()) {
+	if s.Applies && s.Name != "" && s.Literal() != "" {
 		return true
 	}
 	margin := skew
@@ -114,15 +119,16 @@ func (s *Step) livedAt(o *Object) bool {
 	return !o.Created.Before(s.Started.Add(-skew)) && (s.Finished.IsZero() || !o.Created.After(s.Finished.Add(margin)))
 }
 
-// endingOf goes by the time first. Argo's word for a shutdown lasts only until the pod's own exit replaces it.
-func endingOf(node *nodeDocument, cut time.Time) Ending {
-	says := func(words string) bool { return strings.Contains(node.Message, words) }
+// endingOf goes by the time too, since Argo's word for a shutdown lasts only until the pod's own exit replaces it. Only Terminate cuts an exit handler short.
+func endingOf(node *nodeDocument, cut time.Time, shutdown wfv1.ShutdownStrategy) Ending {
+	signalled := strings.Contains(node.Message, "shutdown with strategy") || strings.Contains(node.Message, "context canceled")
+	exitHandler := strings.Contains(node.Name, ".onExit")
 	switch {
 	case node.Phase == wfv1.NodeSucceeded:
 		return Succeeded
-	case cut.IsZero() || node.metFailure():
+	case cut.IsZero() || node.metFailure() || (exitHandler && shutdown != wfv1.ShutdownStrategyTerminate):
 		return Failed
-	case !node.FinishedAt.Time.Before(cut.Add(-skew)), says("shutdown with strategy"), says("context canceled"):
+	case signalled || (!exitHandler && !node.FinishedAt.Time.Before(cut.Add(-skew))):
 		return CutShort
 	}
 	return Failed

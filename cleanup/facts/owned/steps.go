@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 	"time"
 
@@ -34,9 +35,10 @@ type workflowDocument struct {
 }
 
 type specDocument struct {
-	Templates   []wfv1.Template `json:"templates"`
-	Arguments   parameters      `json:"arguments"`
-	PodMetadata wfv1.Metadata   `json:"podMetadata"`
+	Shutdown    wfv1.ShutdownStrategy `json:"shutdown"`
+	Templates   []wfv1.Template       `json:"templates"`
+	Arguments   parameters            `json:"arguments"`
+	PodMetadata wfv1.Metadata         `json:"podMetadata"`
 }
 
 type parameters struct {
@@ -44,6 +46,7 @@ type parameters struct {
 }
 
 type nodeDocument struct {
+	Name          string            `json:"name"`
 	DisplayName   string            `json:"displayName"`
 	Type          wfv1.NodeType     `json:"type"`
 	Phase         wfv1.NodePhase    `json:"phase"`
@@ -75,7 +78,7 @@ func ReadSteps(data json.RawMessage, cut time.Time) (steps []*Step, _ error) {
 			return
 		}
 		step := &Step{
-			Title: text.Clip(node.DisplayName, longestTitle), Ending: endingOf(node, cut), Started: node.StartedAt.Time, Finished: node.FinishedAt.Time,
+			Title: text.Clip(node.DisplayName, longestTitle), Ending: endingOf(node, cut, document.Spec.Shutdown), Started: node.StartedAt.Time, Finished: node.FinishedAt.Time,
 			Team: podSettings(spec.PodMetadata, template.Metadata), metFailure: node.metFailure(),
 		}
 		if manifests.read(step, template.Resource, node.Inputs) {
@@ -109,7 +112,8 @@ func indexTemplates(own []wfv1.Template, stored map[string]wfv1.Template) templa
 		if template == nil || template.Resource == nil {
 			return
 		}
-		if x.inline[name] != nil {
+		// With workflowTemplateRef, Argo stores the same template twice.
+		if other := x.inline[name]; other != nil && !reflect.DeepEqual(other.Resource, template.Resource) {
 			// A node does not say which of the two it has run.
 			template = &wfv1.Template{Resource: &wfv1.ResourceTemplate{Action: create}}
 		}

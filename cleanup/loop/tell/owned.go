@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/kube"
@@ -47,6 +48,14 @@ func (r *Reporter) OwnedDone(parent *argo.Workflow, plans []aftermath.Plan) {
 	for _, e := range event.Done(parent, plans) {
 		r.send(e)
 	}
+}
+
+// JobsDenied tells a workflow that has asked for its Jobs to be stopped that podsweep may not even list them.
+func (r *Reporter) JobsDenied(parent *argo.Workflow) {
+	r.send(event.Warning{
+		Pod: kube.PodRef{Namespace: parent.Namespace, Name: parent.Name, UID: parent.UID}, Source: corev1.EventSource{Component: event.Source},
+		Action: string(aftermath.SuspendJob), Reason: string(policy.JobsDenied), Message: policy.JobsDenied.Message(),
+	}.OnWorkflow())
 }
 
 // OwnedLeft tells of the plans that lead to no write. The workflow gets one Event for each reason that its team would not expect.

@@ -3,8 +3,10 @@ package winddown
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
+	"github.com/podsweep/podsweep/cleanup/facts/owned"
 	"github.com/podsweep/podsweep/cleanup/kube"
 	"github.com/podsweep/podsweep/cleanup/loop/gate"
 	"github.com/podsweep/podsweep/cleanup/loop/tell"
@@ -16,34 +18,45 @@ import (
 // writesAtOnce keeps an attempt short, and its read of the Namespace fresh. The next look goes on.
 const writesAtOnce = 100
 
-// attempt returns the pool's job for one workflow. It calls settle once it has found nothing to write.
-func (w *Watch) attempt(parent *argo.Workflow, settle func()) func(context.Context) error {
+// job returns the pool's job for one workflow, which a pause halts.
+func (w *Watch) job(parent *argo.Workflow, settle func()) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := w.sweep.Gate.Pass(ctx, gate.Stops, func(ctx context.Context) error {
-			c, err := w.readLive(ctx, parent)
-			setup, _ := w.sweep.Store.Setup()
-			if err != nil || c.Parent == nil || !w.serves(c, setup) {
-				w.sweep.Report.WorkflowRead(ctx, parent.Object().NamespacedName, err)
-				return err
-			}
-			var due, left []aftermath.Plan
-			for _, p := range c.Decide(w.index.Load(), setup) {
-				switch {
-				case p.Action != policy.None && p.Hold == 0:
-					due = append(due, p)
-				case p.Action != policy.None || (p.Object.Runs() && !c.Parent.Cut().IsZero()):
-					left = append(left, p)
-				}
-			}
-			if len(due) > 0 || setup.Pause.Stop {
-				return w.write(ctx, c.Parent, due)
-			}
-			w.sweep.Report.OwnedLeft(c.Parent, left, c.Mode(setup) == settings.Enforce)
-			settle()
-			return nil
-		})
+		_, err := w.sweep.Gate.Pass(ctx, gate.Stops, func(ctx context.Context) error { return w.attempt(ctx, parent, settle) })
 		return err
 	}
+}
+
+// attempt decides afresh. It calls settle once it has found nothing to write.
+func (w *Watch) attempt(ctx context.Context, parent *argo.Workflow, settle func()) error {
+	c, err := w.readLive(ctx, parent)
+	setup, _ := w.sweep.Store.Setup()
+	if err != nil || c.Parent == nil || !w.serves(c, setup) {
+		w.sweep.Report.WorkflowRead(ctx, parent.Object().NamespacedName, err)
+		return err
+	}
+	var due, left []aftermath.Plan
+	for _, p := range c.Decide(w.index.Load(), setup) {
+		switch {
+		case p.Action != policy.None && p.Hold == 0:
+			due = append(due, p)
+		case p.Action != policy.None || (p.Object.Runs() && !c.Parent.Cut().IsZero()):
+			left = append(left, p)
+		}
+	}
+	enforces := c.Mode(setup) == settings.Enforce
+	if enforces && w.jobsDenied(c.Parent.Namespace) && slices.ContainsFunc(c.Steps, awaitedAJob) {
+		w.sweep.Report.JobsDenied(c.Parent)
+	}
+	if len(due) > 0 || setup.Pause.Stop {
+		return w.write(ctx, c.Parent, due)
+	}
+	w.sweep.Report.OwnedLeft(c.Parent, left, enforces)
+	settle()
+	return nil
+}
+
+func awaitedAJob(step *owned.Step) bool {
+	return step.Kind == owned.JobKind && step.Waits && step.Ending == owned.CutShort
 }
 
 // readLive returns no Parent if that very workflow is gone.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,6 +15,9 @@ import (
 
 // jobMirror holds the Jobs that workflows own, of one namespace or of all.
 type jobMirror struct {
+	// denied is true while the account may not list them.
+	denied atomic.Bool
+
 	mu   sync.Mutex
 	jobs map[types.UID]*owned.Object
 }

@@ -34,8 +34,8 @@ type Watch struct {
 	scope   scope.Scope
 	log     logrus.FieldLogger
 
-	// jobs is nil until then.
-	jobs []*jobMirror
+	// jobs is nil until then, and never changed afterwards. It is by the namespace that is watched.
+	jobs map[string]*jobMirror
 	// index is that of the last look.
 	index atomic.Pointer[aftermath.Index]
 	// settled holds for each workflow a sum of the facts that left nothing to do.
@@ -75,11 +75,13 @@ func (w *Watch) followJobs(ctx context.Context, following *sync.WaitGroup) {
 		w.log.WithField("remedy", "grant list, watch and patch on jobs, and patch on workflows (Helm: rbac.stopOwned)").
 			Warn("Stopping no Job that a workflow owns: this account may not list Jobs")
 	})
+	w.jobs = map[string]*jobMirror{}
 	for _, namespace := range w.scope.Watched() {
 		mirror, connected := &jobMirror{}, w.sweep.Store.Connected(w.cluster.Metrics.Watches, namespace, "jobs")
-		w.jobs = append(w.jobs, mirror)
+		w.jobs[namespace] = mirror
 		following.Go(func() {
 			mirror.follow(ctx, w.cluster.Client.Jobs(kube.Query{Namespace: namespace}.Without(w.scope.ExcludeNamespaces)), func(err error) {
+				mirror.denied.Store(apierrors.IsForbidden(err))
 				// Any team can set the annotation, and that must not raise the operator's alert.
 				if apierrors.IsForbidden(err) && !w.scope.StopOwned {
 					sayDenied()
@@ -103,8 +105,10 @@ func (w *Watch) look(setup policy.Setup) {
 			if index.Add(job); job.StoppedFor == "" {
 				continue
 			}
-			if parent := facts.Workflow(job.Parents()[0].NamespacedName); parent != nil && parent.Cut().IsZero() {
-				parents = append(parents, parent)
+			for _, owner := range job.Parents() {
+				if parent := facts.Workflow(owner.NamespacedName); parent != nil {
+					parents = append(parents, parent)
+				}
 			}
 		}
 	}
@@ -125,7 +129,7 @@ func (w *Watch) look(setup policy.Setup) {
 		if w.settled[parent.UID] = settled; settled.Load() != sum && !setup.Pause.Stop {
 			// As routine work, so long a job would slow all of GC.
 			w.sweep.Jobs.Submit(pool.Key{Action: "WindDown", Urgent: true, Subject: string(parent.UID)}, pool.Job{
-				Lane: pool.API, Urgent: true, Namespace: parent.Namespace, Run: w.attempt(parent, func() { settled.Store(sum) }),
+				Lane: pool.API, Urgent: true, Namespace: parent.Namespace, Run: w.job(parent, func() { settled.Store(sum) }),
 			})
 		}
 	}
@@ -136,12 +140,19 @@ func (w *Watch) serves(c aftermath.Case, setup policy.Setup) bool {
 	return c.Parent.Instance == setup.Argo.InstanceID && (c.Namespace == nil || c.Namespace.Selected) && (w.scope.Selector == "" || len(w.sweep.Store.PodsOf(name)) > 0)
 }
 
+func (w *Watch) jobsDenied(namespace string) bool {
+	return cmp.Or(w.jobs[""], w.jobs[namespace]).denied.Load()
+}
+
 // sum stands for the facts that bear on what still runs, or is to be resumed. It is zero if there is no such thing.
 func (w *Watch) sum(c aftermath.Case, index *aftermath.Index, setup policy.Setup) (sum uint64) {
 	if !w.serves(c, setup) {
 		return 0
 	}
 	on := !c.Parent.Cut().IsZero() && c.Mode(setup).On()
+	if on && w.jobsDenied(c.Parent.Namespace) {
+		sum++
+	}
 	for _, o := range index.Naming(c.Parent.Object().Ref) {
 		if c.Retried(o) || (on && o.Runs()) {
 			sum += maphash.String(w.seed, fmt.Sprint(o.UID, o.Owners, o.StoppedFor, o.Manager, ptr.Deref(o.Team, team.Settings{})))

@@ -89,10 +89,10 @@ func (c Case) Decide(index *Index, setup policy.Setup) (plans []Plan) {
 	return plans
 }
 
-// Retried is true for a Job that podsweep has suspended for this workflow, if that no longer stands as it did then.
+// Retried is true for a Job that podsweep has suspended, if its workflow has been retried, or is a later run that has applied the same Job.
 func (c Case) Retried(o *owned.Object) bool {
 	w := c.Parent
-	return o.Kind == owned.JobKind && o.Work != nil && o.StoppedFor == w.UID && !o.Deleted && slices.Contains(o.Owners, w.Object().Ref) &&
+	return o.Kind == owned.JobKind && o.Work != nil && o.StoppedFor != "" && !o.Deleted && slices.Contains(o.Owners, w.Object().Ref) &&
 		w.Fault == "" && w.Cut().IsZero()
 }
 

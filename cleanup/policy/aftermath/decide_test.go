@@ -51,6 +51,11 @@ func TestOnlyAStepThatWasCutShortHasItsObjectStopped(t *testing.T) {
 				pastDeadline(w)
 				w.parent.Status.FinishedAt = minute(cutMinute - 1.0/60)
 			},
+			"it was an exit handler, and the workflow was terminated": func(w *world) {
+				w.node("first", func(n *wfv1.NodeStatus) {
+					n.Name, n.Message = "parent.onExit", "workflow shutdown with strategy:  Terminate"
+				})
+			},
 			"it was stopped long before it was terminated": func(w *world) { w.node("first", failedWith("main: Error (exit code 64): context canceled")) },
 			"Argo wrote its copy of the spec after a long exit handler": func(w *world) {
 				w.parent.ManagedFields = append(w.parent.ManagedFields, metav1.ManagedFieldsEntry{
@@ -74,7 +79,11 @@ func TestOnlyAStepThatWasCutShortHasItsObjectStopped(t *testing.T) {
 			},
 			"the workflow only failed":           func(w *world) { w.parent.Spec.Shutdown = "" },
 			"it failed well before its deadline": func(w *world) { pastDeadline(w); w.parent.Status.FinishedAt = minute(cutMinute - 1) },
-			"its exit handler still runs":        func(w *world) { w.parent.Status.Phase = wfv1.WorkflowRunning },
+			"it was an exit handler, which a stop lets run": func(w *world) {
+				w.parent.Spec.Shutdown = wfv1.ShutdownStrategyStop
+				w.node("first", func(n *wfv1.NodeStatus) { n.Name, n.Message = "parent.onExit[0].first", "context canceled" })
+			},
+			"its exit handler still runs": func(w *world) { w.parent.Status.Phase = wfv1.WorkflowRunning },
 		},
 	}.run(t)
 }
@@ -105,6 +114,11 @@ func TestAnObjectIsMatchedToItsStep(t *testing.T) {
 			"in the workflow's namespace by name": manifest("name: it, namespace: {{workflow.namespace}}"),
 			"in a manifest saved on Windows": func(w *world) {
 				w.resource().Manifest = "\ufeff---\r\napiVersion: batch/v1\r\nkind: Job\r\nmetadata:\r\n  name: 'it' # the Job\r\n"
+			},
+			"inline, in a template that is stored twice": func(w *world) {
+				caller := wfv1.Template{Name: "all", DAG: &wfv1.DAGTemplate{Tasks: []wfv1.DAGTask{{Name: "first", Inline: &wfv1.Template{Resource: w.resource()}}}}}
+				w.parent.Spec.Templates, w.parent.Status.StoredTemplates = []wfv1.Template{caller}, map[string]wfv1.Template{"namespaced/shared/all": caller}
+				w.node("first", func(n *wfv1.NodeStatus) { n.TemplateName, n.DisplayName = "", "first(0:item)" })
 			},
 			"in a ClusterWorkflowTemplate": stored("cluster/shared/make", func(n *wfv1.NodeStatus) {
 				n.TemplateRef = &wfv1.TemplateRef{Name: "shared", Template: "make", ClusterScope: true}
@@ -258,6 +272,7 @@ func TestOnlyWhatPodsweepHasSuspendedIsResumed(t *testing.T) {
 		"ParentRetried ResumeJob": {
 			"the parent runs again":             suspended("parent", wfv1.WorkflowRunning, ""),
 			"Argo 4 has yet to take it":         suspended("parent", "", ""),
+			"a later run has applied it":        suspended("an-earlier-run", wfv1.WorkflowRunning, ""),
 			"the retry has already failed":      suspended("parent", wfv1.WorkflowFailed, ""),
 			"the retry is in its exit handlers": suspended("parent", wfv1.WorkflowRunning, wfv1.ShutdownStrategyStop),
 		},

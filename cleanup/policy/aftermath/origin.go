@@ -28,23 +28,36 @@ const (
 // stepIndex holds steps by their aims. A fan-out of thousands has one aim, or one for each name.
 type stepIndex struct {
 	steps map[owned.Aim][]*owned.Step
-	// exact holds the aims whose name is known, by that name.
-	exact  map[string][]owned.Aim
-	others []owned.Aim
+	// literal holds the aims by their name or their generateName, if that is known.
+	literal map[string][]owned.Aim
+	others  []owned.Aim
 }
 
 func indexSteps(steps []*owned.Step) stepIndex {
-	x := stepIndex{steps: map[owned.Aim][]*owned.Step{}, exact: map[string][]owned.Aim{}}
+	x := stepIndex{steps: map[owned.Aim][]*owned.Step{}, literal: map[string][]owned.Aim{}}
 	for _, step := range slices.SortedFunc(slices.Values(steps), (*owned.Step).Compare) {
-		switch x.steps[step.Aim] = append(x.steps[step.Aim], step); {
-		case len(x.steps[step.Aim]) > 1:
-		case step.Exact():
-			x.exact[step.Name] = append(x.exact[step.Name], step.Aim)
+		switch name := step.Literal(); {
+		case x.steps[step.Aim] != nil:
+		case name != "":
+			x.literal[name] = append(x.literal[name], step.Aim)
 		default:
 			x.others = append(x.others, step.Aim)
 		}
+		x.steps[step.Aim] = append(x.steps[step.Aim], step)
 	}
 	return x
+}
+
+// fitting returns the aims that fit the object.
+func (x stepIndex) fitting(o *owned.Object) (aims []owned.Aim) {
+	for _, some := range [][]owned.Aim{x.literal[o.Name], x.literal[o.GenerateName], x.others} {
+		for _, aim := range some {
+			if aim.Fits(o) {
+				aims = append(aims, aim)
+			}
+		}
+	}
+	return aims
 }
 
 // makers sums up the steps that may have made an object.
@@ -59,10 +72,7 @@ type makers struct {
 // match needs no more than that all the steps which may have made the object have ended alike.
 func (x stepIndex) match(o *owned.Object) Plan {
 	var m makers
-	for _, aim := range slices.Concat(x.exact[o.Name], x.others) {
-		if !aim.Fits(o) {
-			continue
-		}
+	for _, aim := range x.fitting(o) {
 		for _, step := range x.steps[aim] {
 			switch {
 			case !step.MayHaveMade(o):

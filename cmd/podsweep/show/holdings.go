@@ -23,8 +23,8 @@ const (
 type holdingsPrinter struct {
 	terminal      terminal
 	allNamespaces bool
-	// named leaves out the workflow's name, and adds each reason in words.
-	named bool
+	// named is the workflow that was asked about. Its name is then left out, and each reason is added in words.
+	named string
 	limit func(n, most int) int
 }
 
@@ -54,14 +54,18 @@ func (p holdingsPrinter) print(h *holdings.Holdings) string {
 		columns := []column{{title: "PODS", spare: 2}, {title: "CPU", spare: 1}, {title: "GIB", spare: 3}, {title: "GPU", spare: 1}, {title: "REASON", spare: 4}}
 		blocks = append(blocks, p.table(group.title, columns, entries))
 	}
-	if p.named {
+	if p.named != "" {
 		blocks = append(blocks, p.reasons(h.Work))
 	}
 
 	var entries []entry
 	for _, claim := range h.Claims {
 		claim.Label = "pvc/" + claim.Name
-		entries = append(entries, entry{Held: claim.Held, cells: []string{size(claim.Bytes)}})
+		e := entry{Held: claim.Held, cells: []string{size(claim.Bytes)}}
+		if claim.UsedBy != "" {
+			e.remarks = []string{"Pod " + claim.UsedBy + " still uses it, so end that first."}
+		}
+		entries = append(entries, e)
 	}
 	if len(entries) > 0 {
 		blocks = append(blocks, p.table("VOLUME CLAIM", []column{{title: "SIZE"}}, entries)+p.terminal.wrap("", 0, claimsRemark))
@@ -71,7 +75,8 @@ func (p holdingsPrinter) print(h *holdings.Holdings) string {
 
 func (p holdingsPrinter) table(title string, more []column, all []entry) string {
 	columns := slices.Concat([]column{{title: "NAMESPACE"}, {title: title}, {title: "WORKFLOW"}, {title: "HOURS"}}, more)
-	keep := func(i int) bool { return (i != 0 || p.allNamespaces) && (i != 2 || !p.named) }
+	others := slices.ContainsFunc(all, func(e entry) bool { return e.Workflow != p.named })
+	keep := func(i int) bool { return (i != 0 || p.allNamespaces) && (i != 2 || others) }
 	shown := all[:p.limit(len(all), shownHoldings)]
 	var rows [][]string
 	for _, e := range shown {
@@ -117,7 +122,7 @@ func remarksOn(w holdings.Work) (remarks []string) {
 	case w.Hold != "":
 		remarks = append(remarks, "podsweep is to "+deed+". "+w.Hold.Message())
 	default:
-		remarks = append(remarks, "podsweep is to "+deed+".")
+		remarks = append(remarks, "podsweep is to "+deed+". If it does not, the workflow's Events say why.")
 	}
 	return remarks
 }

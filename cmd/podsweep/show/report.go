@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -69,18 +68,12 @@ func (p reportPrinter) print(s status.Summary) error {
 	line("Workflows", red, total.Workflows.Stuck > 0, workflowCounts(total.Workflows))
 	line("Stuck pods", red, len(total.StuckPods) > 0, p.hangs(total.StuckPods))
 	line("Leftovers", yellow, total.LeftoverPods > 0, leftovers(total))
-	due := maps.Clone(total.WouldDo)
 	if h := s.LeftRunning; h != nil {
 		line("Left running", yellow, h.Pods > 0, leftRunning(h))
-		for _, work := range h.Work {
-			if work.Action != policy.None {
-				due[work.Action] += len(work.Pods)
-			}
-		}
 	}
 	line("Finished pods", yellow, total.OverduePods > 0, fmt.Sprintf("%d to label or delete, of %s in all", total.OverduePods, Count(total.Pods, "pod")))
 	line("Argo's cleanup", red, s.ArgoCleanup.Health == status.Frozen, s.ArgoCleanup.Message)
-	line("podsweep would", "", false, wouldDo(due))
+	line("podsweep would", "", false, wouldDo(total.WouldDo))
 	if len(s.RootCauses) > 0 {
 		text.WriteString("\n" + p.rootCauses(s.RootCauses))
 	}

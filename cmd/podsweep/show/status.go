@@ -73,11 +73,11 @@ func (p *Status) All(s status.Status) error {
 	var told []why.Link
 	var blocks []string
 	if p.Named {
+		held := holdingsPrinter{terminal: terminalOf(p.Stdout), allNamespaces: p.AllNamespaces, limit: func(n, _ int) int { return n }}
 		for _, v := range workflows {
-			blocks, told = append(blocks, p.tree(v)), append(told, linksOf(v)...)
+			blocks, told, held.named = append(blocks, p.tree(v)), append(told, linksOf(v)...), v.Name
 		}
-		all := func(n, _ int) int { return n }
-		blocks = append(blocks, holdingsPrinter{terminal: terminalOf(p.Stdout), allNamespaces: p.AllNamespaces, named: true, limit: all}.print(s.Holdings))
+		blocks = append(blocks, held.print(s.Holdings))
 	} else {
 		workflows = slices.DeleteFunc(workflows, func(v why.Verdict) bool { return v.State == why.Working && v.Cron == "" })
 		blocks = append(blocks, p.workflowTable(workflows))
@@ -141,12 +141,7 @@ func (p *Status) explanations(pods []status.Pod, drawn []why.Link) string {
 			if more := len(who) - 1; more > 0 {
 				who[0] += fmt.Sprintf(" and %d more", more)
 			}
-			// The terminal's own wrapping leaves a command fit to be copied.
-			on := screen
-			if strings.Contains(detail, ": kubectl ") {
-				on = terminal{}
-			}
-			text.WriteString(on.wrap("  ", 4, who[0]+": "+detail))
+			text.WriteString(screen.unlessCommand(detail).wrap("  ", 4, who[0]+": "+detail))
 		}
 	}
 	if overdue {
@@ -220,7 +215,7 @@ func (p *Status) rows(pods []status.Pod, withMessage, watching bool) error {
 func (p *Status) printNotes(notes []string) {
 	for _, note := range notes {
 		if !slices.Contains(p.notes, note) {
-			fmt.Fprint(p.Stderr, terminalOf(p.Stderr).wrap("Note: ", len("Note: "), note))
+			fmt.Fprint(p.Stderr, terminalOf(p.Stderr).unlessCommand(note).wrap("Note: ", len("Note: "), note))
 		}
 	}
 	p.notes = notes

@@ -42,6 +42,14 @@ func (t terminal) paint(c colour, text string) string {
 	return string(c) + text + reset
 }
 
+// unlessCommand leaves words that end in a command to the terminal's own wrapping, which keeps them fit to be copied.
+func (t terminal) unlessCommand(words string) terminal {
+	if strings.Contains(words, ": kubectl ") {
+		return terminal{}
+	}
+	return t
+}
+
 // wrap makes the words printable, and breaks them at spaces to fit. The first line begins with lead, and the others with as many spaces as hang.
 func (t terminal) wrap(lead string, hang int, words string) string {
 	words = text.Printable(words)
