@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
@@ -32,9 +33,10 @@ const (
 func (b *bench) amongOtherPods() {
 	e := b.env()
 	account, teams := readerOfAll(e), 0
+	var last *wfv1.Workflow
 	for _, pods := range []int{b.small, b.all} {
 		for ; teams*podsOfATeam < pods; teams++ {
-			b.addTeam()
+			last = b.addTeam()
 		}
 		all := teams * podsOfATeam
 		b.againstAList(all, fmt.Sprintf("report -A on %d pods, a tenth of them Argo's", all), func() time.Duration { return b.bareListOf("", all) }, func() int {
@@ -48,11 +50,22 @@ func (b *bench) amongOtherPods() {
 			return 10 * summary.Total.Pods
 		})
 	}
+	var gets, runs durations
+	for range statusTurns {
+		began := time.Now()
+		b.must(e.Run("kubectl", "get", "pods", "--namespace", last.Namespace).Err())
+		gets, began = append(gets, time.Since(began)), time.Now()
+		result := e.PodsweepWith(testenv.Options{Account: account, Direct: true, Args: []string{"status", "wf/" + last.Name, "-n", last.Namespace, "--argo-namespace", e.Namespace}})
+		if runs = append(runs, time.Since(began)); !strings.Contains(result.Stdout, "CUT OFF") {
+			b.Fatalf("status has not found the Job:\n%s%s", result.Stdout, result.Stderr)
+		}
+	}
+	b.note("status wf/NAME of a terminated one", "%s, and kubectl get of its namespace's pods %s", brief(runs.median()), brief(gets.median()))
 }
 
 // addTeam makes a terminated workflow whose Job has ten pods, and Deployments for the rest. The pods are as large as a step's.
 // No owner is a controller of its pods, so Kubernetes leaves them as they are.
-func (b *bench) addTeam() {
+func (b *bench) addTeam() *wfv1.Workflow {
 	e := b.env()
 	steps := e.CreateSteps(testenv.StepOptions{Count: podsOfATeam / 10}).Record(wfv1.WorkflowFailed, waitingForJobs(1), terminated)
 	owners := []metav1.OwnerReference{ownerOf(b.createJobs(e, steps.Workflow, 1)[0], "batch/v1", "Job")}
@@ -73,6 +86,7 @@ func (b *bench) addTeam() {
 	e.CreateUnscheduled(len(owners)*podsOfAnApp, func(i int) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("other-", i), OwnerReferences: owners[i/podsOfAnApp:][:1]}, Spec: steps.Pods[0].Spec}
 	})
+	return steps.Workflow
 }
 
 func plainPod() corev1.PodSpec {

@@ -309,3 +309,19 @@ func TestAJobThatIsReplacedWhileItsPatchIsOnItsWayRunsOn(t *testing.T) {
 	assert.Equal(t, namesake.Spec, e.job("pair-job").Spec)
 	assert.Empty(t, e.job("pair-job").Annotations)
 }
+
+func TestARetryThatComesDuringTheStopKeepsItsChildAndGetsItsJobBack(t *testing.T) {
+	e := newOwning(t)
+	podsweep := e.startPodsweep("--stop-owned")
+	gate, open := apiproxy.Gate()
+	patches := podsweep.Proxy.On(apiproxy.Is("patch", "jobs"), gate)
+	e.submitPair("pair")
+	e.terminate("pair")
+	e.Await("the patch", func() bool { return patches.Held() > 0 })
+
+	e.argo("retry", "pair")
+	open()
+	podsweep.AwaitOutput("Resumed job/pair-job")
+	assert.False(t, e.suspended("pair-job"))
+	assert.Empty(t, podsweep.Proxy.Requests(ownedWrites.Named("pair-child")))
+}

@@ -3,10 +3,12 @@ package holdings
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,37 +28,50 @@ const mostFaults = 5
 // Search goes upwards from each running pod and each claim, since no object says what it owns.
 type Search struct {
 	client *kube.Client
-	// pods and claims list once, whoever calls them first.
-	pods, claims func() ([]*argo.Holder, error)
-	listing      sync.WaitGroup
+	scope  scope.Scope
+
+	mu sync.Mutex
+	// shown is nil unless the caller lists the pods.
+	shown map[types.UID]*argo.Holder
 }
 
-// NewSearch makes no request. Those that it makes later end with ctx.
-func NewSearch(ctx context.Context, client *kube.Client, sc scope.Scope) *Search {
-	list := func(source func(kube.Query) kube.Source[*argo.Holder]) func() ([]*argo.Holder, error) {
-		return sync.OnceValues(func() (all []*argo.Holder, _ error) {
-			for _, namespace := range sc.Watched() {
-				found, _, err := source(kube.Query{Namespace: namespace}).List(ctx)
-				if err != nil {
-					return nil, err
-				}
-				all = append(all, slices.DeleteFunc(found, func(h *argo.Holder) bool { return h == nil || !sc.ServesNamespace(h.Namespace) })...)
-			}
-			return all, nil
-		})
+// NewSearch makes no request.
+func NewSearch(client *kube.Client, sc scope.Scope) *Search {
+	return &Search{client: client, scope: sc}
+}
+
+// SharedList returns a function for a caller that lists all the pods anyway, and will have shown it each of them before Find.
+func (s *Search) SharedList() func(*corev1.Pod) {
+	s.shown = map[types.UID]*argo.Holder{}
+	return func(pod *corev1.Pod) {
+		running := argo.ReadRunningPod(pod)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if delete(s.shown, pod.UID); running != nil {
+			s.shown[pod.UID] = running
+		}
 	}
-	return &Search{client: client, pods: list(client.RunningPods), claims: list(client.VolumeClaims)}
 }
 
-// Begin starts the longest lists, so that they run beside the caller's own.
-func (s *Search) Begin() {
-	// Find takes the answers.
-	s.listing.Go(func() { _, _ = s.pods() })
-	s.listing.Go(func() { _, _ = s.claims() })
+func (s *Search) pods(ctx context.Context) ([]*argo.Holder, error) {
+	if s.shown == nil {
+		return s.list(ctx, s.client.RunningPods)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.shown)), nil
 }
 
-// Close waits for them. Their context must have ended.
-func (s *Search) Close() { s.listing.Wait() }
+func (s *Search) list(ctx context.Context, source func(kube.Query) kube.Source[*argo.Holder]) (all []*argo.Holder, _ error) {
+	for _, namespace := range s.scope.Watched() {
+		found, _, err := source(kube.Query{Namespace: namespace}).List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(found, func(h *argo.Holder) bool { return h == nil || !s.scope.ServesNamespace(h.Namespace) })...)
+	}
+	return all, nil
+}
 
 // Question says whose holdings to find.
 type Question struct {
@@ -79,10 +94,9 @@ func (s *Search) Find(ctx context.Context, q Question) (_ *Holdings, notes []str
 			h.Incomplete, notes = true, append(notes, fmt.Sprintf("%s cannot be read, so ended workflows may hold more than is shown: %s.", what, cause(err)))
 		}
 	}
-	s.Begin()
-	pods, err := s.pods()
+	pods, err := s.pods(ctx)
 	missed("Pods", err)
-	claims, err := s.claims()
+	claims, err := s.list(ctx, s.client.VolumeClaims)
 	missed("Volume claims", err)
 
 	index := aftermath.NewIndex()
@@ -154,7 +168,8 @@ func (h *Holdings) addClaims(tracer *aftermath.Tracer, claims, pods []*argo.Hold
 	users := map[types.NamespacedName]string{}
 	for _, pod := range pods {
 		for _, name := range pod.Mounts {
-			users[types.NamespacedName{Namespace: pod.Namespace, Name: name}] = pod.Name
+			claim := types.NamespacedName{Namespace: pod.Namespace, Name: name}
+			users[claim] = max(users[claim], pod.Name)
 		}
 	}
 	for _, claim := range claims {

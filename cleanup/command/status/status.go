@@ -118,16 +118,13 @@ func (v *survey) run(ctx context.Context, restConfig *rest.Config, log logrus.Fi
 	observer := sweep.New(cluster, observing, log)
 	v.store, v.lookout = observer.Store, lookout.ForPerson(cluster.Client, observer.Store, observing)
 	defer v.lookout.Close()
+	if v.search = holdings.NewSearch(cluster.Client, sc); inquiry.Holdings && sc.Workflow+sc.Selector == "" {
+		v.store.EveryPod = v.search.SharedList()
+	}
 	var events sync.WaitGroup
 	defer events.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	v.search = holdings.NewSearch(ctx, cluster.Client, sc)
-	defer v.search.Close()
 	defer cancel()
-	// One workflow has often not ended.
-	if inquiry.Holdings && sc.Workflow == "" {
-		v.search.Begin()
-	}
 	for _, namespace := range sc.Watched() {
 		events.Go(func() { v.events.follow(ctx, cluster.Client, namespace) })
 	}

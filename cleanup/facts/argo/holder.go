@@ -19,9 +19,9 @@ type Holder struct {
 	Bytes int64
 }
 
-// ReadRunningPod returns nil for one that is on its way out.
+// ReadRunningPod returns nil for one that has ended, or is on its way out.
 func ReadRunningPod(pod *corev1.Pod) *Holder {
-	if pod.DeletionTimestamp != nil {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil
 	}
 	kind, _ := identify(pod)
@@ -40,7 +40,7 @@ func ReadRunningPod(pod *corev1.Pod) *Holder {
 	return h
 }
 
-// ReadVolumeClaim does the same for a claim. One that is not bound yet has the size that it asks for.
+// ReadVolumeClaim returns nil for one that has been deleted. One that is not bound yet has the size that it asks for.
 func ReadVolumeClaim(claim *corev1.PersistentVolumeClaim) *Holder {
 	if claim.DeletionTimestamp != nil {
 		return nil

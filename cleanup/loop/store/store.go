@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/singleflight"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
@@ -25,6 +26,9 @@ type Store struct {
 	Replaced func(before, after *argo.Pod)
 	// PatchedPodDeleted does the same for a pod that may have been lost to its image patch.
 	PatchedPodDeleted func(*argo.Pod)
+	// EveryPod, if set before Follow, is shown each pod in the namespaces, Argo's or not. That spares a second list.
+	// It is for a scope with no workflow and no selector.
+	EveryPod func(*corev1.Pod)
 
 	client *kube.Client
 	scope  scope.Scope

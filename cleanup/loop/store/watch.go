@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/podsweep/podsweep/cleanup/facts/argo"
@@ -95,7 +96,7 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 		followOthers()
 	}
 
-	kube.Pods(s.client, s.scope.OfPods(namespace), s.reduce).Follow(ctx, kube.Handlers[*argo.Pod]{
+	s.pods(namespace).Follow(ctx, kube.Handlers[*argo.Pod]{
 		Replace: func(listing kube.Listing[*argo.Pod]) {
 			s.replacePods(namespace, listing.Objects)
 			sayListed()
@@ -110,6 +111,20 @@ func (s *Store) follow(ctx context.Context, namespace string, metrics WatchMetri
 		},
 		Remove:    func(pod *argo.Pod) { s.removePod(pod.UID) },
 		Connected: connected("pods"),
+	})
+}
+
+func (s *Store) pods(namespace string) kube.Source[*argo.Pod] {
+	query := s.scope.OfPods(namespace)
+	if s.EveryPod == nil {
+		return kube.Pods(s.client, query, s.reduce)
+	}
+	query.Labels = ""
+	return kube.Pods(s.client, query, func(pod *corev1.Pod) *argo.Pod {
+		if s.EveryPod(pod); pod.Labels[argo.WorkflowLabel] == "" {
+			return &argo.Pod{Kind: argo.Foreign, UID: pod.UID}
+		}
+		return s.reduce(pod)
 	})
 }
 

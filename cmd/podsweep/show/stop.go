@@ -28,7 +28,7 @@ func stopText(result stop.Result) string {
 		return "not stopped: " + result.Detail
 	case stop.WouldStop:
 		return "would be stopped (dry run): " + result.Detail
-	case stop.Stopped:
+	case stop.Stopped, stop.Left:
 	}
 	steps := map[policy.Action]string{
 		policy.None: "by itself", policy.Term: "by TERM", policy.EphemeralTerm: "by TERM from an ephemeral container",
