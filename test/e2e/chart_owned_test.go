@@ -17,7 +17,7 @@ import (
 func TestChartStopsWhatAWorkflowOwnsUnderItsAdmissionPolicy(t *testing.T) {
 	e := newOwning(t)
 	installChart(t, e.Env, "singleNamespace=true", "admissionPolicy.enabled=true", "config.stopOwned=true")
-	e.submitPair("pair", annotatedWith(team.StopOwnedKey, "true"))
+	e.submitPair("pair", withWorkflowAnnotation(team.StopOwnedKey, "true"))
 	e.createJob("unowned")
 	client := asChartAccount(t, e.Env, chartRelease).CoreV1().RESTClient()
 	refusal := func(object, body string) string {

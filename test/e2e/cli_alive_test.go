@@ -9,7 +9,9 @@ import (
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/podsweep/podsweep/cleanup/facts/argo"
 	"github.com/podsweep/podsweep/cleanup/policy"
+	"github.com/podsweep/podsweep/test/apiproxy"
 	"github.com/podsweep/podsweep/test/testenv"
 )
 
@@ -63,11 +65,14 @@ func TestHelmTestSaysWhatPodsweepIsDoing(t *testing.T) {
 
 func TestStatusSaysWhenArgoDeletesAPodThatIsKept(t *testing.T) {
 	e := parallel(t)
-	e.StartArgo()
-	podsweep := e.StartPodsweep()
+	controller, podsweep := e.StartArgo(), e.StartPodsweep()
 	u := newCLIUser(t, e, cliRules())
+	// This is the case in which Argo is first. In the other, the label spares the pod.
+	gate, open := apiproxy.Gate()
+	podsweep.Proxy.On(func(r apiproxy.Request) bool { return r.Verb == "patch" && strings.Contains(string(r.Body), argo.CompletedLabel) }, gate)
 	name := e.Submit(meshed, withAnnotation("podsweep/keep", "true"), func(w *wfv1.Workflow) { w.Spec.PodGC = gcRule(wfv1.PodGCOnPodCompletion, "25s") })
-	e.AwaitPhase(name, wfv1.WorkflowSucceeded)
+	controller.AwaitOutput("queueing pod for cleanup", "deletePod")
+	open()
 	e.AwaitPod(name, testenv.LabelledCompleted)
 	assert.Equal(t, policy.ArgoMayDelete, u.status()[name].Reason)
 	e.AwaitPodGone(name)

@@ -129,7 +129,7 @@ func onlyStep(name string) func(*wfv1.Workflow) {
 	}
 }
 
-func annotatedWith(key, value string) func(*wfv1.Workflow) {
+func withWorkflowAnnotation(key, value string) func(*wfv1.Workflow) {
 	return func(w *wfv1.Workflow) { metav1.SetMetaDataAnnotation(&w.ObjectMeta, key, value) }
 }
 

@@ -37,8 +37,11 @@ func TestWhatATerminatedWorkflowLeavesIsShownAndStoppedOnRequest(t *testing.T) {
 	e.AwaitWorkflow("parent", func(w *wfv1.Workflow) bool { return w.Status.Nodes.FindByDisplayName("server").Succeeded() })
 	e.terminate("parent")
 
-	e.Consistently("podsweep asks nothing about Jobs by default", severalLooks, func() bool {
-		return len(plain.Proxy.Requests(func(r apiproxy.Request) bool { return r.Resource == "jobs" || ownedWrites(r) })) == 0
+	e.Consistently("podsweep makes none of the requests of --stop-owned by default", severalLooks, func() bool {
+		return len(plain.Proxy.Requests(func(r apiproxy.Request) bool {
+			readsSteps := r.Resource == "workflows" && r.Query.Has("fieldSelector")
+			return readsSteps || ownedWrites(r) || r.Resource == "jobs" || r.Resource == "persistentvolumeclaims"
+		})) == 0
 	})
 	plain.Kill()
 	e.Kubectl("delete", "configmaps", "--field-selector=metadata.name!="+testenv.ArgoConfigMap)
@@ -110,8 +113,8 @@ func TestARetryEndsAsItDoesUnderArgoAlone(t *testing.T) {
 			e := newOwning(t)
 			podsweep := e.startPodsweep("--gc=off")
 			by := func(w *wfv1.Workflow) { w.Spec.Arguments.Parameters[0].Value = wfv1.AnyStringPtr(action) }
-			e.submitPair("alone", by, annotatedWith("podsweep/stop", "off"))
-			e.submitPair("swept", by, annotatedWith(team.StopOwnedKey, "true"))
+			e.submitPair("alone", by, withWorkflowAnnotation("podsweep/stop", "off"))
+			e.submitPair("swept", by, withWorkflowAnnotation(team.StopOwnedKey, "true"))
 			e.terminate("alone", "swept")
 			e.awaitSuspended("swept-job")
 			if action == "create" {
@@ -233,7 +236,7 @@ func TestStopOwnedGoesOnToTheGrandchildren(t *testing.T) {
 func TestALaterRunThatAppliesASuspendedJobGetsItBack(t *testing.T) {
 	e := newOwning(t)
 	submit := func(name string) {
-		e.Submit("testdata/owned/pair.yaml", testenv.Named(name), annotatedWith(team.StopOwnedKey, "true"), func(w *wfv1.Workflow) {
+		e.Submit("testdata/owned/pair.yaml", testenv.Named(name), withWorkflowAnnotation(team.StopOwnedKey, "true"), func(w *wfv1.Workflow) {
 			tasks := &w.Spec.Templates[0].DAG.Tasks
 			*tasks, (*tasks)[0].Arguments.Parameters[0].Value = (*tasks)[:1], wfv1.AnyStringPtr("nightly")
 			w.Spec.Arguments.Parameters[0].Value = wfv1.AnyStringPtr("apply")

@@ -17,7 +17,7 @@ import (
 	"github.com/podsweep/podsweep/cleanup/facts/team"
 )
 
-// Mark is podsweep's note on a Job that it has suspended, or a child workflow that it has shut down. It holds the UID of the parent. Do not set it yourself.
+// Mark holds the parent's UID, on a Job that podsweep has suspended or a child workflow that it has shut down. podsweep writes it.
 const Mark = "stop.podsweep/for-workflow"
 
 const (
