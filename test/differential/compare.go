@@ -30,6 +30,7 @@ type outcome struct {
 type node struct {
 	phase   wfv1.NodePhase
 	outputs map[string]string
+	daemon  bool
 }
 
 type command struct {
@@ -59,6 +60,7 @@ func (h harm) String() string {
 }
 
 const (
+	exitCode      = "the exit code"
 	runsMore      = "a command runs more often"
 	outputMissing = "an output is missing"
 	podStays      = "an ended pod stays"
@@ -111,7 +113,7 @@ func compare(stock, got outcome, undisturbed *outcome) (v verdict) {
 	}
 	v.better = stock.hung() && !got.hung() || rank(wfv1.NodePhase(got.phase)) > rank(wfv1.NodePhase(stock.phase))
 	v.better = v.better || got.reports.Difference(stock.reports).Len() > 0
-	v.compareNodes(stock, got)
+	v.compareNodes(stock, got, !stock.phase.Completed() && undisturbed != nil && undisturbed.phase.Completed())
 	for name, want := range stock.commands {
 		if runs := got.commands[name].runs; runs < want.runs && !want.cancelled {
 			v.add(harm{"a command runs less often", name}, "command %s ran %d times, and %d under Argo alone", name, runs, want.runs)
@@ -139,7 +141,8 @@ func rank(phase wfv1.NodePhase) int {
 	return slices.Index([]wfv1.NodePhase{wfv1.NodeError, wfv1.NodeFailed, wfv1.NodeOmitted, wfv1.NodeSkipped, wfv1.NodeSucceeded}, phase)
 }
 
-func (v *verdict) compareNodes(stock, got outcome) {
+// compareNodes leaves a daemon's exit code to compareWithUndisturbed if Argo alone is held up. Only the hang has then let the daemon run to its end.
+func (v *verdict) compareNodes(stock, got outcome, heldUp bool) {
 	for name, want := range stock.nodes {
 		have := got.nodes[name]
 		if rank(have.phase) < rank(want.phase) {
@@ -150,6 +153,9 @@ func (v *verdict) compareNodes(stock, got outcome) {
 		improved := rank(have.phase) > rank(want.phase)
 		v.better = v.better || improved
 		for output, value := range want.outputs {
+			if heldUp && want.daemon && output == exitCode {
+				continue
+			}
 			if other, found := have.outputs[output]; !found {
 				v.add(lacks(name, output), "node %s lacks %s", name, output)
 			} else if other != value && !improved {

@@ -17,7 +17,7 @@ func finished(changes ...func(*outcome)) outcome {
 	o := outcome{
 		phase: wfv1.WorkflowSucceeded,
 		nodes: map[string]node{
-			"a": {wfv1.NodeSucceeded, map[string]string{"the result": "1"}},
+			"a": {phase: wfv1.NodeSucceeded, outputs: map[string]string{"the result": "1"}},
 			"b": {phase: wfv1.NodeSucceeded},
 		},
 		commands: map[string]command{"a/main": {runs: 1}, "b/main": {runs: 1}},
@@ -84,6 +84,22 @@ func TestFinishingWhereArgoHangsIsBetterOnlyIfTheStepsAreUnharmed(t *testing.T) 
 	} {
 		assert.Contains(t, details(compare(stock, finished(change), &undisturbed)), want)
 	}
+}
+
+func TestADaemonNeedNotHaveTheExitCodeThatOnlyAHangGaveIt(t *testing.T) {
+	third := func(daemon, exited bool) func(*outcome) {
+		return func(o *outcome) {
+			if o.nodes["c"] = (node{phase: wfv1.NodeSucceeded, outputs: map[string]string{}, daemon: daemon}); exited {
+				o.nodes["c"].outputs[exitCode] = "0"
+			}
+		}
+	}
+	stopped, exited := finished(third(true, false)), finished(third(true, true))
+	hung := finished(hangInFirstStep, third(true, true))
+	assert.Equal(t, verdict{better: true}, compare(hung, stopped, &stopped))
+	assert.NotEmpty(t, compare(hung, stopped, &exited).worse, "it has one with no sidecar")
+	assert.NotEmpty(t, compare(exited, stopped, &stopped).worse, "Argo alone did not hang")
+	assert.NotEmpty(t, compare(finished(hangInFirstStep, third(false, true)), stopped, &stopped).worse, "it is no daemon")
 }
 
 func TestAHangThatIsCuredDoesNotCancelAFailure(t *testing.T) {

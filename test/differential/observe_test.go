@@ -40,7 +40,7 @@ func (r *run) observe() outcome {
 		nodes: map[string]node{}, commands: map[string]command{}, pods: map[string]bool{},
 	}
 	for _, status := range r.workflow.Status.Nodes {
-		o.nodes[r.general(status.Name)] = node{status.Phase, r.outputs(status.Outputs)}
+		o.nodes[r.general(status.Name)] = node{phase: status.Phase, outputs: r.outputs(status.Outputs), daemon: status.PodIP != ""}
 	}
 	for _, c := range r.calls {
 		name := c.node + "/" + c.container
@@ -91,7 +91,7 @@ func (r *run) outputs(outputs *wfv1.Outputs) map[string]string {
 		}
 	}
 	add("the result", outputs.Result)
-	add("the exit code", outputs.ExitCode)
+	add(exitCode, outputs.ExitCode)
 	for _, parameter := range outputs.Parameters {
 		add("parameter "+parameter.Name, (*string)(parameter.Value))
 	}

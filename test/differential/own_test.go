@@ -37,7 +37,9 @@ func TestADeleterMayCostOneRoundUnlessItIsKueue(t *testing.T) {
 }
 
 func TestOnlyALostPodTakesItsOutputsWithIt(t *testing.T) {
-	stock := finished(hangInFirstStep, func(o *outcome) { o.nodes["a"] = node{wfv1.NodeRunning, map[string]string{"the exit code": "0"}} })
+	stock := finished(hangInFirstStep, func(o *outcome) {
+		o.nodes["a"] = node{phase: wfv1.NodeRunning, outputs: map[string]string{"the exit code": "0"}}
+	})
 	got, beside := finished(hangInFirstStep), trial{deleter: unknown}
 	assert.Equal(t, "node a lacks the exit code", details(beside.judge(stock, got)))
 	got.patched, got.reportedStuck = 1, true

@@ -69,7 +69,9 @@ func TestStatusSaysWhenArgoDeletesAPodThatIsKept(t *testing.T) {
 	u := newCLIUser(t, e, cliRules())
 	// This is the case in which Argo is first. In the other, the label spares the pod.
 	gate, open := apiproxy.Gate()
-	podsweep.Proxy.On(func(r apiproxy.Request) bool { return r.Verb == "patch" && strings.Contains(string(r.Body), argo.CompletedLabel) }, gate)
+	podsweep.Proxy.On(func(r apiproxy.Request) bool {
+		return r.Verb == "patch" && strings.Contains(string(r.Body), argo.CompletedLabel)
+	}, gate)
 	name := e.Submit(meshed, withAnnotation("podsweep/keep", "true"), func(w *wfv1.Workflow) { w.Spec.PodGC = gcRule(wfv1.PodGCOnPodCompletion, "25s") })
 	controller.AwaitOutput("queueing pod for cleanup", "deletePod")
 	open()
