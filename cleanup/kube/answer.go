@@ -28,3 +28,11 @@ func codeOf(err error) int32 {
 	}
 	return status.Status().Code
 }
+
+// ListFailure words the error of a list for a note, which then stays the same whichever query was refused.
+func ListFailure(err error) string {
+	if apierrors.IsForbidden(err) {
+		return "this account may not list them"
+	}
+	return err.Error()
+}

@@ -91,6 +91,17 @@ func (e owning) submitPair(name string, changes ...func(*wfv1.Workflow)) {
 	e.AwaitPod(name+"-child", testenv.Running("main"))
 }
 
+// holdSuspension terminates a pair, and returns while podsweep's patch of its Job waits for open.
+func (e owning) holdSuspension() (_ *testenv.Process, open func()) {
+	podsweep := e.startPodsweep("--stop-owned")
+	gate, open := apiproxy.Gate()
+	patches := podsweep.Proxy.On(apiproxy.Is("patch", "jobs"), gate)
+	e.submitPair("pair")
+	e.terminate("pair")
+	e.Await("the patch", func() bool { return patches.Held() > 0 })
+	return podsweep, open
+}
+
 // argo runs Argo's own command.
 func (e owning) argo(args ...string) {
 	require.NoError(e.t, e.Run("argo", append(args, "--namespace", e.Namespace)...).Err())

@@ -297,12 +297,7 @@ func TestACustomResourceWithPodsIsReportedAndNotTouched(t *testing.T) {
 
 func TestAJobThatIsReplacedWhileItsPatchIsOnItsWayRunsOn(t *testing.T) {
 	e := newOwning(t)
-	podsweep := e.startPodsweep("--stop-owned")
-	gate, open := apiproxy.Gate()
-	patches := podsweep.Proxy.On(apiproxy.Is("patch", "jobs"), gate)
-	e.submitPair("pair")
-	e.terminate("pair")
-	e.Await("the patch", func() bool { return patches.Held() > 0 })
+	podsweep, open := e.holdSuspension()
 
 	e.Kubectl("delete", "job", "pair-job")
 	namesake := e.createJob("pair-job")
@@ -315,12 +310,7 @@ func TestAJobThatIsReplacedWhileItsPatchIsOnItsWayRunsOn(t *testing.T) {
 
 func TestARetryThatComesDuringTheStopKeepsItsChildAndGetsItsJobBack(t *testing.T) {
 	e := newOwning(t)
-	podsweep := e.startPodsweep("--stop-owned")
-	gate, open := apiproxy.Gate()
-	patches := podsweep.Proxy.On(apiproxy.Is("patch", "jobs"), gate)
-	e.submitPair("pair")
-	e.terminate("pair")
-	e.Await("the patch", func() bool { return patches.Held() > 0 })
+	podsweep, open := e.holdSuspension()
 
 	e.argo("retry", "pair")
 	open()

@@ -114,7 +114,7 @@ func (r ownerReader) read(ctx context.Context, kind schema.GroupKind, names []ty
 func (r ownerReader) failures() (all []failure) {
 	kinds, errs := map[string][]string{}, map[string]error{}
 	for kind, err := range r.failed {
-		kinds[cause(err)], errs[cause(err)] = append(kinds[cause(err)], kind.String()), err
+		kinds[kube.ListFailure(err)], errs[kube.ListFailure(err)] = append(kinds[kube.ListFailure(err)], kind.String()), err
 	}
 	for _, key := range slices.Sorted(maps.Keys(kinds)) {
 		all = append(all, failure{text.Some(slices.Sorted(slices.Values(kinds[key]))), errs[key]})

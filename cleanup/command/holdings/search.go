@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -91,7 +90,7 @@ func (s *Search) Find(ctx context.Context, q Question) (_ *Holdings, notes []str
 	}
 	missed := func(what string, err error) {
 		if err != nil {
-			h.Incomplete, notes = true, append(notes, fmt.Sprintf("%s cannot be read, so ended workflows may hold more than is shown: %s.", what, cause(err)))
+			h.Incomplete, notes = true, append(notes, fmt.Sprintf("%s cannot be read, so ended workflows may hold more than is shown: %s.", what, kube.ListFailure(err)))
 		}
 	}
 	pods, err := s.pods(ctx)
@@ -200,11 +199,4 @@ func readCases(ctx context.Context, client *kube.Client, workflows map[types.UID
 		cases = append(cases, aftermath.Case{Parent: w, StepsFault: err})
 	}
 	return cases
-}
-
-func cause(err error) string {
-	if apierrors.IsForbidden(err) {
-		return "this account may not list them"
-	}
-	return err.Error()
 }

@@ -112,7 +112,7 @@ func (l *Lookout) Missed() (notes []string) {
 		{l.crons.failure(), "CronWorkflows cannot be read, so those that skip their runs are not named"},
 	} {
 		if source.err != nil {
-			notes = append(notes, source.cost+": "+cause(source.err)+".")
+			notes = append(notes, source.cost+": "+kube.ListFailure(source.err)+".")
 		}
 	}
 	return notes

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podsweep/podsweep/cleanup/kube"
@@ -144,12 +143,4 @@ func (s *shelf[T]) all() (objects []T) {
 		objects = slices.AppendSeq(objects, maps.Values(m.held))
 	}
 	return objects
-}
-
-// cause keeps a note the same whichever query has failed.
-func cause(err error) string {
-	if apierrors.IsForbidden(err) {
-		return "this account may not list them"
-	}
-	return err.Error()
 }
